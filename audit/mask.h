@@ -1,0 +1,14 @@
+/* The keys, real and fake, that must appear in no record. */
+#pragma once
+
+#include "base/buffer.h"
+
+typedef struct km_mask km_mask;
+
+km_mask *km_mask_new(void);
+/* Wipes its copies. */
+void km_mask_free(km_mask *mask);
+/* From now on `key` reads "[NAME]". Both are copied. */
+void km_mask_add(km_mask *mask, const char *name, km_slice key);
+/* Returns `text` itself if it holds no key; otherwise a masked copy, made in `scratch`. */
+km_slice km_mask_apply(const km_mask *mask, km_slice text, km_buffer *scratch);

@@ -1,0 +1,128 @@
+#include "base/text.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "base/memory.h"
+
+static const char hex_digits[] = "0123456789abcdef";
+
+/* The length of the UTF-8 character that starts `text`, or 0 if none does. */
+static size_t decode(km_slice text, uint32_t *character) {
+    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
+    uint8_t lead = (uint8_t)text.ptr[0];
+    *character = lead;
+    if (lead < 0x80)
+        return 1;
+    size_t len = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
+    if (lead < 0xc0 || lead > 0xf4 || len > text.len)
+        return 0;
+    uint32_t value = lead & (0x7fU >> len);
+    for (size_t i = 1; i < len; i++) {
+        if (((uint8_t)text.ptr[i] & 0xc0) != 0x80)
+            return 0;
+        value = value << 6 | ((uint8_t)text.ptr[i] & 0x3fU);
+    }
+    *character = value;
+    bool is_surrogate = value >= 0xd800 && value <= 0xdfff;
+    return value < smallest[len] || value > 0x10ffff || is_surrogate ? 0 : len;
+}
+
+/* Characters that move the cursor, start an escape sequence, break a line or reorder what follows. */
+static bool steers_display(uint32_t c) {
+    return c < 0x20 || (c >= 0x7f && c <= 0x9f) || c == 0x61c || c == 0x200e || c == 0x200f ||
+           (c >= 0x2028 && c <= 0x202e) || (c >= 0x2066 && c <= 0x2069);
+}
+
+bool km_text_is_utf8(km_slice text) {
+    while (text.len > 0) {
+        uint32_t character = 0;
+        size_t len = decode(text, &character);
+        if (len == 0)
+            return false;
+        text = km_slice_skip(text, len);
+    }
+    return true;
+}
+
+static size_t plain_json_prefix(km_slice text) {
+    size_t len = 0;
+    for (; len < text.len; len++) {
+        uint8_t c = (uint8_t)text.ptr[len];
+        if (c < 0x20 || c >= 0x7f || c == '"' || c == '\\')
+            break;
+    }
+    return len;
+}
+
+/* Returns how many bytes of `text` the character took. */
+static size_t escape_json_character(km_buffer *out, km_slice text) {
+    uint32_t character = 0;
+    size_t len = decode(text, &character);
+    if (len == 0)
+        km_buffer_format(out, "\\\\x%02x", (uint8_t)text.ptr[0]);
+    else if (character == '"' || character == '\\')
+        km_buffer_format(out, "\\%c", (char)character);
+    else if (steers_display(character))
+        km_buffer_format(out, "\\u%04x", character);
+    else
+        km_buffer_add(out, km_slice_take(text, len));
+    return KM_MAX(len, 1);
+}
+
+void km_text_escape_json(km_buffer *out, km_slice text) {
+    while (text.len > 0) {
+        size_t len = plain_json_prefix(text);
+        km_buffer_add(out, km_slice_take(text, len));
+        text = km_slice_skip(text, len > 0 ? len : escape_json_character(out, text));
+    }
+}
+
+void km_text_add_json(km_buffer *out, km_slice text) {
+    km_buffer_add_byte(out, '"');
+    km_text_escape_json(out, text);
+    km_buffer_add_byte(out, '"');
+}
+
+void km_text_add_printable(km_buffer *out, km_slice text) {
+    while (text.len > 0) {
+        uint32_t character = 0;
+        size_t len = decode(text, &character);
+        if (len == 0 || steers_display(character)) {
+            km_buffer_format(out, "\\x%02x", (uint8_t)text.ptr[0]);
+            len = 1;
+        } else {
+            km_buffer_add(out, km_slice_take(text, len));
+        }
+        text = km_slice_skip(text, len);
+    }
+}
+
+void km_text_add_hex(km_buffer *out, km_slice bytes) {
+    char *digits = km_buffer_reserve(out, 2 * bytes.len);
+    for (size_t i = 0; i < bytes.len; i++) {
+        digits[2 * i] = hex_digits[(uint8_t)bytes.ptr[i] >> 4];
+        digits[2 * i + 1] = hex_digits[(uint8_t)bytes.ptr[i] & 0xf];
+    }
+    km_buffer_commit(out, 2 * bytes.len);
+}
+
+int km_hex_value(char digit) {
+    const char *found = memchr(hex_digits, km_ascii_lower(digit), sizeof hex_digits - 1);
+    return found != NULL ? (int)(found - hex_digits) : -1;
+}
+
+void km_say(const char *format, ...) {
+    KM_AUTO(km_free_drop) char *message = NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    int len = vasprintf(&message, format, arguments);
+    va_end(arguments);
+    if (len < 0)
+        km_out_of_memory();
+    KM_AUTO(km_buffer_drop) km_buffer line = {0};
+    km_buffer_add_text(&line, "keymoat: ");
+    km_text_add_printable(&line, km_slice_of(message));
+    km_buffer_add_byte(&line, '\n');
+    fputs(km_buffer_text(&line), stderr);
+}

@@ -1,0 +1,16 @@
+/* A CA's certificate in the forms that clients in the sandbox read. */
+#pragma once
+
+#include <openssl/types.h>
+
+#include "base/buffer.h"
+#include "base/status.h"
+
+typedef struct {
+    km_buffer pem;
+    char hashed_name[16];    /* its name in OpenSSL's hashed folder, such as "9d66eef0.0" */
+    km_buffer java_keystore; /* JKS, with Java's default password */
+} km_trust_files;
+
+KM_RESULT km_trust_files_make(X509 *certificate, km_trust_files *out, km_error *err);
+void km_trust_files_drop(km_trust_files *files);

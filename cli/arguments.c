@@ -1,0 +1,129 @@
+#include "cli/arguments.h"
+
+typedef enum { FLAG, TEXT, LIST } option_kind;
+
+typedef struct {
+    const char *name;
+    const char *value;
+    unsigned group;
+    option_kind kind;
+    size_t offset;
+    const char *help;
+} option;
+
+#define AT(member) offsetof(km_arguments, member)
+
+static const option options[] = {
+    {"--policy", "FILE", KM_TAKES_POLICY, TEXT, AT(policy_path),
+     "the policy (else $KEYMOAT_POLICY, else ~/.config/keymoat/policy.yaml)"},
+    {"--task", "NAME", KM_TAKES_POLICY, TEXT, AT(policy.task), "the task in the policy (else \"default\")"},
+    {"--allow", "HOST[:PORT]", KM_TAKES_POLICY, LIST, AT(policy.allow), "allow a host and its subdomains"},
+    {"--secret", "NAME@HOST", KM_TAKES_POLICY, LIST, AT(policy.secrets),
+     "swap in the key from $NAME for exactly this host, and allow it"},
+    {"--private", "CIDR", KM_TAKES_POLICY, LIST, AT(policy.private_ranges),
+     "let allowed hosts resolve to this private range"},
+    {"--env", "NAME", KM_TAKES_POLICY, LIST, AT(policy.env), "pass this variable into the sandbox"},
+    {"--audit", "FILE", KM_TAKES_LAUNCH, TEXT, AT(audit_path),
+     "the log (else the day's file in ~/.local/state/keymoat)"},
+    {"--trace", "ID", KM_TAKES_LAUNCH, TEXT, AT(trace), "put this id on every record (else $TRACEPARENT)"},
+    {"--label", "KEY=VALUE", KM_TAKES_LAUNCH, LIST, AT(labels), "put this label on the run's first record"},
+    {"--quiet", NULL, KM_TAKES_LAUNCH, FLAG, AT(is_quiet), "don't sum up what was denied"},
+    {"--json", NULL, KM_TAKES_JSON, FLAG, AT(wants_json), "print the answer as JSON"},
+    {"--allow-open", NULL, KM_TAKES_ALLOW_OPEN, FLAG, AT(allows_open), "accept runs that have not ended"},
+    {"--help", NULL, ~0U, FLAG, AT(wants_help), "show this help"},
+};
+
+/* Reserved for controls that this version lacks. Whoever asks for one must not run without it. */
+static const char *const reserved[] = {"--tool",  "--socket", "--result", "--publish", "--use",
+                                       "--learn", "--read",   "--write",  "--home",    "--cap"};
+
+static bool takes(const km_command *command, const option *candidate) {
+    return candidate->group == ~0U || (command->takes & candidate->group) != 0;
+}
+
+static KM_RESULT find_option(const km_command *command, km_slice name, const option **out, km_error *err) {
+    if (km_slice_eq(name, KM_SLICE("-h")))
+        name = KM_SLICE("--help");
+    for (size_t i = 0; i < KM_COUNT(options); i++)
+        if (takes(command, &options[i]) && km_slice_eq(name, km_slice_of(options[i].name))) {
+            *out = &options[i];
+            return KM_OK;
+        }
+    for (size_t i = 0; i < KM_COUNT(reserved); i++)
+        if (km_slice_eq(name, km_slice_of(reserved[i])))
+            return km_fail(err, KM_E_USAGE, "this version of keymoat has no %s", reserved[i]);
+    return km_fail(err, KM_E_USAGE, "%s has no option %.*s", command->name, KM_SLICE_ARGS(name));
+}
+
+static KM_RESULT store(const option *found, const char *value, km_arguments *out, km_error *err) {
+    void *member = (char *)out + found->offset;
+    if (found->kind == FLAG) {
+        if (value != NULL)
+            return km_fail(err, KM_E_USAGE, "%s takes no value", found->name);
+        *(bool *)member = true;
+    } else if (value == NULL || value[0] == '\0' || strcmp(value, "--") == 0) {
+        return km_fail(err, KM_E_USAGE, "%s needs a value: %s", found->name, found->value);
+    } else if (found->kind == LIST) {
+        km_strings_add(member, km_slice_of(value));
+    } else if (*(const char **)member != NULL) {
+        return km_fail(err, KM_E_USAGE, "%s is given twice", found->name);
+    } else {
+        *(const char **)member = value;
+    }
+    return KM_OK;
+}
+
+/* Reads the option at `*index`, and moves past its value if that is the next argument. */
+static KM_RESULT parse_option(const km_command *command, char **argv, int *index, km_arguments *out,
+                              km_error *err) {
+    km_slice rest = km_slice_of(argv[*index]);
+    const char *value = strchr(rest.ptr, '=');
+    const option *found = NULL;
+    KM_TRY(find_option(command, km_slice_cut(&rest, '='), &found, err));
+    if (value != NULL)
+        value++;
+    else if (found->kind != FLAG)
+        value = argv[++*index];
+    return store(found, value, out, err);
+}
+
+KM_RESULT km_arguments_parse(const km_command *command, int argc, char **argv, km_arguments *out,
+                             km_error *err) {
+    bool options_are_over = false;
+    for (int i = 0; i < argc; i++) {
+        if (options_are_over || argv[i][0] != '-' || argv[i][1] == '\0') {
+            km_strings_add(&out->operands, km_slice_of(argv[i]));
+            options_are_over = options_are_over || command->wraps_command;
+        } else if (strcmp(argv[i], "--") == 0) {
+            options_are_over = true;
+            out->has_separator = out->operands.count == 0;
+        } else {
+            KM_TRY(parse_option(command, argv, &i, out, err));
+        }
+    }
+    return KM_OK;
+}
+
+void km_arguments_drop(km_arguments *arguments) {
+    for (size_t i = 0; i < KM_COUNT(options); i++)
+        if (options[i].kind == LIST)
+            km_strings_drop((void *)((char *)arguments + options[i].offset));
+    km_strings_drop(&arguments->operands);
+}
+
+const char *km_arguments_task(const km_arguments *arguments) {
+    return arguments->policy.task != NULL ? arguments->policy.task : "default";
+}
+
+void km_command_help(const km_command *command, FILE *out) {
+    fprintf(out, "Usage: keymoat %s%s%s%s\n\n%s.\n\n%s\nOptions:\n", command->name,
+            command->takes != 0 ? " [OPTIONS]" : "", command->operands[0] != '\0' ? " " : "",
+            command->operands, command->summary, command->details);
+    for (size_t i = 0; i < KM_COUNT(options); i++) {
+        if (!takes(command, &options[i]))
+            continue;
+        char usage[32];
+        snprintf(usage, sizeof usage, "%s %s", options[i].name, options[i].value ? options[i].value : "");
+        fprintf(out, "  %-20s %s\n", usage, options[i].help);
+    }
+}

@@ -1,0 +1,47 @@
+/* The command line: every option in one table, and the help that is made from it. */
+#pragma once
+
+#include <stdio.h>
+
+#include "base/status.h"
+#include "rules/policy.h"
+
+/* Exit statuses of every command but `run`. */
+enum { KM_EXIT_YES = 0, KM_EXIT_NO = 1, KM_EXIT_USAGE = 2 };
+
+/* Groups of options that a command may take. */
+enum {
+    KM_TAKES_POLICY = 1 << 0,
+    KM_TAKES_LAUNCH = 1 << 1,
+    KM_TAKES_JSON = 1 << 2,
+    KM_TAKES_ALLOW_OPEN = 1 << 3,
+};
+
+typedef struct {
+    const char *policy_path;
+    km_policy_options policy; /* its `task` is NULL unless --task was given */
+    const char *audit_path;
+    const char *trace;
+    km_strings labels;
+    bool is_quiet, wants_json, allows_open, wants_help;
+    km_strings operands;
+    bool has_separator; /* "--" came before the first operand */
+} km_arguments;
+
+typedef struct {
+    const char *name; /* one word, or two as in "log verify" */
+    const char *operands;
+    const char *summary;
+    const char *details; /* the rest of its help, in whole lines */
+    unsigned takes;
+    bool wraps_command; /* its options end at the first operand */
+    int usage_status;
+    int (*run)(const km_arguments *arguments);
+} km_command;
+
+KM_RESULT km_arguments_parse(const km_command *command, int argc, char **argv, km_arguments *out,
+                             km_error *err);
+void km_arguments_drop(km_arguments *arguments);
+/* --task, or the default. */
+const char *km_arguments_task(const km_arguments *arguments);
+void km_command_help(const km_command *command, FILE *out);

@@ -1,0 +1,8 @@
+/* Finds and reads the policy that the command line and the environment choose. */
+#pragma once
+
+#include "cli/arguments.h"
+
+KM_RESULT km_policy_load(const km_arguments *arguments, const km_policy **out, km_error *err);
+/* Says what went wrong: a policy error in the FILE:LINE:COLUMN form that editors read, others as usual. */
+void km_policy_complain(const km_error *err);

@@ -1,0 +1,46 @@
+/* Every decision, as pure functions of a task and the facts. */
+#pragma once
+
+#include "rules/policy.h"
+
+/* All zeroes denies. */
+typedef enum { KM_DENY, KM_ALLOW } km_decision;
+
+typedef struct {
+    km_decision decision;
+    km_code code;     /* KM_E_NONE when allowed */
+    const char *rule; /* the rule's id or place, such as "allow[0]", or NULL; lives as long as the policy */
+    char reason[512]; /* one sentence with no final stop; it never quotes a path */
+} km_verdict;
+
+typedef struct {
+    const km_host *host;
+    uint16_t port;
+    bool is_tls;
+    km_slice method;
+    km_slice path; /* as sent, without the query; "*" for a server-wide OPTIONS */
+} km_request_facts;
+
+/* Could any request to this host be allowed? */
+void km_decide_name(const km_task *task, const km_host *host, km_verdict *out);
+/* Could any request to this host and port be allowed? */
+void km_decide_connection(const km_task *task, const km_host *host, uint16_t port, km_verdict *out);
+void km_decide_request(const km_task *task, const km_request_facts *request, km_verdict *out);
+
+/* May this request, which carries the secret's fake, have the real key? */
+void km_decide_secret(const km_secret_spec *secret, const km_request_facts *request, km_verdict *out);
+
+/* The machine's own interface addresses. */
+typedef struct {
+    const km_address *items;
+    size_t count;
+} km_own_addresses;
+
+/* The address guard: may `host`, which is allowed, be dialled at `address`? */
+void km_decide_address(const km_task *task, const km_host *host, const km_address *address,
+                       km_own_addresses own, km_verdict *out);
+/* Also when it hides inside an IPv6 address. */
+bool km_address_is_metadata(const km_address *address);
+
+const char *km_decision_name(km_decision decision);
+void km_verdict_deny(km_verdict *out, km_code code, const char *format, ...) KM_PRINTF(3, 4);

@@ -1,0 +1,95 @@
+/* A policy: an immutable, counted snapshot of the policy file and the options that add to it. */
+#pragma once
+
+#include "base/host.h"
+#include "base/status.h"
+#include "base/strings.h"
+
+#define KM_POLICY_MAX_BYTES KM_MIB(8)
+
+typedef struct km_rule_set km_rule_set;
+typedef struct km_host_pattern km_host_pattern;
+
+typedef enum { KM_SOURCE_ENV, KM_SOURCE_FILE } km_source;
+
+/* Where a key comes from and may go. Never its value. */
+typedef struct {
+    const char *name; /* also the variable that holds its fake inside */
+    km_source source;
+    const char *from; /* a variable's name, or an absolute path */
+    const km_host_pattern *hosts;
+    size_t host_count;
+    bool is_optional;
+    bool allows_plaintext;
+} km_secret_spec;
+
+typedef struct {
+    const char *name, *value;
+} km_variable;
+
+typedef struct {
+    const char *name;
+    const km_secret_spec *const *secrets;
+    size_t secret_count;
+    const km_rule_set *allow, *deny;
+    const km_range *private_ranges;
+    size_t private_count;
+    const char *const *env_pass;
+    size_t env_pass_count;
+    const km_variable *env_set;
+    size_t env_set_count;
+} km_task;
+
+typedef struct {
+    km_address address;
+    uint16_t port;
+} km_dns_server;
+
+/* An entry of `upstream.hosts`. */
+typedef struct {
+    const char *name;
+    const km_address *addresses;
+    size_t address_count;
+} km_pinned_host;
+
+typedef struct {
+    const char *path; /* absolute, or NULL without a file */
+    char hash[65];    /* SHA-256 in hex, of the file and the options */
+    const km_secret_spec *secrets;
+    size_t secret_count;
+    const km_task *tasks;
+    size_t task_count;
+    struct {
+        const char *ca_path; /* absolute, or NULL */
+        const km_dns_server *dns;
+        size_t dns_count;
+        const km_pinned_host *hosts;
+        size_t host_count;
+    } upstream;
+    km_range made_up_range; /* `dns.range`: IPv4, with at least 256 addresses */
+} km_policy;
+
+/* `run`'s options. They add to `task`, and create it when there is no policy file. */
+typedef struct {
+    const char *task;
+    km_strings allow, secrets, private_ranges, env;
+} km_policy_options;
+
+typedef struct {
+    km_slice text;
+    const char *name; /* as errors show it */
+    const char *path; /* absolute; relative paths in the policy start at its folder */
+    const char *home; /* what "~/" stands for, or NULL */
+} km_policy_file;
+
+/* `file` is NULL for the empty policy. Errors in it read FILE:LINE:COLUMN: cause, with KM_E_POLICY. */
+KM_RESULT km_policy_parse(const km_policy_file *file, const km_policy_options *options, const km_policy **out,
+                          km_error *err);
+/* Any thread may retain and release. Releasing NULL does nothing. */
+const km_policy *km_policy_retain(const km_policy *policy);
+void km_policy_release(const km_policy *policy);
+void km_policy_drop(const km_policy **policy);
+
+/* An unknown task is an error that lists the known ones. */
+KM_RESULT km_policy_task(const km_policy *policy, const char *name, const km_task **out, km_error *err);
+const km_pinned_host *km_policy_pinned(const km_policy *policy, const km_host *host);

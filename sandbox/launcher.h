@@ -1,0 +1,24 @@
+/* Runs a command in a sandbox whose network is served by the proxy behind a control socket. */
+#pragma once
+
+#include "base/strings.h"
+
+/* `run` exits with its command's status, but for these. */
+enum { KM_EXIT_NO_SANDBOX = 125, KM_EXIT_CANNOT_RUN = 126, KM_EXIT_NOT_FOUND = 127 };
+
+/* The first argument with which the launcher executes itself again. */
+#define KM_LAUNCHER_RESUME "--resume-launch"
+
+typedef struct {
+    const char *task;
+    const char *trace; /* or NULL */
+    const km_strings *argv;
+    const km_strings *labels; /* KEY=VALUE */
+    bool is_quiet;
+} km_launch_request;
+
+/* Gets the plan from the proxy, takes from the environment what the plan lets in, and executes keymoat
+ * again with no environment. Returns only on failure, with the exit status, having said why. */
+int km_launch(int control_socket, const km_launch_request *request);
+/* The rest of the launch, in the new image. Returns the exit status of `run`. */
+int km_launch_resume(int argc, char **argv);
