@@ -1,0 +1,57 @@
+"""Fixtures of the end-to-end tests. docs/development.md shows how to use them."""
+
+import contextlib
+import os
+from pathlib import Path
+
+import pytest
+
+from harness import network
+from harness.certificates import Authority
+from harness.keymoat import Keymoat
+from harness.process import ordinary_user
+from harness.world import World, lasting_addresses
+
+
+def pytest_configure():
+    if fault := network.seal_fault():
+        raise pytest.UsageError(f"the network is not sealed: {fault}. Use `tests/sealed pytest-3 ...`")
+
+
+def pytest_generate_tests(metafunc):
+    if metafunc.definition.get_closest_marker("both_users"):
+        needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can start keymoat as root")
+        metafunc.parametrize("user", [pytest.param(0, id="root", marks=needs_root),
+                                      pytest.param(ordinary_user(), id="ordinary")])
+
+
+@pytest.fixture(scope="session")
+def ca():
+    """The Authority behind the origins' certificates, which SSL_CERT_FILE names."""
+    return Authority(Path("/tmp/origins-ca"))
+
+
+@pytest.fixture(scope="session")
+def default_addresses():
+    with lasting_addresses():
+        yield
+
+
+@pytest.fixture
+def world(ca, default_addresses):
+    """A fresh World: `api`, `other`, `denied`, `resolver`, and `add_origin` for more."""
+    with World(ca) as fresh:
+        yield fresh
+
+
+@pytest.fixture
+def user():
+    """The id that starts keymoat: the caller's own, unless the test is marked `both_users`."""
+    return os.geteuid()
+
+
+@pytest.fixture
+def keymoat(ca, world, user):
+    """A fresh Keymoat: `run`, `start`, `cli` and `outside`."""
+    with contextlib.closing(Keymoat(ca, user)) as fresh:
+        yield fresh
