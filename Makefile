@@ -1,4 +1,4 @@
-# `make` builds build/keymoat. The README lists the other targets.
+# `make` builds build/keymoat. docs/development.md lists the other targets.
 
 PREFIX ?= /usr/local
 BUILD ?= build
@@ -41,32 +41,53 @@ audit_OBJECTS := $(call objects_of,audit) $(base_OBJECTS)
 proxy_OBJECTS := $(sort $(call objects_of,proxy) $(rules_OBJECTS) $(ca_OBJECTS) $(audit_OBJECTS) $(LLHTTP_OBJECTS))
 sandbox_OBJECTS := $(call objects_of,sandbox) $(ca_OBJECTS)
 OBJECTS := $(sort $(call objects_of,cli) $(proxy_OBJECTS) $(sandbox_OBJECTS))
+ifdef SANITIZE
+OBJECTS += $(BUILD)/tests/sanitizer_options.o
+endif
 
-.PHONY: all clean
+# Targets that install packages then build in a second make, as this one asked pkg-config too early.
+MAKEFLAGS += --no-print-directory
+SAY := echo
+IN_PARALLEL = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+BUILD_QUIETLY = $(MAKE) -q all || { echo "Building $(BUILD)/keymoat" && $(MAKE) $(IN_PARALLEL) SAY=: all; }
+
+.DELETE_ON_ERROR:
+.PHONY: all packages demo install uninstall clean
 all: $(BUILD)/keymoat
 
 $(BUILD)/keymoat: $(OBJECTS)
-	$(LINK) -o $@ $^ $(LINK_LIBRARIES)
+	@$(SAY) "LD $@"
+	@$(LINK) -o $@ $^ $(LINK_LIBRARIES)
 
-$(BUILD)/%.o: %.c Makefile
+$(BUILD)/%.o: %.c Makefile | $(BUILD)/packages.ok
 	@mkdir -p $(@D)
-	@echo "CC $<"
+	@$(SAY) "CC $<"
 	@$(COMPILE) $(WARNINGS) $(if $(STRICT),-Werror) -o $@ $<
 
-$(BUILD)/llhttp/%.o: $(LLHTTP_SOURCES)/%.c Makefile
+$(LLHTTP_OBJECTS): $(BUILD)/llhttp/%.o: Makefile | $(BUILD)/packages.ok
 	@mkdir -p $(@D)
-	@echo "CC $<"
-	@$(COMPILE) -o $@ $<
+	@$(SAY) "CC $(LLHTTP_SOURCES)/$*.c"
+	@$(COMPILE) -o $@ $(LLHTTP_SOURCES)/$*.c
 
-# tests/unit/FOLDER/NAME_test.c is one program; other C files beside it are shared by that folder's tests.
-UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*/*_test.c))
-support_of = $(filter-out %_test.o,$(call objects_of,tests/unit/$(1)))
+$(BUILD)/packages.ok: tools/packages.txt
+	@tools/packages check build
+	@mkdir -p $(@D) && touch $@
 
-.SECONDEXPANSION:
-$(UNIT_TESTS): $(BUILD)/tests/unit/%: $$@.o $$(call support_of,$$(*D)) $$($$(*D)_OBJECTS)
-	@$(LINK) -o $@ $^ $(LINK_LIBRARIES) -lcmocka
+packages:
+	@tools/packages install build
+
+demo: packages
+	+@$(BUILD_QUIETLY)
+	@$(BUILD)/keymoat demo
+
+install: $(BUILD)/keymoat
+	install -D -m 755 $< "$(DESTDIR)$(PREFIX)/bin/keymoat"
+
+uninstall:
+	rm -f "$(DESTDIR)$(PREFIX)/bin/keymoat"
 
 clean:
 	rm -rf $(BUILD)
 
+include tests/tests.mk tools/lint.mk
 -include $(OBJECTS:.o=.d) $(wildcard $(BUILD)/tests/*/*/*.d)

@@ -1,0 +1,43 @@
+# `make test`, and the programs that it builds.
+
+# tests/unit/FOLDER/NAME_test.c is one program; other C files beside it are shared by that folder's tests.
+UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*/*_test.c))
+support_of = $(filter-out %_test.o,$(call objects_of,tests/unit/$(1)))
+
+.SECONDEXPANSION:
+$(UNIT_TESTS): $(BUILD)/tests/unit/%: $$@.o $$(call support_of,$$(*D)) $$($$(*D)_OBJECTS)
+	@$(LINK) -o $@ $^ $(LINK_LIBRARIES) -lcmocka
+
+SEALED = KEYMOAT_BINARY=$(BUILD)/keymoat tests/sealed
+FLAVOUR = $(if $(SANITIZE),ASan and UBSan,release)
+
+# Makes the target for the release build and the sanitized one, side by side.
+both/%: release/% sanitized/% ;
+release/%:
+	@$(MAKE) $* SANITIZE=
+sanitized/%:
+	@$(MAKE) $* SANITIZE=1 BUILD=$(BUILD)/sanitize
+
+.PHONY: test test-programs test-unit test-e2e bench
+test:
+	@tools/packages install build unit sealed e2e
+	@echo "Building the tests, for release and with ASan and UBSan"
+	@$(MAKE) $(IN_PARALLEL) SAY=: both/test-programs
+	@echo "Running them; each suite reports when it ends"
+	@status=0; for suite in unit e2e; do \
+	    $(MAKE) $(IN_PARALLEL) --keep-going --output-sync both/test-$$suite || status=1; \
+	done; exit $$status
+
+test-programs: $(BUILD)/keymoat $(UNIT_TESTS)
+	@:
+
+test-unit: $(UNIT_TESTS)
+	@echo "== Unit tests, $(FLAVOUR)" && $(SEALED) tests/run-unit $^
+
+test-e2e: $(BUILD)/keymoat
+	@echo "== End-to-end tests, $(FLAVOUR)" && $(SEALED) /usr/bin/python3 -B -m pytest -q $(PYTEST_FLAGS)
+
+bench:
+	@tools/packages install build sealed bench
+	+@$(BUILD_QUIETLY)
+	@$(SEALED) env PYTHONPATH=tests /usr/bin/python3 -B -m bench $(BENCH_FLAGS)
