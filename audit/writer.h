@@ -42,3 +42,5 @@ void km_record_map(km_chain *chain, const char *name, const km_strings *pairs);
 /* The field `argv`, with the queries and user information of URLs cut off. */
 void km_record_argv(km_chain *chain, const km_strings *argv);
 void km_record_end(km_chain *chain);
+/* Ends the `exit` record instead. No later record will vouch for this one, so it gets a hash of its own. */
+void km_record_end_run(km_chain *chain);

@@ -1,0 +1,17 @@
+/* Checks that each run's records in a log are complete, in order and as they were written. */
+#pragma once
+
+#include <stdio.h>
+
+#include "base/status.h"
+
+/* Holds a little for each run, and nothing for each record. */
+typedef struct km_verifier km_verifier;
+
+/* Findings go to `out` as they are made, one printable line each, starting with FILE:LINE. */
+km_verifier *km_verifier_new(FILE *out);
+void km_verifier_free(km_verifier *verifier);
+/* Runs carry on from the files before. Borrows `path` until the end. Fails only if it can't do the check. */
+KM_RESULT km_verifier_read(km_verifier *verifier, int fd, const char *path, km_error *err);
+/* Reports the runs that have not ended, writes the verdict, and returns whether the log is verified. */
+bool km_verifier_finish(km_verifier *verifier, bool allows_open);

@@ -1,0 +1,42 @@
+#include <fcntl.h>
+
+#include "audit/verify.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "cli/commands.h"
+
+static KM_RESULT read_logs(km_verifier *verifier, const km_strings *paths, km_error *err) {
+    if (paths->count == 0)
+        return km_fail(err, KM_E_USAGE, "log verify needs a file: keymoat log verify LOG...");
+    for (size_t i = 0; i < paths->count; i++) {
+        KM_AUTO(km_fd_drop) int fd = open(paths->items[i], O_RDONLY | O_CLOEXEC | O_NOCTTY);
+        if (fd < 0)
+            return km_fail_errno(err, "cannot open the log %s", paths->items[i]);
+        KM_TRY(km_verifier_read(verifier, fd, paths->items[i], err));
+    }
+    return KM_OK;
+}
+
+static int verify(const km_arguments *arguments) {
+    km_verifier *verifier = km_verifier_new(stdout);
+    km_error err = {0};
+    int status = KM_EXIT_USAGE;
+    if (km_failed(read_logs(verifier, &arguments->operands, &err)))
+        km_say("%s", err.reason);
+    else
+        status = km_verifier_finish(verifier, arguments->allows_open) ? KM_EXIT_YES : KM_EXIT_NO;
+    km_verifier_free(verifier);
+    return status;
+}
+
+const km_command km_command_log_verify = {
+    .name = "log verify",
+    .operands = "LOG...",
+    .summary = "Check the hash chains of an audit log",
+    .details =
+        "Names each record that was edited, removed, moved or added. Give the files oldest first: a run may\n"
+        "span them. Exits with 0 if the log is verified, 1 if it is not, and 2 if a file can't be read.\n",
+    .takes = KM_TAKES_ALLOW_OPEN,
+    .usage_status = KM_EXIT_USAGE,
+    .run = verify,
+};
