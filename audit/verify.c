@@ -1,7 +1,6 @@
 #include "audit/verify.h"
 
 #include <inttypes.h>
-#include <stdarg.h>
 
 #include "audit/digest.h"
 #include "audit/format.h"
@@ -67,25 +66,21 @@ void km_verifier_free(km_verifier *verifier) {
     free(verifier);
 }
 
-/* `run` may be NULL. */
-KM_PRINTF(4, 5)
-static void report(const km_verifier *verifier, place at, const run_state *run, const char *format, ...) {
-    KM_AUTO(km_free_drop) char *message = NULL;
-    va_list arguments;
-    va_start(arguments, format);
-    int len = vasprintf(&message, format, arguments);
-    va_end(arguments);
-    if (len < 0)
-        km_out_of_memory();
-    KM_AUTO(km_free_drop)
-    char *line = run != NULL ? km_format("%s:%" PRIu64 ": run %s: %s", at.path, at.line, run->id, message)
-                             : km_format("%s:%" PRIu64 ": %s", at.path, at.line, message);
+/* `run` may be NULL. Frees `message`. */
+static void report(const km_verifier *verifier, place at, const run_state *run, char *message) {
+    KM_AUTO(km_buffer_drop) km_buffer line = {0};
+    km_buffer_format(&line, "%s:%" PRIu64 ": ", at.path, at.line);
+    if (run != NULL)
+        km_buffer_format(&line, "run %s: ", run->id);
+    km_buffer_add_text(&line, message);
+    free(message);
     KM_AUTO(km_buffer_drop) km_buffer printable = {0};
-    km_text_add_printable(&printable, km_slice_of(line));
+    km_text_add_printable(&printable, km_buffer_slice(&line));
     fprintf(verifier->out, "%s\n", km_buffer_text(&printable));
 }
 
-#define FAULT(verifier, ...) ((verifier)->faults++, report(verifier, __VA_ARGS__))
+#define NOTE(verifier, at, run, ...) report(verifier, at, run, km_format(__VA_ARGS__))
+#define FAULT(verifier, ...) ((verifier)->faults++, NOTE(verifier, __VA_ARGS__))
 
 static const char *plural(uint64_t count) {
     return count == 1 ? "" : "s";
@@ -202,8 +197,8 @@ static void check_record(km_verifier *verifier, const record *next) {
     if (!follows_stray)
         check_link(verifier, run, next);
     if (next->lost > 0)
-        report(verifier, next->at, run, "%" PRIu64 " record%s before this one could not be written",
-               next->lost, plural(next->lost));
+        NOTE(verifier, next->at, run, "%" PRIu64 " record%s before this one could not be written", next->lost,
+             plural(next->lost));
     verifier->lost += next->lost;
     run->seq = follows(next, &run->last) ? run->seq + 1 : next->seq;
     run->last = next->digest;
@@ -243,7 +238,7 @@ KM_RESULT km_verifier_read(km_verifier *verifier, int fd, const char *path, km_e
             break;
         case KM_ENTRY_TORN:
             verifier->torn++;
-            report(verifier, at, NULL, "torn fragment of a record, as a crash or a full disk leaves one");
+            NOTE(verifier, at, NULL, "torn fragment of a record, as a crash or a full disk leaves one");
             break;
         case KM_ENTRY_DAMAGED:
             FAULT(verifier, at, NULL, "damaged line: it is not a JSON object");
@@ -265,9 +260,9 @@ bool km_verifier_finish(km_verifier *verifier, bool allows_open) {
     for (const run_state *run = verifier->runs; run != NULL; run = run->hh.next) {
         open += !run->has_ended;
         if (!run->has_ended && !allows_open)
-            report(verifier, run->at, run,
-                   "unfinished: it is still going, was killed, or its end was removed (--allow-open accepts "
-                   "this)");
+            NOTE(verifier, run->at, run,
+                 "unfinished: it is still going, was killed, or its end was removed (--allow-open accepts "
+                 "this)");
     }
     /* Nothing vouches for a fragment: it could as well be a record that someone cut short, or planted. */
     bool is_verified =

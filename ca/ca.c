@@ -45,19 +45,19 @@ KM_RESULT km_ca_new(const char *label, time_t now, km_ca **out, km_error *err) {
     return status;
 }
 
-static void free_leaf(cached_leaf *leaf) {
-    X509_free(leaf->certificate);
-    free(leaf);
+static void evict_oldest(km_ca *ca) {
+    cached_leaf *oldest = ca->by_use;
+    HASH_DELETE(hh, ca->by_host, oldest);
+    DL_DELETE(ca->by_use, oldest);
+    X509_free(oldest->certificate);
+    free(oldest);
 }
 
 void km_ca_free(km_ca *ca) {
     if (ca == NULL)
         return;
-    HASH_CLEAR(hh, ca->by_host);
-    cached_leaf *leaf = NULL;
-    cached_leaf *following = NULL;
-    DL_FOREACH_SAFE(ca->by_use, leaf, following)
-        free_leaf(leaf);
+    while (ca->by_host != NULL)
+        evict_oldest(ca);
     km_key_pair_drop(&ca->leaf_keys);
     km_issuer_drop(&ca->issuer);
     free(ca);
@@ -69,13 +69,6 @@ X509 *km_ca_certificate(const km_ca *ca) {
 
 static bool covers(km_validity validity, time_t now) {
     return validity.start <= now && now < validity.end;
-}
-
-static void evict_oldest(km_ca *ca) {
-    cached_leaf *oldest = ca->by_use;
-    HASH_DELETE(hh, ca->by_host, oldest);
-    DL_DELETE(ca->by_use, oldest);
-    free_leaf(oldest);
 }
 
 /* The host's place in the cache, now the last to be evicted. A new one has no certificate yet. */
