@@ -6,6 +6,7 @@
 #include "base/strings.h"
 
 #define KM_POLICY_MAX_BYTES KM_MIB(8)
+#define KM_DEFAULT_TASK "default"
 
 typedef struct km_rule_set km_rule_set;
 typedef struct km_host_pattern km_host_pattern;
@@ -52,6 +53,24 @@ typedef struct {
     size_t address_count;
 } km_pinned_host;
 
+/* A request written as METHOD and URL, for `tests` and `explain`. */
+typedef struct {
+    char method[32];
+    km_host host;
+    uint16_t port;
+    bool is_tls;
+    km_slice path;
+} km_sample_request;
+
+/* An entry of `tests`. */
+typedef struct {
+    const char *text; /* its `request`, as written */
+    km_sample_request request;
+    const char *task;
+    bool expects_allow;
+    unsigned line, column;
+} km_policy_test;
+
 typedef struct {
     const char *path; /* absolute, or NULL without a file */
     char hash[65];    /* SHA-256 in hex, of the file and the options */
@@ -67,9 +86,11 @@ typedef struct {
         size_t host_count;
     } upstream;
     km_range made_up_range; /* `dns.range`: IPv4, with at least 256 addresses */
+    const km_policy_test *tests;
+    size_t test_count;
 } km_policy;
 
-/* `run`'s options. They add to `task`, and create it when there is no policy file. */
+/* `run`'s options. They add to `task` (NULL for "default"), and create it if it is the default one. */
 typedef struct {
     const char *task;
     km_strings allow, secrets, private_ranges, env;

@@ -1,0 +1,94 @@
+/* `keymoat check`: validates the policy and runs its tests. */
+#include "base/file.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/policy_source.h"
+#include "rules/sample.h"
+
+/* Prints the line with nothing in it that could steer a terminal. */
+static void print_line(const km_buffer *line) {
+    KM_AUTO(km_buffer_drop) km_buffer printable = {0};
+    km_text_add_printable(&printable, km_buffer_slice(line));
+    puts(km_buffer_text(&printable));
+}
+
+static const char *plural(size_t count) {
+    return count == 1 ? "" : "s";
+}
+
+static KM_RESULT check_upstream_ca(const char *path, km_error *err) {
+    KM_AUTO(km_buffer_drop) km_buffer pem = {0};
+    KM_TRY(km_file_read(path, "upstream.ca", KM_MIB(16), &pem, err));
+    if (!km_slice_contains(km_buffer_slice(&pem), KM_SLICE("CERTIFICATE-----")))
+        return km_fail(err, KM_E_USAGE, "upstream.ca %s holds no certificate in PEM form", path);
+    return KM_OK;
+}
+
+static KM_RESULT validate(const km_arguments *arguments, const km_policy **policy, km_error *err) {
+    const km_task *task = NULL;
+    KM_TRY(km_policy_load(arguments, policy, err));
+    if (arguments->policy.task != NULL)
+        KM_TRY(km_policy_task(*policy, arguments->policy.task, &task, err));
+    return (*policy)->upstream.ca_path != NULL ? check_upstream_ca((*policy)->upstream.ca_path, err) : KM_OK;
+}
+
+static bool passes(const km_policy *policy, const km_policy_test *test) {
+    km_decision expected = test->expects_allow ? KM_ALLOW : KM_DENY;
+    km_verdict verdict;
+    km_decide_sample(policy, test->task, &test->request, &verdict);
+    if (verdict.decision == expected)
+        return true;
+    KM_AUTO(km_buffer_drop) km_buffer line = {0};
+    km_buffer_format(&line, "%s:%u:%u: %s: expected %s, got %s (%s): %s", policy->path, test->line,
+                     test->column, test->text, km_decision_name(expected), km_decision_name(verdict.decision),
+                     verdict.rule != NULL ? verdict.rule : km_code_name(verdict.code), verdict.reason);
+    print_line(&line);
+    return false;
+}
+
+static void print_summary(const km_policy *policy, size_t failed) {
+    if (policy->path == NULL) {
+        puts("There is no policy file, so only what options allow is allowed.");
+        return;
+    }
+    KM_AUTO(km_buffer_drop) km_buffer line = {0};
+    km_buffer_format(&line, "%s is valid: %zu task%s, %zu secret%s; ", policy->path, policy->task_count,
+                     plural(policy->task_count), policy->secret_count, plural(policy->secret_count));
+    if (policy->test_count == 0)
+        km_buffer_add_text(&line, "no tests");
+    else if (failed == 0)
+        km_buffer_format(&line, "%zu test%s passed", policy->test_count, plural(policy->test_count));
+    else
+        km_buffer_format(&line, "%zu of %zu test%s failed", failed, policy->test_count,
+                         plural(policy->test_count));
+    print_line(&line);
+}
+
+static int check(const km_arguments *arguments) {
+    if (arguments->operands.count > 0) {
+        km_say("check takes no operands; name the policy with --policy FILE");
+        return KM_EXIT_USAGE;
+    }
+    KM_AUTO(km_policy_drop) const km_policy *policy = NULL;
+    km_error err;
+    if (km_failed(validate(arguments, &policy, &err))) {
+        km_policy_complain(&err);
+        return KM_EXIT_USAGE;
+    }
+    size_t failed = 0;
+    for (size_t i = 0; i < policy->test_count; i++)
+        failed += !passes(policy, &policy->tests[i]);
+    print_summary(policy, failed);
+    return failed == 0 ? KM_EXIT_YES : KM_EXIT_NO;
+}
+
+const km_command km_command_check = {
+    .name = "check",
+    .operands = "",
+    .summary = "Validate the policy and run its tests",
+    .details = "It reads no keys and uses no network.\n"
+               "Exit status: 0 all is well, 1 a test failed, 2 the policy or the command line is wrong.\n",
+    .takes = KM_TAKES_POLICY,
+    .usage_status = KM_EXIT_USAGE,
+    .run = check,
+};

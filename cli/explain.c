@@ -1,0 +1,62 @@
+/* `keymoat explain`: says what the policy makes of one request, and why. */
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/policy_source.h"
+#include "rules/sample.h"
+
+static void add_text(km_buffer *out, const km_verdict *verdict) {
+    km_buffer_format(out, "%s\nrule:   %s\ncode:   %s\nreason: ", km_decision_name(verdict->decision),
+                     verdict->rule != NULL ? verdict->rule : "(none)", km_code_name(verdict->code));
+    km_text_add_printable(out, km_slice_of(verdict->reason));
+}
+
+static void add_json(km_buffer *out, const km_verdict *verdict) {
+    km_buffer_format(out, "{\"decision\":\"%s\",\"rule\":", km_decision_name(verdict->decision));
+    if (verdict->rule != NULL)
+        km_text_add_json(out, km_slice_of(verdict->rule));
+    else
+        km_buffer_add_text(out, "null");
+    km_buffer_format(out, ",\"code\":\"%s\",\"reason\":", km_code_name(verdict->code));
+    km_text_add_json(out, km_slice_of(verdict->reason));
+    km_buffer_add_byte(out, '}');
+}
+
+static KM_RESULT read_request(const km_arguments *arguments, km_sample_request *out, km_error *err) {
+    const km_strings *operands = &arguments->operands;
+    if (arguments->has_separator)
+        return km_fail(err, KM_E_USAGE,
+                       "this version of keymoat has no command gate, so it explains only METHOD URL");
+    if (operands->count != 2)
+        return km_fail(err, KM_E_USAGE,
+                       "explain takes a method and a URL, as in GET https://example.com/path");
+    return km_sample_parse(km_slice_of(operands->items[0]), km_slice_of(operands->items[1]), out, err);
+}
+
+static int explain(const km_arguments *arguments) {
+    KM_AUTO(km_policy_drop) const km_policy *policy = NULL;
+    km_sample_request request;
+    km_error err;
+    if (km_failed(read_request(arguments, &request, &err)) ||
+        km_failed(km_policy_load(arguments, &policy, &err))) {
+        km_policy_complain(&err);
+        return KM_EXIT_USAGE;
+    }
+    km_verdict verdict;
+    km_decide_sample(policy, km_arguments_task(arguments), &request, &verdict);
+    KM_AUTO(km_buffer_drop) km_buffer answer = {0};
+    (arguments->wants_json ? add_json : add_text)(&answer, &verdict);
+    puts(km_buffer_text(&answer));
+    return verdict.decision == KM_ALLOW ? KM_EXIT_YES : KM_EXIT_NO;
+}
+
+const km_command km_command_explain = {
+    .name = "explain",
+    .operands = "METHOD URL",
+    .summary = "Say whether a request would be allowed, and by which rule",
+    .details =
+        "It reads no keys and uses no network, so a name's address is checked only if the policy gives it.\n"
+        "Exit status: 0 allowed, 1 denied, 2 the policy or the command line is wrong.\n",
+    .takes = KM_TAKES_POLICY | KM_TAKES_JSON,
+    .usage_status = KM_EXIT_USAGE,
+    .run = explain,
+};

@@ -1,0 +1,60 @@
+#include "cli/policy_source.h"
+
+#include <errno.h>
+#include <libgen.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "cli/places.h"
+
+/* Only plain absence. Behind a folder that can't be searched, or a symlink that leads nowhere, there may be
+ * a policy that the user counts on. */
+static bool is_absent(const char *path) {
+    KM_AUTO(km_free_drop) char *copy = km_strdup(path);
+    char *nearest = copy;
+    struct stat status;
+    bool is_missing = false;
+    for (; lstat(nearest, &status) < 0; nearest = dirname(nearest)) {
+        if (errno != ENOENT && errno != ENOTDIR)
+            return false;
+        is_missing = true;
+    }
+    return is_missing && stat(nearest, &status) == 0;
+}
+
+/* To be freed; NULL for the empty policy. */
+static char *choose_file(const km_arguments *arguments) {
+    const char *named = arguments->policy_path != NULL ? arguments->policy_path : getenv("KEYMOAT_POLICY");
+    if (named != NULL && named[0] != '\0')
+        return km_strdup(named);
+    KM_AUTO(km_free_drop) char *folder = km_place_config_folder();
+    KM_AUTO(km_free_drop) char *usual = folder != NULL ? km_path_join(folder, "policy.yaml") : NULL;
+    return usual != NULL && !is_absent(usual) ? km_strdup(usual) : NULL;
+}
+
+KM_RESULT km_policy_load(const km_arguments *arguments, const km_policy **out, km_error *err) {
+    KM_AUTO(km_free_drop) char *name = choose_file(arguments);
+    if (name == NULL)
+        return km_policy_parse(NULL, &arguments->policy, out, err);
+    KM_AUTO(km_free_drop) char *path = km_place_absolute(name);
+    if (path == NULL)
+        return km_fail_errno(err, "cannot find the policy %s from the working directory", name);
+    KM_AUTO(km_buffer_drop) km_buffer text = {0};
+    KM_TRY(km_file_read(name, "the policy", KM_POLICY_MAX_BYTES, &text, err));
+    KM_AUTO(km_free_drop) char *home = km_place_home();
+    km_policy_file file = {.text = km_buffer_slice(&text), .name = name, .path = path, .home = home};
+    return km_policy_parse(&file, &arguments->policy, out, err);
+}
+
+void km_policy_complain(const km_error *err) {
+    if (err->code != KM_E_POLICY) {
+        km_say("%s", err->reason);
+        return;
+    }
+    KM_AUTO(km_buffer_drop) km_buffer line = {0};
+    km_text_add_printable(&line, km_slice_of(err->reason));
+    fprintf(stderr, "%s\n", km_buffer_text(&line));
+}

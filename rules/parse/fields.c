@@ -1,0 +1,124 @@
+#include "rules/parse/fields.h"
+
+#include "base/buffer.h"
+#include "rules/parse/values.h"
+
+enum { SUGGESTED_KEY_MAX = 32 };
+
+static const char *kind_name(const km_node *node) {
+    return node->kind == KM_NODE_MAP ? "a map" : node->kind == KM_NODE_LIST ? "a list" : "a single value";
+}
+
+static bool is_built(const km_field *field) {
+    return field->text != NULL || field->node != NULL;
+}
+
+/* How many letters must be added, dropped or changed, whatever their case. */
+static size_t edit_distance(km_slice typed, const char *key) {
+    size_t row[SUGGESTED_KEY_MAX + 1];
+    for (size_t i = 0; i <= typed.len; i++)
+        row[i] = i;
+    for (; *key != '\0'; key++) {
+        size_t diagonal = row[0]++;
+        for (size_t i = 1; i <= typed.len; i++) {
+            size_t changed = diagonal + (km_ascii_lower(typed.ptr[i - 1]) != *key);
+            diagonal = row[i];
+            row[i] = KM_MIN(changed, KM_MIN(row[i], row[i - 1]) + 1);
+        }
+    }
+    return row[typed.len];
+}
+
+static const km_field *nearest_field(km_slice typed, const km_field *fields, size_t count) {
+    const km_field *nearest = NULL;
+    size_t shortest = KM_MIN(typed.len / 2, 3) + 1;
+    for (size_t i = 0; i < count && typed.len <= SUGGESTED_KEY_MAX; i++) {
+        size_t distance = edit_distance(typed, fields[i].key);
+        if (distance < shortest) {
+            shortest = distance;
+            nearest = &fields[i];
+        }
+    }
+    return nearest;
+}
+
+static KM_RESULT refuse_unknown(km_slice key, const char *what, const km_field *fields, size_t count,
+                                km_error *err) {
+    KM_AUTO(km_buffer_drop) km_buffer advice = {0};
+    const km_field *nearest = nearest_field(key, fields, count);
+    if (!km_is_ascii(key)) {
+        km_buffer_add_text(&advice,
+                           "it has a character outside ASCII, such as a no-break space or a curly quote");
+    } else if (nearest != NULL) {
+        km_buffer_format(&advice, "did you mean '%s'?", nearest->key);
+    } else {
+        for (size_t i = 0; i < count; i++)
+            if (is_built(&fields[i]))
+                km_buffer_format(&advice, "%s%s", km_buffer_len(&advice) > 0 ? ", " : "its keys are ",
+                                 fields[i].key);
+    }
+    return km_fail(err, KM_E_POLICY, "unknown key '%.*s' in %s; %s", KM_QUOTED(key), what,
+                   km_buffer_text(&advice));
+}
+
+static KM_RESULT check_key(km_slice key, const char *what, const km_field *fields, size_t count,
+                           km_error *err) {
+    for (size_t i = 0; i < count; i++)
+        if (km_slice_eq(key, km_slice_of(fields[i].key)))
+            return is_built(&fields[i]) ? KM_OK : km_fail_not_built(err, "'%s' in %s", fields[i].key, what);
+    return refuse_unknown(key, what, fields, count, err);
+}
+
+static KM_RESULT read_one(km_builder *builder, const km_node *node, const km_field *field, km_error *err) {
+    builder->at = (field->flags & KM_NAMED) != 0 ? node->key->position : node->position;
+    builder->key = field->key;
+    if (field->node != NULL)
+        return field->node(builder, node, err);
+    if (node->kind == KM_NODE_LIST || node->kind == KM_NODE_MAP)
+        return km_fail(err, KM_E_POLICY,
+                       "'%s' takes text here, not %s; quote a value that starts with [ or holds ': '",
+                       field->key, kind_name(node));
+    if (node->kind == KM_NODE_EMPTY || node->text.len == 0)
+        return km_fail(err, KM_E_POLICY, "'%s' has an empty value", field->key);
+    return field->text(builder, node->text, err);
+}
+
+KM_RESULT km_read_field(km_builder *builder, const km_node *value, const km_field *field, km_error *err) {
+    bool is_named = (field->flags & KM_NAMED) != 0;
+    bool is_list =
+        (field->flags & KM_LIST) != 0 && (value->kind == KM_NODE_LIST || value->kind == KM_NODE_EMPTY);
+    if (!is_named && !is_list)
+        return read_one(builder, value, field, err);
+    builder->at = value->position;
+    if (is_named && value->kind != KM_NODE_MAP && value->kind != KM_NODE_EMPTY)
+        return km_fail(err, KM_E_POLICY, "'%s' takes a map of NAME: ... entries, not %s", field->key,
+                       kind_name(value));
+    if ((field->flags & KM_NOT_EMPTY) != 0 && value->count == 0)
+        return km_fail(err, KM_E_POLICY, "'%s' is empty; give it at least one entry%s", field->key,
+                       (field->flags & KM_REQUIRED) != 0 ? "" : ", or leave the key out");
+    for (const km_node *item = value->first; item != NULL; item = item->next)
+        KM_TRY(read_one(builder, item, field, err));
+    return KM_OK;
+}
+
+KM_RESULT km_read_fields(km_builder *builder, const km_node *map, const char *what, const km_field *fields,
+                         size_t count, km_error *err) {
+    km_position start = builder->at;
+    if (map->kind != KM_NODE_MAP && map->kind != KM_NODE_EMPTY)
+        return km_fail(err, KM_E_POLICY, "%s must be a map with keys such as '%s: ...', not %s", what,
+                       fields[0].key, kind_name(map));
+    for (const km_node *value = map->first; value != NULL; value = value->next) {
+        builder->at = value->key->position;
+        KM_TRY(check_key(value->key->text, what, fields, count, err));
+    }
+    for (size_t i = 0; i < count; i++) {
+        const km_node *value = km_node_get(map, fields[i].key);
+        builder->at = start;
+        if (value != NULL)
+            KM_TRY(km_read_field(builder, value, &fields[i], err));
+        else if ((fields[i].flags & KM_REQUIRED) != 0)
+            return km_fail(err, KM_E_POLICY, "%s needs the key '%s'", what, fields[i].key);
+    }
+    builder->at = start;
+    return KM_OK;
+}

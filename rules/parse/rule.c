@@ -1,0 +1,143 @@
+/* An entry of `allow` or `deny`. */
+#include <stdio.h>
+
+#include "rules/parse/fields.h"
+#include "rules/parse/hosts.h"
+#include "rules/parse/values.h"
+
+/* A plain name covers its subdomains until something narrows the rule. */
+static KM_RESULT read_host(km_builder *builder, km_slice text, km_error *err) {
+    km_rule *rule = builder->rule;
+    KM_TRY(km_parse_host_pattern(builder->arena, text, &rule->host, err));
+    rule->host.covers_subdomains = !rule->host.is_literal;
+    if (rule->host.port != 0)
+        KM_APPEND(builder->arena, rule->ports, rule->port_count, rule->host.port);
+    return builder->rule_set->is_deny ? KM_OK : km_refuse_metadata(rule->host.name, err);
+}
+
+static void narrow_to_exact_host(km_builder *builder) {
+    if (!builder->rule_set->is_deny && builder->rule->host.covers_itself)
+        builder->rule->host.covers_subdomains = false;
+}
+
+static KM_RESULT read_id(km_builder *builder, km_slice text, km_error *err) {
+    km_task_draft *draft = builder->draft;
+    KM_TRY(km_check_label(text, "a rule's id", err));
+    if (km_index_get(&draft->rule_ids, text) != NULL)
+        return km_fail(err, KM_E_POLICY, "task %s has two rules with the id '%.*s'", draft->task->name,
+                       KM_SLICE_ARGS(text));
+    km_index_put(&draft->rule_ids, &builder->scratch, text, builder->rule);
+    builder->rule->name = km_arena_text(builder->arena, text);
+    return KM_OK;
+}
+
+static KM_RESULT read_port(km_builder *builder, km_slice text, km_error *err) {
+    km_rule *rule = builder->rule;
+    if (rule->host.port != 0)
+        return km_fail(err, KM_E_POLICY, "this rule's host already has a port; put them all under 'ports'");
+    uint16_t port = 0;
+    KM_TRY(km_parse_port(text, &port, err));
+    KM_APPEND(builder->arena, rule->ports, rule->port_count, port);
+    return KM_OK;
+}
+
+static KM_RESULT read_method(km_builder *builder, km_slice text, km_error *err) {
+    km_methods method = km_method_find(text);
+    if (method == 0)
+        return km_fail(
+            err, KM_E_POLICY,
+            "'%.*s' is not an HTTP method; list them as in [GET, POST], or leave 'methods' out to cover all",
+            KM_QUOTED(text));
+    /* Servers answer HEAD by running GET. */
+    if (method == KM_METHOD_GET && builder->rule_set->is_deny)
+        method |= KM_METHOD_HEAD;
+    builder->rule->methods |= method;
+    narrow_to_exact_host(builder);
+    return KM_OK;
+}
+
+static KM_RESULT read_path(km_builder *builder, km_slice text, km_error *err) {
+    km_glob glob;
+    KM_TRY(km_glob_compile(builder->arena, text,
+                           builder->rule_set->is_deny ? KM_GLOB_GENEROUS : KM_GLOB_STRICT, &glob, err));
+    KM_APPEND(builder->arena, builder->rule->paths, builder->rule->path_count, glob);
+    narrow_to_exact_host(builder);
+    return KM_OK;
+}
+
+static KM_RESULT read_subdomains(km_builder *builder, km_slice text, km_error *err) {
+    km_host_pattern *host = &builder->rule->host;
+    KM_TRY(km_parse_flag(builder, text, &host->covers_subdomains, err));
+    if (host->covers_subdomains && host->is_literal)
+        return km_fail(err, KM_E_POLICY, "an address has no subdomains");
+    if (!host->covers_subdomains && !host->covers_itself)
+        return km_fail(err, KM_E_POLICY,
+                       "a host with * is only subdomains, so this rule would cover nothing");
+    return KM_OK;
+}
+
+static const km_field fields[] = {
+    {"host", .text = read_host, .flags = KM_REQUIRED},
+    {"id", .text = read_id},
+    {"ports", .text = read_port, .flags = KM_LIST | KM_NOT_EMPTY},
+    {"methods", .text = read_method, .flags = KM_LIST | KM_NOT_EMPTY},
+    {"paths", .text = read_path, .flags = KM_LIST | KM_NOT_EMPTY},
+    {"subdomains", .text = read_subdomains},
+    {.key = "rate"},
+    {.key = "git"},
+    {.key = "registry"},
+    {.key = "json"},
+    {.key = "protocol"},
+    {.key = "judge"},
+};
+
+static void begin_rule(km_builder *builder, km_rule_set *set, const char *name) {
+    builder->rule_set = set;
+    builder->rule = KM_ARENA_NEW(builder->arena, km_rule);
+    builder->rule->name = km_arena_text(builder->arena, km_slice_of(name));
+}
+
+static KM_RESULT finish_rule(km_builder *builder, km_error *err) {
+    static const uint16_t web_ports[] = {443, 80};
+    km_rule *rule = builder->rule;
+    if (!builder->rule_set->is_deny) {
+        KM_TRY(km_refuse_public_suffix(&rule->host,
+                                       "name the hosts that you need, or allow this one alone with the rule "
+                                       "{host: NAME, subdomains: false}",
+                                       err));
+        if (rule->port_count == 0) {
+            rule->ports = web_ports;
+            rule->port_count = KM_COUNT(web_ports);
+        }
+    }
+    km_rule_set_add(builder->rule_set, builder->arena, rule);
+    return KM_OK;
+}
+
+static KM_RESULT read_rule(km_builder *builder, const km_node *node, km_rule_set *set, km_error *err) {
+    char place[32];
+    snprintf(place, sizeof place, "%s[%zu]", builder->key, set->count);
+    begin_rule(builder, set, place);
+    if (node->kind == KM_NODE_MAP)
+        KM_TRY(km_read_fields(builder, node, "a rule", fields, KM_COUNT(fields), err));
+    else
+        KM_TRY(km_read_field(builder, node, &(km_field){builder->key, .text = read_host}, err));
+    return finish_rule(builder, err);
+}
+
+KM_RESULT km_read_allow_rule(km_builder *builder, const km_node *node, km_error *err) {
+    return read_rule(builder, node, builder->draft->allow, err);
+}
+
+KM_RESULT km_read_deny_rule(km_builder *builder, const km_node *node, km_error *err) {
+    return read_rule(builder, node, builder->draft->deny, err);
+}
+
+KM_RESULT km_add_option_rule(km_builder *builder, const char *option, km_slice host, bool is_exact,
+                             km_error *err) {
+    begin_rule(builder, builder->draft->allow, option);
+    KM_TRY(read_host(builder, host, err));
+    if (is_exact)
+        narrow_to_exact_host(builder);
+    return finish_rule(builder, err);
+}

@@ -1,0 +1,60 @@
+#include "rules/parse/syntax_error.h"
+
+#include "base/memory.h"
+
+/* libyaml decodes ahead of where it parses, and gives only an offset for what it can't decode. */
+static km_position position_at(km_slice text, size_t offset, bool is_utf16) {
+    km_position at = {1, 1};
+    size_t line_start = 0;
+    for (size_t i = 0; i < KM_MIN(offset, text.len); i++)
+        if (text.ptr[i] == '\n') {
+            at.line++;
+            line_start = i + 1;
+        }
+    at.column += (unsigned)(offset - line_start) / (is_utf16 ? 2 : 1);
+    return at;
+}
+
+static km_slice line_at(km_slice text, size_t index) {
+    for (size_t i = 0; i < index; i++)
+        km_slice_cut(&text, '\n');
+    return km_slice_cut(&text, '\n');
+}
+
+static bool mentions(const char *text, const char *word) {
+    return text != NULL && strstr(text, word) != NULL;
+}
+
+static const char *likely_cause(const yaml_parser_t *parser, km_slice line) {
+    if (mentions(parser->context, "an alias"))
+        return "a value that starts with * needs quotes, as in \"*.example.com\"";
+    if (mentions(parser->problem, "a tab") ||
+        (mentions(parser->problem, "any token") && km_slice_has(line, '\t')))
+        return "this line has a tab, where YAML takes only spaces";
+    if (km_slice_contains(line, KM_SLICE("\xc2\xa0")))
+        return "this line has a no-break space, where YAML takes only plain spaces";
+    if (km_slice_contains(line, KM_SLICE("]:")))
+        return "an IPv6 address in brackets needs quotes, as in \"[2001:db8::1]:443\"";
+    return NULL;
+}
+
+void km_describe_syntax_error(const yaml_parser_t *parser, km_slice text, km_position *at, km_error *err) {
+    if (parser->error == YAML_MEMORY_ERROR)
+        km_out_of_memory();
+    if (parser->error == YAML_READER_ERROR) {
+        *at = position_at(text, parser->problem_offset, parser->encoding != YAML_UTF8_ENCODING);
+        km_error_set(err, KM_E_POLICY, "%s; save the file as plain text in UTF-8", parser->problem);
+        return;
+    }
+    *at = km_position_of(parser->problem_mark);
+    const char *cause = likely_cause(parser, line_at(text, parser->problem_mark.line));
+    if (cause != NULL)
+        km_error_set(err, KM_E_POLICY, "%s", cause);
+    else if (parser->context != NULL)
+        km_error_set(err, KM_E_POLICY, "not valid YAML: %s %s that starts on line %u", parser->problem,
+                     parser->context, km_position_of(parser->context_mark).line);
+    else
+        km_error_set(err, KM_E_POLICY,
+                     "not valid YAML: %s; check the indentation, and quote a value that holds ': '",
+                     parser->problem);
+}

@@ -1,0 +1,91 @@
+#include "rules/parse/values.h"
+
+#include <libgen.h>
+
+#include "base/file.h"
+#include "base/memory.h"
+
+enum { VARIABLE_NAME_MAX = 128, LABEL_MAX = 64 };
+
+bool km_is_ascii(km_slice text) {
+    for (size_t i = 0; i < text.len; i++)
+        if ((uint8_t)text.ptr[i] >= 0x80)
+            return false;
+    return true;
+}
+
+KM_RESULT km_parse_flag(const km_builder *builder, km_slice text, bool *out, km_error *err) {
+    static const char *const words[] = {"false", "true", "no", "yes", "off", "on"};
+    for (size_t i = 0; i < KM_COUNT(words); i++)
+        if (km_slice_eq_nocase(text, km_slice_of(words[i]))) {
+            *out = i % 2 == 1;
+            return KM_OK;
+        }
+    return km_fail(err, KM_E_POLICY, "'%s' is true or false, not '%.*s'", builder->key, KM_QUOTED(text));
+}
+
+KM_RESULT km_parse_port(km_slice text, uint16_t *out, km_error *err) {
+    uint64_t number = 0;
+    if (!km_slice_number(text, UINT16_MAX, &number) || number == 0)
+        return km_fail(err, KM_E_POLICY, "a port is one number from 1 to 65535, not '%.*s'", KM_QUOTED(text));
+    *out = (uint16_t)number;
+    return KM_OK;
+}
+
+KM_RESULT km_parse_range(km_slice text, km_range *out, km_error *err) {
+    if (km_range_parse(text, out))
+        return KM_OK;
+    km_slice bits = text;
+    km_address address;
+    if (km_address_parse(km_slice_cut(&bits, '/'), &address))
+        return km_fail(err, KM_E_POLICY,
+                       "the prefix length of '%.*s' doesn't fit its address; a range starts at its first "
+                       "address, as in 10.20.0.0/16",
+                       KM_QUOTED(text));
+    return km_fail(err, KM_E_POLICY, "'%.*s' is not an address or a range such as 10.20.0.0/16",
+                   KM_QUOTED(text));
+}
+
+KM_RESULT km_parse_file_path(const km_builder *builder, km_slice text, const char **out, km_error *err) {
+    bool is_in_home = km_slice_starts(text, KM_SLICE("~"));
+    if (text.len == 0)
+        return km_fail(err, KM_E_POLICY, "'%s' needs the path of a file", builder->key);
+    if (is_in_home && !km_slice_starts(text, KM_SLICE("~/")))
+        return km_fail(err, KM_E_POLICY, "only ~/ stands for a home; write this path in full");
+    if (is_in_home && builder->file->home == NULL)
+        return km_fail(err, KM_E_POLICY, "this path starts with ~/, but the user has no home; set HOME");
+    KM_AUTO(km_free_drop) char *folder = km_strdup(is_in_home ? builder->file->home : builder->file->path);
+    KM_AUTO(km_free_drop) char *rest = km_slice_dup(text);
+    KM_AUTO(km_free_drop)
+    char *path = is_in_home ? km_format("%s%s", folder, rest + 1) : km_path_join(dirname(folder), rest);
+    *out = km_arena_text(builder->arena, km_slice_of(path));
+    return KM_OK;
+}
+
+/* Is it all ASCII letters, digits and characters of `others`? */
+static bool is_word(km_slice text, km_slice others) {
+    for (size_t i = 0; i < text.len; i++) {
+        char c = km_ascii_lower(text.ptr[i]);
+        if ((c < 'a' || c > 'z') && (c < '0' || c > '9') && !km_slice_has(others, c))
+            return false;
+    }
+    return text.len > 0;
+}
+
+KM_RESULT km_check_variable_name(km_slice name, km_error *err) {
+    if (name.len <= VARIABLE_NAME_MAX && is_word(name, KM_SLICE("_")) &&
+        (name.ptr[0] < '0' || name.ptr[0] > '9'))
+        return KM_OK;
+    return km_fail(err, KM_E_POLICY,
+                   "expected a variable's name, without $ or a value: up to %d letters, digits and _, not "
+                   "starting with a digit",
+                   VARIABLE_NAME_MAX);
+}
+
+KM_RESULT km_check_label(km_slice name, const char *what, km_error *err) {
+    if (name.len <= LABEL_MAX && is_word(name, KM_SLICE("_-.")) && name.ptr[0] != '-')
+        return KM_OK;
+    return km_fail(err, KM_E_POLICY,
+                   "%s is up to %d ASCII letters, digits, '_', '.' and inner '-', unlike '%.*s'", what,
+                   LABEL_MAX, KM_QUOTED(name));
+}

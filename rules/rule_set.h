@@ -1,0 +1,47 @@
+/* A task's `allow` or `deny` rules, indexed by host so that a decision looks at that host's rules only. */
+#pragma once
+
+#include "rules/glob.h"
+#include "rules/host_pattern.h"
+#include "rules/index.h"
+#include "rules/method.h"
+
+/* Without methods or paths it covers them all. So it does without ports, which only a `deny` can be. */
+typedef struct {
+    const char *name;
+    size_t place; /* in its set */
+    km_host_pattern host;
+    const uint16_t *ports;
+    size_t port_count;
+    km_methods methods;
+    const km_glob *paths;
+    size_t path_count;
+} km_rule;
+
+typedef struct {
+    const km_rule *const *rules;
+    size_t count;
+    bool names_paths;
+} km_rule_list;
+
+struct km_rule_set {
+    bool is_deny;
+    size_t count;
+    km_index by_host;
+    km_rule_list any_host;
+};
+
+/* The rules that cover one host: its own, those of each parent, and those for "*". */
+typedef struct {
+    const km_rule_list *lists[(KM_HOST_MAX + 1) / 2 + 1];
+    size_t count;
+    bool names_paths;
+} km_host_rules;
+
+typedef bool km_rule_test(const km_rule *rule, const void *facts);
+
+/* The rule must live as long as the set. */
+void km_rule_set_add(km_rule_set *set, km_arena *arena, km_rule *rule);
+void km_rule_set_find(const km_rule_set *set, const km_host *host, km_host_rules *out);
+/* Of the rules that pass the test, the one that was written first; or NULL. */
+const km_rule *km_host_rules_first(const km_host_rules *rules, km_rule_test *test, const void *facts);

@@ -1,0 +1,10 @@
+/* Requests that people write down, in `tests` and for `explain`, and what the proxy would do with them. */
+#pragma once
+
+#include "rules/decide.h"
+
+/* The path borrows from `url`. Errors are KM_E_USAGE, and don't quote the URL, which may hold a key. */
+KM_RESULT km_sample_parse(km_slice method, km_slice url, km_sample_request *out, km_error *err);
+/* An unknown task is denied. The address guard applies where the policy itself gives the address. */
+void km_decide_sample(const km_policy *policy, const char *task_name, const km_sample_request *sample,
+                      km_verdict *out);

@@ -1,0 +1,31 @@
+#include "rules/verdict.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+const char *km_decision_name(km_decision decision) {
+    return decision == KM_ALLOW ? "allow" : "deny";
+}
+
+void km_verdict_allow(km_verdict *out, const char *rule, const char *const *parts) {
+    out->decision = KM_ALLOW;
+    out->code = KM_E_NONE;
+    out->rule = rule;
+    size_t len = 0;
+    for (; *parts != NULL; parts++) {
+        size_t part_len = strnlen(*parts, sizeof out->reason - 1 - len);
+        memcpy(out->reason + len, *parts, part_len);
+        len += part_len;
+    }
+    out->reason[len] = '\0';
+}
+
+void km_verdict_deny(km_verdict *out, km_code code, const char *format, ...) {
+    out->decision = KM_DENY;
+    out->code = code;
+    out->rule = NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(out->reason, sizeof out->reason, format, arguments);
+    va_end(arguments);
+}

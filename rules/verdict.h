@@ -1,0 +1,7 @@
+/* Fills in the verdicts that allow. */
+#pragma once
+
+#include "rules/decide.h"
+
+/* The reason is `parts` joined, up to a NULL. Every request comes this way, so it doesn't use printf. */
+void km_verdict_allow(km_verdict *out, const char *rule, const char *const *parts);
