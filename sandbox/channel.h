@@ -1,0 +1,29 @@
+/* What the launcher and the sandbox's init say to each other, over a SOCK_SEQPACKET pair. */
+#pragma once
+
+#include "base/control/socket.h"
+#include "base/status.h"
+
+typedef enum {
+    /* From the launcher. For the three kinds of signal, `value` is its number. */
+    KM_NOTE_PROCEED,
+    KM_NOTE_SIGNAL_COMMAND,
+    KM_NOTE_SIGNAL_GROUP,
+    KM_NOTE_SIGNAL_ALL,
+
+    /* From init. */
+    KM_NOTE_READY,   /* with the proxy's sockets */
+    KM_NOTE_FAILED,  /* `error` says why, and `value` is the exit status of `run` */
+    KM_NOTE_STOPPED, /* the command has stopped */
+    KM_NOTE_EXITED,  /* `value` is the command's wait status */
+} km_note_kind;
+
+typedef struct {
+    km_note_kind kind;
+    int value;
+    km_error error;
+} km_note;
+
+/* Both return false if the other end is gone. `fds` may be NULL. */
+bool km_note_send(int channel, const km_note *note, const km_fds *fds);
+bool km_note_receive(int channel, km_note *note, km_fds *fds);

@@ -1,0 +1,147 @@
+#include "sandbox/files/guards.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+
+typedef km_status (*guard_fn)(km_view *view, const km_trail *trail, km_error *err);
+
+static bool is_same_file(const struct stat *a, const struct stat *b) {
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+static void add_once(km_strings *list, const char *path) {
+    if (!km_strings_has(list, path))
+        km_strings_add(list, km_slice_of(path));
+}
+
+/* Every path inside at which the host's `path` shows. Folders are compared by identity, because the host
+ * may have mounted one under several names. */
+static km_strings places_of(const km_view *view, const char *path) {
+    km_strings places = {0};
+    for (size_t len = strlen(path); len > 1; len--) {
+        if (path[len] != '/' && path[len] != '\0')
+            continue;
+        KM_AUTO(km_free_drop) char *above = km_slice_dup((km_slice){path, len});
+        struct stat status;
+        if (lstat(above, &status) < 0)
+            continue;
+        for (const km_bind *bind = view->binds; bind < view->binds + view->bind_count; bind++) {
+            if (bind->kind == KM_BIND_DEVICE || !is_same_file(&bind->status, &status))
+                continue;
+            KM_AUTO(km_free_drop) char *place = km_format("%s%s", bind->path, path + len);
+            if (km_view_find(view, place) != NULL)
+                add_once(&places, place);
+        }
+    }
+    return places;
+}
+
+static void pin(km_view *view, const km_strings *paths) {
+    for (size_t i = 0; i < paths->count; i++) {
+        KM_AUTO(km_strings_drop) km_strings places = places_of(view, paths->items[i]);
+        for (size_t j = 0; j < places.count; j++) {
+            const char *place = places.items[j];
+            if (km_view_is_writable(view, place) && strcmp(km_view_find(view, place)->path, place) != 0)
+                add_once(&view->pinned, place);
+        }
+    }
+}
+
+/* No mount covers an inherited descriptor, and through /proc it can be opened again for writing. */
+static KM_RESULT refuse_inherited(const km_trail *trail, km_error *err) {
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+        struct stat status;
+        if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && is_same_file(&status, &trail->status) &&
+            (fcntl(fd, F_GETFL) & O_ACCMODE) != O_WRONLY)
+            return km_fail(err, KM_E_USAGE,
+                           "%s must be kept from the command, which would inherit it as descriptor %d; "
+                           "redirect that to something else",
+                           trail->end, fd);
+    }
+    return KM_OK;
+}
+
+static KM_RESULT check_coverable(const km_view *view, const km_trail *trail, const km_strings *places,
+                                 km_error *err) {
+    if (km_path_is_within(view->project, trail->end) || km_strings_has(places, view->project))
+        return km_fail(err, KM_E_USAGE,
+                       "the working directory is in %s, which the command must not change; "
+                       "start keymoat in another folder",
+                       trail->end);
+    for (size_t i = 0; i < places->count; i++)
+        if (km_view_is_writable(view, places->items[i]) && !S_ISDIR(trail->status.st_mode) &&
+            trail->status.st_nlink > 1)
+            return km_fail(err, KM_E_USAGE,
+                           "%s has another hard link, through which the command could reach it; "
+                           "replace it with a copy",
+                           trail->end);
+    return refuse_inherited(trail, err);
+}
+
+static KM_RESULT hide_existing(km_view *view, const km_trail *trail, km_error *err) {
+    if (trail->failure != 0)
+        return KM_OK;
+    KM_AUTO(km_strings_drop) km_strings places = places_of(view, trail->end);
+    KM_TRY(check_coverable(view, trail, &places, err));
+    for (size_t i = 0; i < places.count; i++)
+        add_once(&view->hidden, places.items[i]);
+    for (const km_bind *bind = view->binds; bind < view->binds + view->bind_count; bind++)
+        if (bind->kind != KM_BIND_DEVICE && km_path_is_within(bind->path, trail->end))
+            add_once(&view->hidden, bind->path);
+    return KM_OK;
+}
+
+static KM_RESULT protect_existing(km_view *view, const km_trail *trail, km_error *err) {
+    if (trail->failure != 0)
+        return KM_OK;
+    KM_AUTO(km_strings_drop) km_strings places = places_of(view, trail->end);
+    KM_TRY(check_coverable(view, trail, &places, err));
+    for (size_t i = 0; i < places.count; i++)
+        if (km_view_is_writable(view, places.items[i]))
+            add_once(&view->read_only, places.items[i]);
+    return KM_OK;
+}
+
+/* A mount needs something to stand on, and a stand-in would be left in the project after SIGKILL. So a
+ * missing path is safe only where nothing can be made. */
+static KM_RESULT secure_the_way(km_view *view, const km_trail *trail, km_error *err) {
+    pin(view, &trail->folders);
+    pin(view, &trail->links);
+    if (trail->failure == 0)
+        return KM_OK;
+    KM_AUTO(km_strings_drop) km_strings places = places_of(view, trail->end);
+    for (size_t i = 0; i < places.count; i++) {
+        const char *place = places.items[i];
+        if (km_view_is_writable(view, place) && !km_path_is_within_any(place, &view->read_only) &&
+            !km_path_is_within_any(place, &view->hidden))
+            return km_fail(err, KM_E_USAGE,
+                           "cannot keep the command from creating %s (%s), which keymoat would later trust; "
+                           "create it first, or start keymoat in another folder",
+                           trail->end, strerror(trail->failure));
+    }
+    return KM_OK;
+}
+
+static KM_RESULT guard_each(km_view *view, const km_strings *paths, guard_fn guard, km_error *err) {
+    for (size_t i = 0; i < paths->count; i++) {
+        if (paths->items[i][0] != '/')
+            return km_fail(err, KM_E_CONTROL, "the path to guard %s is not absolute", paths->items[i]);
+        KM_AUTO(km_trail_drop) km_trail trail = km_trail_follow(paths->items[i]);
+        KM_TRY(guard(view, &trail, err));
+    }
+    return KM_OK;
+}
+
+KM_RESULT km_guards_add(km_view *view, const km_strings *hide, const km_strings *protect, km_error *err) {
+    KM_TRY(guard_each(view, hide, hide_existing, err));
+    KM_TRY(guard_each(view, protect, protect_existing, err));
+    KM_TRY(guard_each(view, hide, secure_the_way, err));
+    KM_TRY(guard_each(view, protect, secure_the_way, err));
+    km_paths_sort(&view->pinned);
+    km_paths_sort(&view->read_only);
+    km_paths_sort(&view->hidden);
+    return KM_OK;
+}

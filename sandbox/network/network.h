@@ -1,0 +1,10 @@
+/* A sandbox's network: only a loopback, on which every address leads to the proxy's sockets. */
+#pragma once
+
+#include "base/control/socket.h"
+#include "base/status.h"
+
+/* Sets up the calling process's new network namespace, and makes the sockets that the proxy will serve. */
+KM_RESULT km_network_build(km_fds *sockets, km_error *err);
+/* The control protocol's name for the role of the socket at `index`. */
+const char *km_network_socket_role(size_t index);

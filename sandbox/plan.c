@@ -1,0 +1,98 @@
+#include "sandbox/plan.h"
+
+#include <pwd.h>
+#include <stdlib.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/memory.h"
+#include "sandbox/environment.h"
+#include "sandbox/files/view.h"
+
+#define MALFORMED "the proxy's plan is malformed"
+
+static const char *choose_home(void) {
+    const char *home = getenv("HOME");
+    if (km_view_can_be_home(home))
+        return home;
+    const struct passwd *account = getpwuid(geteuid());
+    return account != NULL && km_view_can_be_home(account->pw_dir) ? account->pw_dir : "/home/sandbox";
+}
+
+/* The program, and the name that it was started by, which may be a symlink in the project. */
+static json_t *own_paths(void) {
+    KM_AUTO(km_strings_drop) km_strings paths = {0};
+    km_strings_add(&paths, KM_SLICE("/proc/self/exe"));
+    const char *started_as = (const char *)getauxval(AT_EXECFN); /* NOLINT(performance-no-int-to-ptr) */
+    KM_AUTO(km_free_drop) char *folder = getcwd(NULL, 0);
+    if (started_as != NULL && folder != NULL && access(started_as, F_OK) == 0)
+        km_strings_adopt(&paths, km_path_join(folder, started_as));
+    return km_json_from_strings(&paths);
+}
+
+KM_RESULT km_plan_save(const km_launch_request *request, json_t *reply, km_slice unread, int *fd,
+                       km_error *err) {
+    KM_AUTO(km_strings_drop) km_strings pass = {0};
+    KM_AUTO(km_strings_drop) km_strings set = {0};
+    if (!km_json_to_strings(json_object_get(reply, "pass"), &pass) ||
+        !km_json_to_strings(json_object_get(reply, "set"), &set))
+        return km_fail(err, KM_E_CONTROL, MALFORMED);
+    const char *home = choose_home();
+    KM_AUTO(km_strings_drop) km_strings environment = {0};
+    km_environment_compose(environ, home, &pass, &set, &environment);
+
+    KM_AUTO(km_json_drop)
+    json_t *plan = km_must(json_pack(
+        "{s:O, s:o, s:o, s:o, s:o, s:o, s:o, s:b}", "reply", reply, "argv",
+        km_json_from_strings(request->argv), "environment", km_json_from_strings(&environment), "labels",
+        km_json_from_strings(request->labels), "home", km_json_from_bytes(km_slice_of(home)), "own_paths",
+        own_paths(), "unread", km_json_from_bytes(unread), "quiet", request->is_quiet));
+    KM_AUTO(km_buffer_drop) km_buffer text = {0};
+    km_message_encode(plan, &text);
+    return km_memfd_of(km_buffer_slice(&text), fd, err);
+}
+
+static bool read_reply(const json_t *reply, km_plan *plan) {
+    const json_t *ca = json_object_get(reply, "ca");
+    plan->ca_hashed_name = km_json_to_string(json_object_get(ca, "hashed_name"));
+    return plan->ca_hashed_name != NULL && strchr(plan->ca_hashed_name, '/') == NULL &&
+           km_json_to_bytes(json_object_get(ca, "pem"), &plan->ca_pem) &&
+           km_json_to_bytes(json_object_get(ca, "java_keystore"), &plan->java_keystore) &&
+           km_json_to_strings(json_object_get(reply, "hide"), &plan->hide) &&
+           km_json_to_strings(json_object_get(reply, "protect"), &plan->protect);
+}
+
+static bool read_request(const json_t *saved, km_plan *plan) {
+    plan->is_quiet = json_is_true(json_object_get(saved, "quiet"));
+    plan->home = km_json_to_string(json_object_get(saved, "home"));
+    return plan->home != NULL && km_json_to_strings(json_object_get(saved, "argv"), &plan->argv) &&
+           plan->argv.count > 0 &&
+           km_json_to_strings(json_object_get(saved, "environment"), &plan->environment) &&
+           km_json_to_strings(json_object_get(saved, "labels"), &plan->labels) &&
+           km_json_to_strings(json_object_get(saved, "own_paths"), &plan->protect);
+}
+
+KM_RESULT km_plan_load(int fd, km_plan *plan, km_buffer *unread, km_error *err) {
+    KM_AUTO(km_buffer_drop) km_buffer text = {0};
+    KM_TRY(km_fd_read(fd, "the plan", 4 * KM_CONTROL_MAX_BYTES, &text, err));
+    KM_AUTO(km_json_drop)
+    json_t *saved = json_loadb(km_buffer_slice(&text).ptr, km_buffer_len(&text), 0, NULL);
+    if (!km_json_to_bytes(json_object_get(saved, "unread"), unread) || !read_request(saved, plan) ||
+        !read_reply(json_object_get(saved, "reply"), plan))
+        return km_fail(err, KM_E_CONTROL, MALFORMED);
+    return KM_OK;
+}
+
+void km_plan_drop(km_plan *plan) {
+    km_strings_drop(&plan->argv);
+    km_strings_drop(&plan->environment);
+    km_strings_drop(&plan->labels);
+    km_strings_drop(&plan->hide);
+    km_strings_drop(&plan->protect);
+    km_buffer_drop(&plan->ca_pem);
+    km_buffer_drop(&plan->java_keystore);
+    free(plan->home);
+    free(plan->ca_hashed_name);
+    *plan = (km_plan){0};
+}

@@ -1,0 +1,21 @@
+/* All that a launch needs to know, carried across the launcher's exec in a file in memory. */
+#pragma once
+
+#include "base/control/message.h"
+#include "sandbox/launcher.h"
+
+typedef struct {
+    km_strings argv, environment, labels;
+    km_strings hide, protect;
+    char *home; /* the user's, and the path of the empty one inside */
+    km_buffer ca_pem, java_keystore;
+    char *ca_hashed_name;
+    bool is_quiet;
+} km_plan;
+
+/* Joins the request, the proxy's reply to `open` and what that lets in of this process's environment.
+ * `unread` is what the proxy has sent since. */
+KM_RESULT km_plan_save(const km_launch_request *request, json_t *reply, km_slice unread, int *fd,
+                       km_error *err);
+KM_RESULT km_plan_load(int fd, km_plan *plan, km_buffer *unread, km_error *err);
+void km_plan_drop(km_plan *plan);

@@ -1,0 +1,136 @@
+#include "sandbox/proxy_link.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/text.h"
+
+enum { HELPER_COUNT = 2, REAP_MS = 1000 };
+
+static int64_t now_ms(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+static int ms_until(int64_t deadline_ms) {
+    int64_t left = deadline_ms - now_ms();
+    return left > 0 ? (int)left : 0;
+}
+
+static char *message_of(const json_t *object) {
+    char *message = km_json_to_string(json_object_get(object, "message"));
+    return message != NULL ? message : km_strdup("the proxy gave no reason");
+}
+
+static void on_event(km_proxy_link *link, const char *event, const json_t *object) {
+    KM_AUTO(km_free_drop) char *message = message_of(object);
+    if (strcmp(event, "notice") == 0) {
+        km_say("%s", message);
+    } else if (strcmp(event, "end") == 0) {
+        km_say("the proxy ended the run: %s", message);
+        link->has_ended = true;
+    }
+}
+
+/* Goes through the inbox up to the reply to the last request, if that is wanted and there. */
+static KM_RESULT take_messages(km_proxy_link *link, json_t **reply, km_error *err) {
+    while (reply == NULL || *reply == NULL) {
+        KM_AUTO(km_json_drop) json_t *message = NULL;
+        KM_TRY(km_inbox_take(&link->inbox, &message, err));
+        if (message == NULL)
+            break;
+        const char *event = json_string_value(json_object_get(message, "event"));
+        if (event != NULL)
+            on_event(link, event, message);
+        else if (reply != NULL && json_integer_value(json_object_get(message, "id")) == link->last_id)
+            *reply = json_incref(message);
+    }
+    return KM_OK;
+}
+
+static KM_RESULT receive(km_proxy_link *link, int timeout_ms, json_t **reply, km_error *err) {
+    KM_TRY(take_messages(link, reply, err));
+    if (reply != NULL && *reply != NULL)
+        return KM_OK;
+    struct pollfd watched = {.fd = link->socket, .events = POLLIN};
+    int ready = poll(&watched, 1, timeout_ms);
+    if (ready < 0 && errno != EINTR)
+        return km_fail_errno(err, "cannot wait on the control socket");
+    if (ready > 0)
+        KM_TRY(km_inbox_fill(&link->inbox, link->socket, err));
+    return take_messages(link, reply, err);
+}
+
+static KM_RESULT exchange(km_proxy_link *link, const json_t *request, const km_fds *fds, int timeout_ms,
+                          json_t **reply, km_error *err) {
+    int64_t deadline_ms = now_ms() + timeout_ms;
+    KM_TRY(km_message_send(link->socket, request, fds, err));
+    while (*reply == NULL) {
+        int left_ms = timeout_ms == KM_NO_TIMEOUT ? KM_NO_TIMEOUT : ms_until(deadline_ms);
+        KM_TRY(receive(link, left_ms, reply, err));
+        if (*reply == NULL && left_ms == 0)
+            return km_fail(err, KM_E_CONTROL, "it did not answer within %d s", timeout_ms / 1000);
+    }
+    return KM_OK;
+}
+
+static KM_RESULT note_loss(km_proxy_link *link, km_status status, km_error *err) {
+    if (km_failed(status)) {
+        link->is_broken = true;
+        km_error_prefix(err, "lost the proxy");
+    }
+    return status;
+}
+
+KM_RESULT km_proxy_ask(km_proxy_link *link, const char *op, json_t *request, const km_fds *fds,
+                       int timeout_ms, json_t **reply, km_error *err) {
+    KM_AUTO(km_json_drop)
+    json_t *message =
+        km_must(json_pack("{s:i, s:I, s:s}", "v", KM_CONTROL_VERSION, "id", ++link->last_id, "op", op));
+    if (json_object_update_new(message, request) < 0)
+        km_out_of_memory();
+    KM_TRY(note_loss(link, exchange(link, message, fds, timeout_ms, reply, err), err));
+    if (json_is_true(json_object_get(*reply, "ok")))
+        return KM_OK;
+    KM_AUTO(km_free_drop) char *reason = message_of(*reply);
+    return km_fail(err, KM_E_CONTROL, "%s", reason);
+}
+
+KM_RESULT km_proxy_hear(km_proxy_link *link, km_error *err) {
+    return note_loss(link, receive(link, 0, NULL, err), err);
+}
+
+/* A shell may have left this process other children, as for <(...). The helpers are told from those by
+ * leading their own sessions. */
+static void reap_helpers(void) {
+    sigset_t child_ended;
+    sigemptyset(&child_ended);
+    sigaddset(&child_ended, SIGCHLD);
+    sigprocmask(SIG_BLOCK, &child_ended, NULL);
+    int64_t deadline_ms = now_ms() + REAP_MS;
+    for (int reaped = 0, left_ms = REAP_MS; reaped < HELPER_COUNT && left_ms > 0;) {
+        siginfo_t child = {0};
+        if (waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) < 0)
+            return;
+        if (child.si_pid != 0) {
+            reaped += getsid(child.si_pid) == child.si_pid;
+            waitpid(child.si_pid, NULL, 0);
+        } else {
+            sigtimedwait(&child_ended, NULL, &(struct timespec){left_ms / 1000, left_ms % 1000 * 1000000L});
+        }
+        left_ms = ms_until(deadline_ms);
+    }
+}
+
+void km_proxy_close(km_proxy_link *link) {
+    km_fd_drop(&link->socket);
+    km_inbox_drop(&link->inbox);
+    reap_helpers();
+}

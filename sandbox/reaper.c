@@ -1,0 +1,97 @@
+#include "sandbox/reaper.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/signalfd.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "sandbox/channel.h"
+
+_Noreturn void km_reaper_abort(int channel, int status, const km_error *err) {
+    km_note_send(channel, &(km_note){.kind = KM_NOTE_FAILED, .value = status, .error = *err}, NULL);
+    _exit(status);
+}
+
+static _Noreturn void abort_with_errno(int channel, const char *action) {
+    km_error err = {0};
+    km_error_set_errno(&err, "the sandbox's init cannot %s", action);
+    km_reaper_abort(channel, KM_EXIT_NO_SANDBOX, &err);
+}
+
+/* By system call, because libc refuses to touch the signals that it keeps for itself. */
+static void restore_default_signals(void) {
+    const uint64_t default_action[4] = {0};
+    for (int number = 1; number < NSIG; number++)
+        syscall(SYS_rt_sigaction, number, default_action, NULL, sizeof(uint64_t));
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+/* The command leads a process group in init's session. As a session's leader it could not be suspended. */
+static _Noreturn void execute(const km_plan *plan, int channel) {
+    if (setpgid(0, 0) < 0)
+        abort_with_errno(channel, "start a process group");
+    restore_default_signals();
+    const char *program = plan->argv.items[0];
+    environ = plan->environment.items;
+    execvp(program, plan->argv.items);
+
+    km_error err = {0};
+    if (errno != ENOENT && errno != ENOTDIR) {
+        km_error_set_errno(&err, "cannot execute %s", program);
+        km_reaper_abort(channel, KM_EXIT_CANNOT_RUN, &err);
+    }
+    km_error_set(&err, KM_E_USAGE,
+                 "%s: not found in the sandbox, which has the system's folders, the toolchains on PATH and "
+                 "the working directory",
+                 program);
+    km_reaper_abort(channel, KM_EXIT_NOT_FOUND, &err);
+}
+
+static void reap(pid_t command, int channel) {
+    int status = 0;
+    for (pid_t child; (child = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
+        if (child != command)
+            continue;
+        km_note note = {.kind = WIFSTOPPED(status) ? KM_NOTE_STOPPED : KM_NOTE_EXITED, .value = status};
+        if (!km_note_send(channel, &note, NULL) || note.kind == KM_NOTE_EXITED)
+            _exit(0);
+    }
+}
+
+static void obey(pid_t command, int channel) {
+    km_note note;
+    if (!km_note_receive(channel, &note, NULL))
+        _exit(KM_EXIT_NO_SANDBOX);
+    if (note.kind == KM_NOTE_SIGNAL_ALL)
+        kill(-1, note.value);
+    else if (note.kind != KM_NOTE_SIGNAL_GROUP || kill(-command, note.value) < 0)
+        kill(command, note.value);
+}
+
+_Noreturn void km_reaper_run(const km_plan *plan, int channel) {
+    sigset_t child_changed;
+    sigemptyset(&child_changed);
+    sigaddset(&child_changed, SIGCHLD); /* blocked since the launcher */
+    int children = signalfd(-1, &child_changed, SFD_CLOEXEC);
+    pid_t command = children < 0 ? -1 : fork();
+    if (command < 0)
+        abort_with_errno(channel, "start the command");
+    if (command == 0)
+        execute(plan, channel);
+
+    for (;;) {
+        struct pollfd watched[] = {{.fd = children, .events = POLLIN}, {.fd = channel, .events = POLLIN}};
+        struct signalfd_siginfo signal;
+        if (poll(watched, KM_COUNT(watched), -1) < 0 && errno != EINTR)
+            abort_with_errno(channel, "wait");
+        if (watched[0].revents != 0 && read(children, &signal, sizeof signal) > 0)
+            reap(command, channel);
+        if (watched[1].revents != 0)
+            obey(command, channel);
+    }
+}

@@ -1,0 +1,36 @@
+#include "sandbox/summary.h"
+
+#include "base/control/message.h"
+#include "base/text.h"
+
+static void add_member(km_buffer *line, const char *before, const json_t *denial, const char *name) {
+    KM_AUTO(km_buffer_drop) km_buffer value = {0};
+    if (!km_json_to_bytes(json_object_get(denial, name), &value) || km_buffer_len(&value) == 0)
+        return;
+    km_buffer_add_text(line, before);
+    km_text_add_printable(line, km_buffer_slice(&value));
+}
+
+static void say_denial(const json_t *denial) {
+    KM_AUTO(km_buffer_drop) km_buffer line = {0};
+    json_int_t count = json_integer_value(json_object_get(denial, "count"));
+    add_member(&line, "denied ", denial, "target");
+    add_member(&line, km_buffer_len(&line) > 0 ? " (" : "denied (", denial, "code");
+    if (count > 1)
+        km_buffer_format(&line, ", %" JSON_INTEGER_FORMAT " times", count);
+    km_buffer_add_byte(&line, ')');
+    if (json_object_get(denial, "option") != NULL)
+        add_member(&line, "; to allow it, add ", denial, "option");
+    else
+        add_member(&line, ": ", denial, "reason");
+    km_say("%s", km_buffer_text(&line));
+}
+
+void km_summary_say(const json_t *reply) {
+    const json_t *denials = json_object_get(reply, "denials");
+    for (size_t i = 0; i < json_array_size(denials); i++)
+        say_denial(json_array_get(denials, i));
+    json_int_t more = json_integer_value(json_object_get(reply, "more"));
+    if (more > 0)
+        km_say("denied %" JSON_INTEGER_FORMAT " more; the audit log has them all", more);
+}

@@ -1,0 +1,126 @@
+#include "sandbox/supervisor.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "sandbox/channel.h"
+#include "sandbox/launcher.h"
+
+enum { SIGNAL_STATUS_BASE = 128 };
+
+static const int passed_signals[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGWINCH, SIGTSTP};
+
+typedef struct {
+    int channel;
+    bool is_suspending; /* SIGTSTP has been passed on, and the command has not stopped yet */
+    km_outcome outcome; /* has no cause while the command runs */
+} supervisor;
+
+/* One that the caller ignores, as nohup does SIGHUP, stays ignored. */
+static sigset_t signals_to_pass(void) {
+    sigset_t signals;
+    sigemptyset(&signals);
+    for (size_t i = 0; i < KM_COUNT(passed_signals); i++) {
+        struct sigaction action;
+        if (sigaction(passed_signals[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+            sigaddset(&signals, passed_signals[i]);
+    }
+    return signals;
+}
+
+void km_supervisor_hold_signals(void) {
+    sigset_t held = signals_to_pass();
+    sigaddset(&held, SIGPIPE);
+    sigaddset(&held, SIGCHLD);
+    sigprocmask(SIG_BLOCK, &held, NULL);
+    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, NULL); /* if ignored, statuses are lost */
+}
+
+/* If init is gone, the channel's end is seen next. */
+static void tell_init(const supervisor *self, km_note_kind kind, int value) {
+    km_note_send(self->channel, &(km_note){.kind = kind, .value = value}, NULL);
+}
+
+/* A terminal signals a whole process group; a process signals only the one that it names. */
+static void on_signal(supervisor *self, int signals) {
+    struct signalfd_siginfo signal;
+    if (read(signals, &signal, sizeof signal) != sizeof signal)
+        return;
+    self->is_suspending |= signal.ssi_signo == SIGTSTP;
+    tell_init(self, signal.ssi_code == SI_KERNEL ? KM_NOTE_SIGNAL_GROUP : KM_NOTE_SIGNAL_COMMAND,
+              (int)signal.ssi_signo);
+}
+
+/* Stops along with the command, so that the shell gets its terminal back. A full-screen program reads
+ * Ctrl-Z as a key and stops itself; away from a terminal, that must not stop the launcher. */
+static void on_command_stopped(supervisor *self) {
+    if (!self->is_suspending && tcgetpgrp(STDIN_FILENO) != getpgrp())
+        return;
+    self->is_suspending = false;
+    sigset_t suspend;
+    sigset_t held;
+    sigemptyset(&suspend);
+    sigaddset(&suspend, SIGTSTP);
+    tell_init(self, KM_NOTE_SIGNAL_ALL, SIGSTOP);
+    kill(getpid(), SIGTSTP);
+    sigprocmask(SIG_UNBLOCK, &suspend, &held); /* returns after `fg` */
+    sigprocmask(SIG_SETMASK, &held, NULL);
+    tell_init(self, KM_NOTE_SIGNAL_ALL, SIGCONT);
+}
+
+static KM_RESULT on_note(supervisor *self, km_error *err) {
+    km_note note;
+    if (!km_note_receive(self->channel, &note, NULL))
+        return km_fail(err, KM_E_SYSTEM, "its init was killed");
+    if (note.kind == KM_NOTE_STOPPED) {
+        on_command_stopped(self);
+    } else if (note.kind != KM_NOTE_EXITED) {
+        km_say("%s", note.error.reason);
+        self->outcome = KM_OUTCOME_FAILURE(note.value);
+    } else if (WIFSIGNALED(note.value)) {
+        self->outcome = (km_outcome){SIGNAL_STATUS_BASE + WTERMSIG(note.value), "signal"};
+    } else {
+        self->outcome = (km_outcome){WEXITSTATUS(note.value), "exit"};
+    }
+    return KM_OK;
+}
+
+static KM_RESULT watch(supervisor *self, km_proxy_link *proxy, km_error *err) {
+    sigset_t passed = signals_to_pass();
+    KM_AUTO(km_fd_drop) int signals = signalfd(-1, &passed, SFD_NONBLOCK | SFD_CLOEXEC);
+    if (signals < 0)
+        return km_fail_errno(err, "cannot receive signals");
+    KM_TRY(km_proxy_hear(proxy, err));
+    if (!proxy->has_ended)
+        tell_init(self, KM_NOTE_PROCEED, 0);
+    while (self->outcome.cause == NULL && !proxy->has_ended) {
+        struct pollfd watched[] = {{.fd = proxy->socket, .events = POLLIN},
+                                   {.fd = signals, .events = POLLIN},
+                                   {.fd = self->channel, .events = POLLIN}};
+        if (poll(watched, KM_COUNT(watched), -1) < 0 && errno != EINTR)
+            return km_fail_errno(err, "cannot wait");
+        if (watched[0].revents != 0)
+            KM_TRY(km_proxy_hear(proxy, err));
+        if (watched[1].revents != 0)
+            on_signal(self, signals);
+        if (watched[2].revents != 0)
+            KM_TRY(on_note(self, err));
+    }
+    return KM_OK;
+}
+
+km_outcome km_supervise(int channel, km_proxy_link *proxy) {
+    supervisor self = {.channel = channel};
+    km_error err;
+    if (km_failed(watch(&self, proxy, &err)))
+        km_say("killed the sandbox: %s", err.reason);
+    else if (!proxy->has_ended)
+        return self.outcome;
+    return KM_OUTCOME_FAILURE(KM_EXIT_NO_SANDBOX);
+}

@@ -1,0 +1,16 @@
+/* The launcher while the command runs: it passes on signals, and listens to init and to the proxy. */
+#pragma once
+
+#include "sandbox/proxy_link.h"
+
+typedef struct {
+    int status;        /* of `run` */
+    const char *cause; /* as `finish` names it */
+} km_outcome;
+
+#define KM_OUTCOME_FAILURE(exit_status) ((km_outcome){exit_status, "failure"})
+
+/* From now on, and across exec, signals wait for the command instead of ending the launcher. */
+void km_supervisor_hold_signals(void);
+/* Starts the command, and returns when it has ended or must be ended, having said why if it must. */
+km_outcome km_supervise(int channel, km_proxy_link *proxy);
