@@ -1,6 +1,10 @@
 /* `keymoat check`: validates the policy and runs its tests. */
+#include <openssl/x509_vfy.h>
+
 #include "base/file.h"
+#include "base/memory.h"
 #include "base/text.h"
+#include "ca/roots.h"
 #include "cli/commands.h"
 #include "cli/policy_source.h"
 #include "rules/sample.h"
@@ -19,9 +23,11 @@ static const char *plural(size_t count) {
 static KM_RESULT check_upstream_ca(const char *path, km_error *err) {
     KM_AUTO(km_buffer_drop) km_buffer pem = {0};
     KM_TRY(km_file_read(path, "upstream.ca", KM_MIB(16), &pem, err));
-    if (!km_slice_contains(km_buffer_slice(&pem), KM_SLICE("CERTIFICATE-----")))
-        return km_fail(err, KM_E_USAGE, "upstream.ca %s holds no certificate in PEM form", path);
-    return KM_OK;
+    KM_AUTO(km_free_drop) char *what = km_format("upstream.ca %s", path);
+    X509_STORE *store = km_roots_new();
+    km_status status = km_roots_add(store, km_buffer_slice(&pem), what, err);
+    X509_STORE_free(store);
+    return status;
 }
 
 static KM_RESULT validate(const km_arguments *arguments, const km_policy **policy, km_error *err) {

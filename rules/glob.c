@@ -92,10 +92,9 @@ static states step_generously(const char *tokens, states live, char c) {
     states next = {0};
     for (size_t at = 0; take_first(&live, &at);) {
         char token = tokens[at];
-        bool is_doubled_slash = is_separator && at > 0 && tokens[at - 1] == '/';
-        bool is_trimmed = token == '/' && (c == '.' || c == ' '); /* Windows drops them from a name's end */
-        if (token == KM_GLOB_DOUBLE_STAR || (token == KM_GLOB_STAR && c != '/') || is_doubled_slash ||
-            is_trimmed)
+        /* Servers merge doubled slashes, and Windows drops dots and spaces from the end of a name. */
+        bool is_dropped = token == '/' && (is_separator || c == '.' || c == ' ');
+        if (token == KM_GLOB_DOUBLE_STAR || (token == KM_GLOB_STAR && c != '/') || is_dropped)
             reach(&next, tokens, at);
         if (token == '/' && is_separator)
             reach_after_slash(&next, tokens, at + 1);
@@ -113,7 +112,9 @@ static bool can_end(km_slice tokens, states live, const states *in_parameters) {
 }
 
 static bool matches_generously(km_slice tokens, km_slice path) {
-    states live = step_generously(tokens.ptr, (states){{1}}, '/');
+    states live = {{1}};
+    if (!km_slice_starts(path, KM_SLICE("/"))) /* so that a pattern for every path covers OPTIONS * too */
+        live = step_generously(tokens.ptr, live, '/');
     states in_parameters = {0}; /* waiting out a ";name=value", which ends with its segment */
     for (size_t i = 0; i < path.len && !(is_empty(&live) && is_empty(&in_parameters)); i++) {
         char c = path.ptr[i];

@@ -46,8 +46,8 @@ static bool starts_dot_segment(km_slice rest) {
 static bool starts_overlong_utf8(km_slice rest) {
     uint8_t lead = (uint8_t)rest.ptr[0];
     uint8_t next = rest.len > 1 ? (uint8_t)rest.ptr[1] : 0;
-    return lead == 0xc0 || lead == 0xc1 || (next == 0x80 && (lead == 0xe0 || lead >= 0xf0)) ||
-           (next == 0x81 && lead == 0xe0);
+    bool starts_with_zeroes = next == 0x80 && (lead == 0xe0 || lead == 0xf0 || lead == 0xf8 || lead == 0xfc);
+    return lead == 0xc0 || lead == 0xc1 || starts_with_zeroes || (lead == 0xe0 && next == 0x81);
 }
 
 /* IIS reads %u002e as a dot. */

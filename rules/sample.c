@@ -49,6 +49,11 @@ KM_RESULT km_sample_parse(km_slice method, km_slice url, km_sample_request *out,
     return parse_url(url, out, err);
 }
 
+km_request_facts km_sample_facts(const km_sample_request *sample) {
+    return (km_request_facts){&sample->host, sample->port, sample->is_tls, km_slice_of(sample->method),
+                              sample->path};
+}
+
 static void guard_pinned(const km_task *task, const km_host *host, const km_pinned_host *pinned,
                          km_verdict *out) {
     for (size_t i = 0; i < pinned->address_count && out->decision == KM_ALLOW; i++) {
@@ -67,8 +72,7 @@ void km_decide_sample(const km_policy *policy, const char *task_name, const km_s
         km_verdict_deny(out, KM_E_HOST_NOT_ALLOWED, "%s", err.reason);
         return;
     }
-    km_request_facts request = {&sample->host, sample->port, sample->is_tls, km_slice_of(sample->method),
-                                sample->path};
+    km_request_facts request = km_sample_facts(sample);
     km_decide_request(task, &request, out);
     const km_pinned_host *pinned = km_policy_pinned(policy, &sample->host);
     if (pinned != NULL)

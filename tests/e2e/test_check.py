@@ -1,0 +1,109 @@
+"""`keymoat check`, and how every command finds its policy."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from harness.process import ordinary_user
+
+ROOT = Path(__file__).resolve().parents[2]
+EXAMPLES = re.findall(r"^```yaml\n(.*?)^```", (ROOT / "docs/policy.md").read_text(), re.M | re.S)
+USUAL = ".config/keymoat/policy.yaml"
+
+
+def test_the_examples_in_the_docs_pass_their_own_tests(keymoat):
+    assert EXAMPLES
+    for example in EXAMPLES:
+        result = keymoat.cli("check", policy=example)
+        assert (result.status, result.stderr) == (0, "")
+        assert "tests passed" in result.stdout
+
+
+def test_the_sample_passes_without_keys_once_its_ca_can_be_read(keymoat, ca):
+    policy = keymoat.write("conf/policy.yaml", (ROOT / "tests/samples/policy-v1.yaml").read_text())
+    missing = keymoat.cli("check", policy=policy)
+    assert missing.status == 2 and f"upstream.ca {policy.parent}/corp.pem" in missing.stderr
+    keymoat.write("conf/corp.pem", "not a certificate")
+    damaged = keymoat.cli("check", policy=policy)
+    assert damaged.status == 2 and "corp.pem" in damaged.stderr
+    keymoat.write("conf/corp.pem", ca.path.read_text())
+    result = keymoat.cli("check", "--policy", "conf/policy.yaml")
+    assert (result.status, result.stdout) == (0, f"{policy} is valid: 2 tasks, 3 secrets; 4 tests passed\n")
+
+
+def test_each_failed_test_is_shown_with_its_place(keymoat):
+    policy = keymoat.write_policy("version: 1\n"
+                                  "tasks: {default: {allow: a.test}}\n"
+                                  "tests:\n"
+                                  "- {request: GET https://a.test/, expect: deny}\n"
+                                  "- {request: GET https://a.test/, expect: allow}\n"
+                                  "- {request: GET https://b.test/, expect: allow}\n")
+    result = keymoat.cli("check", policy=policy)
+    first, second, summary = result.stdout.splitlines()
+    assert result.status == 1
+    assert first.startswith(f"{policy}:4:3: GET https://a.test/: expected deny, got allow (allow[0])")
+    assert second.startswith(f"{policy}:6:3: GET https://b.test/: expected allow, got deny")
+    assert summary.endswith("2 of 3 tests failed")
+
+
+def test_an_error_is_one_line_that_cannot_steer_a_terminal(keymoat):
+    keymoat.write("p.yaml", 'version: 1\n"\\e[2J\\n": 1\n')
+    result = keymoat.cli("check", "--policy", "p.yaml")
+    assert (result.status, result.stdout) == (2, "")
+    assert result.stderr.startswith(r"p.yaml:2:1: unknown key '\x1b[2J\x0a'")
+    assert result.stderr.count("\n") == 1
+
+
+@pytest.mark.parametrize("arguments, cause", [
+    (["policy.yaml"], "--policy FILE"),
+    (["--task", "ci"], "there is no task 'ci'"),
+    (["--allow", "https://a.test"], "keymoat: --allow: "),
+    (["--policy", "gone.yaml"], "gone.yaml: No such file"),
+    (["--policy", "."], "Is a directory"),
+    (["--policy", "/dev/zero"], "larger than the limit"),
+])
+def test_bad_usage_names_its_cause(keymoat, arguments, cause):
+    result = keymoat.cli("check", *arguments)
+    assert result.status == 2 and cause in result.stderr
+
+
+def test_the_option_beats_the_variable_which_beats_the_config_folder(keymoat):
+    usual, moved, named, given = (keymoat.write(keymoat.home / name, "version: 1")
+                                  for name in (USUAL, "xdg/keymoat/policy.yaml", "named.yaml", "given.yaml"))
+    env = {"XDG_CONFIG_HOME": str(keymoat.home / "xdg"), "KEYMOAT_POLICY": str(named)}
+    assert keymoat.cli("check", policy=given, env=env).stdout.startswith(f"{given} ")
+    assert keymoat.cli("check", env=env).stdout.startswith(f"{named} ")
+    assert keymoat.cli("check", env={**env, "KEYMOAT_POLICY": ""}).stdout.startswith(f"{moved} ")
+    assert keymoat.cli("check").stdout.startswith(f"{usual} ")
+    assert keymoat.cli("check", env={"KEYMOAT_POLICY": "/gone.yaml"}).status == 2
+
+
+def test_the_working_directory_never_supplies_the_policy(keymoat):
+    for name in ("policy.yaml", "keymoat.yaml", "keymoat/policy.yaml", USUAL):
+        keymoat.write(name, "version: 1")
+    result = keymoat.cli("check", env={"XDG_CONFIG_HOME": "."})
+    assert result.status == 0 and "no policy file" in result.stdout
+
+
+@pytest.mark.parametrize("link", [USUAL, ".config/keymoat", ".config"])
+def test_a_dangling_symlink_is_not_an_absent_policy(keymoat, link):
+    keymoat.mkdir((keymoat.home / link).parent)
+    (keymoat.home / link).symlink_to("gone")
+    result = keymoat.cli("check")
+    assert result.status == 2 and USUAL in result.stderr
+
+
+@pytest.mark.parametrize("user", [pytest.param(ordinary_user(), id="ordinary")])
+@pytest.mark.parametrize("closed", [USUAL, ".config/keymoat"])
+def test_an_unreadable_policy_is_not_an_absent_one(keymoat, closed):
+    keymoat.write(keymoat.home / USUAL, "version: 1")
+    (keymoat.home / closed).chmod(0)
+    result = keymoat.cli("check")
+    (keymoat.home / closed).chmod(0o700)
+    assert result.status == 2 and "Permission denied" in result.stderr
+
+
+def test_the_policy_can_be_a_pipe(keymoat):
+    result = keymoat.cli("check", "--policy", "/dev/stdin", input="version: 1")
+    assert (result.status, result.stdout) == (0, "/dev/stdin is valid: 0 tasks, 0 secrets; no tests\n")

@@ -1,0 +1,75 @@
+"""`keymoat explain`."""
+
+import json
+
+import pytest
+
+POLICY = {
+    "secrets": {"KEY": {"hosts": ["api.example.test"]}},
+    "tasks": {
+        "default": {
+            "secrets": ["KEY"],
+            "allow": [{"id": "read", "host": "api.example.test", "methods": ["GET"], "paths": ["/v1/**"]},
+                      "local.test", "10.0.0.1"],
+            "deny": [{"host": "api.example.test", "paths": ["/v1/admin/**"]}],
+        },
+        "local": {"allow": ["local.test"], "private": ["127.0.0.0/8"]},
+    },
+    "upstream": {"hosts": {"local.test": "127.0.0.1"}},
+}
+
+
+def test_the_decision_comes_first_and_needs_no_key_or_network(keymoat, world):
+    result = keymoat.cli("explain", "GET", "https://api.example.test/v1/models", policy=POLICY)
+    assert (result.status, result.stderr) == (0, "")
+    assert result.stdout.splitlines() == ["allow", "rule:   read", "code:   allowed",
+                                          "reason: api.example.test is allowed for task default"]
+    assert world.resolver.queries == [] and world.api.connections == []
+
+
+@pytest.mark.parametrize("words, code, rule", [
+    ("get HTTPS://API.example.test.:443/v1/x?a=/../b#c", "allowed", "read"),
+    ("GET https://api.example.test?/v1/x", "request-not-allowed", None),
+    ("POST https://api.example.test/v1/x", "request-not-allowed", None),
+    ("GET https://api.example.test/v1/%41dmin", "denied-by-rule", "deny[0]"),
+    ("GET https://api.example.test:8443/v1/x", "port-not-allowed", None),
+    ("GET https://other.example.test/", "host-not-allowed", None),
+    ("--allow other.example.test GET https://other.example.test", "allowed", "--allow"),
+    ("GET http://0xa9fea9fe/", "metadata", None),
+    ("GET http://10.0.0.1/", "private-address", None),
+    ("GET http://local.test/", "private-address", None),
+    ("--task local GET http://local.test/", "allowed", "allow[0]"),
+    ("--task local GET https://api.example.test/v1/x", "host-not-allowed", None),
+])
+def test_json_has_the_decision_code_and_rule(keymoat, words, code, rule):
+    result = keymoat.cli("explain", "--json", *words.split(), policy=POLICY)
+    answer = json.loads(result.stdout)
+    assert (result.status, answer["decision"]) == ((0, "allow") if code == "allowed" else (1, "deny"))
+    assert (answer["code"], answer["rule"]) == (code, rule)
+
+
+def test_an_unknown_task_is_denied_and_its_name_stays_text(keymoat):
+    words = ["--task", 'a"\n\x1b', "GET", "https://api.example.test/v1/x"]
+    text = keymoat.cli("explain", *words, policy=POLICY)
+    assert text.status == 1
+    assert text.stdout.splitlines()[0] == "deny" and r'a"\x0a\x1b' in text.stdout
+    answer = json.loads(keymoat.cli("explain", "--json", *words, policy=POLICY).stdout)
+    assert answer["reason"] == "there is no task 'a\"\n\x1b': the policy has default, local"
+
+
+@pytest.mark.parametrize("words, cause", [
+    (["https://a.test/"], "a method and a URL"),
+    (["https://a.test/", "GET"], "a method and a URL"),
+    (["GET", "a.test"], "https:// or http://"),
+    (["GET", "https://user:hunter2@a.test/"], "user name"),
+    (["GET", "https://a.test:0/"], "1 to 65535"),
+    (["GET", "https://a.test\\.b.test/"], "host name"),
+    (["GET", "https://bücher.test/"], "xn--"),
+    (["GET", "https://a.test/a b"], "a space"),
+    (["--", "git", "push"], "no command gate"),
+    (["--policy", "gone.yaml", "GET", "https://a.test/"], "gone.yaml"),
+])
+def test_bad_usage_is_neither_an_allow_nor_a_deny(keymoat, words, cause):
+    result = keymoat.cli("explain", *words)
+    assert (result.status, result.stdout) == (2, "")
+    assert cause in result.stderr and "hunter2" not in result.stderr

@@ -1,0 +1,33 @@
+/* Policies from text, and decisions on them in a form that a table can hold. */
+#pragma once
+
+#include "rules/sample.h"
+#include "tests/unit/base/rig.h"
+
+/* A policy whose default task is the inside of a YAML flow map. */
+#define TASK(keys) "{version: 1, tasks: {default: {" keys "}}}"
+#define POLICY KM_AUTO(km_policy_drop) const km_policy
+
+/* The file is p.yaml in /etc/keymoat, and the home is /home/u. `text` may be NULL for no file. */
+km_status rig_parse(const char *text, const km_policy_options *options, const km_policy **out, km_error *err);
+km_status rig_parse_bytes(km_slice text, const km_policy_options *options, const km_policy **out,
+                          km_error *err);
+const km_policy *rig_policy(const char *text);
+const km_task *rig_task(const km_policy *policy);
+km_host rig_host(const char *text);
+
+/* `request` is METHOD URL. */
+km_verdict rig_decide(const km_policy *policy, const char *request);
+km_verdict rig_decide_secret(const km_secret_spec *secret, const char *request);
+
+typedef struct {
+    const char *request;
+    const char *outcome; /* the code, then the rule if there is one */
+} rig_case;
+
+void rig_expect(const km_policy *policy, const rig_case *cases, size_t count);
+#define EXPECT(policy, ...)                                                                                  \
+    do {                                                                                                     \
+        const rig_case cases_[] = {__VA_ARGS__};                                                             \
+        rig_expect(policy, cases_, KM_COUNT(cases_));                                                        \
+    } while (0)
