@@ -51,25 +51,26 @@ static KM_RESULT ask_start(km_proxy_link *proxy, km_sandbox *sandbox, km_error *
     return KM_OK;
 }
 
-static km_outcome report(const km_error *err) {
-    km_say("%s", err->reason);
-    return KM_OUTCOME_FAILURE(KM_EXIT_NO_SANDBOX);
+static KM_RESULT ask_finish(km_proxy_link *proxy, km_outcome outcome, bool is_quiet, km_error *err) {
+    json_t *members = km_must(json_pack("{s:i, s:s}", "status", outcome.status, "cause", outcome.cause));
+    KM_AUTO(km_json_drop) json_t *reply = NULL;
+    KM_TRY(km_proxy_ask(proxy, "finish", members, NULL, REPLY_MS, &reply, err));
+    if (!is_quiet)
+        km_summary_say(reply);
+    return KM_OK;
 }
 
 /* Returns the exit status of `run`: a run whose end is not on record has failed. */
 static int finish(km_proxy_link *proxy, km_outcome outcome, bool is_quiet) {
-    if (proxy->is_broken)
-        return KM_EXIT_NO_SANDBOX;
-    json_t *members = km_must(json_pack("{s:i, s:s}", "status", outcome.status, "cause", outcome.cause));
-    KM_AUTO(km_json_drop) json_t *reply = NULL;
     km_error err;
-    if (km_failed(km_proxy_ask(proxy, "finish", members, NULL, REPLY_MS, &reply, &err))) {
+    bool is_on_record = !proxy->is_broken;
+    if (is_on_record && km_failed(ask_finish(proxy, outcome, is_quiet, &err))) {
         km_say("cannot record the end of the run: %s", err.reason);
-        return KM_EXIT_NO_SANDBOX;
+        is_on_record = false;
     }
-    if (!is_quiet)
-        km_summary_say(reply);
-    return proxy->has_ended ? KM_EXIT_NO_SANDBOX : outcome.status;
+    if (proxy->end_reason != NULL)
+        km_say("the proxy ended the run: %s", proxy->end_reason);
+    return is_on_record && proxy->end_reason == NULL ? outcome.status : KM_EXIT_NO_SANDBOX;
 }
 
 /* The sandbox's init is a fork of the launcher, so the user's environment must be gone from memory. */
@@ -90,21 +91,22 @@ int km_launch(int control_socket, const km_launch_request *request) {
     KM_AUTO(km_proxy_close) km_proxy_link proxy = {.socket = control_socket};
     KM_AUTO(km_json_drop) json_t *reply = NULL;
     km_error err;
-    if (km_failed(ask_open(&proxy, request, &reply, &err)))
-        return report(&err).status;
+    if (km_failed(ask_open(&proxy, request, &reply, &err))) {
+        km_say("%s", err.reason);
+        return KM_EXIT_NO_SANDBOX;
+    }
     km_supervisor_hold_signals();
-    km_outcome outcome = KM_OUTCOME_FAILURE(KM_EXIT_NO_SANDBOX);
-    if (!proxy.has_ended && km_failed(execute_again(&proxy, request, reply, &err)))
-        outcome = report(&err);
-    return finish(&proxy, outcome, request->is_quiet);
+    if (proxy.end_reason == NULL && km_failed(execute_again(&proxy, request, reply, &err)))
+        km_say("%s", err.reason);
+    return finish(&proxy, KM_OUTCOME_FAILURE(KM_EXIT_NO_SANDBOX), request->is_quiet);
 }
 
-static km_outcome run_sandbox(km_proxy_link *proxy, const km_plan *plan) {
+/* The sandbox is gone before a failure is told, as writing to standard error can block. */
+static KM_RESULT run_sandbox(km_proxy_link *proxy, const km_plan *plan, km_outcome *outcome, km_error *err) {
     KM_AUTO(km_sandbox_drop) km_sandbox sandbox = {.channel = -1};
-    km_error err;
-    if (km_failed(km_sandbox_make(&sandbox, plan, &err)) || km_failed(ask_start(proxy, &sandbox, &err)))
-        return report(&err);
-    return km_supervise(sandbox.channel, proxy);
+    KM_TRY(km_sandbox_make(&sandbox, plan, err));
+    KM_TRY(ask_start(proxy, &sandbox, err));
+    return km_supervise(sandbox.channel, proxy, outcome, err);
 }
 
 static bool take_descriptor(const char *digits, int *fd) {
@@ -128,6 +130,8 @@ int km_launch_resume(int argc, char **argv) {
     km_error err;
     km_status loaded = km_plan_load(saved_plan, &plan, &proxy.inbox.bytes, &err);
     km_fd_drop(&saved_plan);
-    km_outcome outcome = km_failed(loaded) ? report(&err) : run_sandbox(&proxy, &plan);
+    km_outcome outcome = KM_OUTCOME_FAILURE(KM_EXIT_NO_SANDBOX);
+    if (km_failed(loaded) || km_failed(run_sandbox(&proxy, &plan, &outcome, &err)))
+        km_say("%s", err.reason);
     return finish(&proxy, outcome, plan.is_quiet);
 }

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -31,12 +32,10 @@ static char *message_of(const json_t *object) {
 
 static void on_event(km_proxy_link *link, const char *event, const json_t *object) {
     KM_AUTO(km_free_drop) char *message = message_of(object);
-    if (strcmp(event, "notice") == 0) {
+    if (strcmp(event, "notice") == 0)
         km_say("%s", message);
-    } else if (strcmp(event, "end") == 0) {
-        km_say("the proxy ended the run: %s", message);
-        link->has_ended = true;
-    }
+    else if (strcmp(event, "end") == 0 && link->end_reason == NULL)
+        link->end_reason = km_strdup(message);
 }
 
 /* Goes through the inbox up to the reply to the last request, if that is wanted and there. */
@@ -132,5 +131,6 @@ static void reap_helpers(void) {
 void km_proxy_close(km_proxy_link *link) {
     km_fd_drop(&link->socket);
     km_inbox_drop(&link->inbox);
+    free(link->end_reason);
     reap_helpers();
 }

@@ -9,8 +9,8 @@ typedef struct {
     int socket;
     km_inbox inbox;
     json_int_t last_id;
-    bool is_broken; /* nothing more can be asked */
-    bool has_ended; /* the proxy has ended the run, and the user has been told why */
+    bool is_broken;   /* nothing more can be asked */
+    char *end_reason; /* NULL until the proxy ends the run */
 } km_proxy_link;
 
 /* Sends `op` with the members of `request`, which it takes over, and waits for the reply. A refusal is a

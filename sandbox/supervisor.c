@@ -8,9 +8,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/text.h"
 #include "sandbox/channel.h"
-#include "sandbox/launcher.h"
 
 enum { SIGNAL_STATUS_BASE = 128 };
 
@@ -19,7 +17,7 @@ static const int passed_signals[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, 
 typedef struct {
     int channel;
     bool is_suspending; /* SIGTSTP has been passed on, and the command has not stopped yet */
-    km_outcome outcome; /* has no cause while the command runs */
+    bool has_exited;
 } supervisor;
 
 /* One that the caller ignores, as nohup does SIGHUP, stays ignored. */
@@ -74,53 +72,56 @@ static void on_command_stopped(supervisor *self) {
     tell_init(self, KM_NOTE_SIGNAL_ALL, SIGCONT);
 }
 
-static KM_RESULT on_note(supervisor *self, km_error *err) {
+static km_outcome outcome_of(int wait_status) {
+    if (WIFSIGNALED(wait_status))
+        return (km_outcome){SIGNAL_STATUS_BASE + WTERMSIG(wait_status), "signal"};
+    return (km_outcome){WEXITSTATUS(wait_status), "exit"};
+}
+
+static KM_RESULT on_note(supervisor *self, km_outcome *outcome, km_error *err) {
     km_note note;
     if (!km_note_receive(self->channel, &note, NULL))
-        return km_fail(err, KM_E_SYSTEM, "its init was killed");
+        return km_fail(err, KM_E_SYSTEM, "the sandbox's init was killed");
     if (note.kind == KM_NOTE_STOPPED) {
         on_command_stopped(self);
-    } else if (note.kind != KM_NOTE_EXITED) {
-        km_say("%s", note.error.reason);
-        self->outcome = KM_OUTCOME_FAILURE(note.value);
-    } else if (WIFSIGNALED(note.value)) {
-        self->outcome = (km_outcome){SIGNAL_STATUS_BASE + WTERMSIG(note.value), "signal"};
+    } else if (note.kind == KM_NOTE_EXITED) {
+        self->has_exited = true;
+        *outcome = outcome_of(note.value);
     } else {
-        self->outcome = (km_outcome){WEXITSTATUS(note.value), "exit"};
+        *outcome = KM_OUTCOME_FAILURE(note.value);
+        return km_fail(err, KM_E_SYSTEM, "%s", note.error.reason);
     }
     return KM_OK;
 }
 
-static KM_RESULT watch(supervisor *self, km_proxy_link *proxy, km_error *err) {
+static KM_RESULT hear_proxy(km_proxy_link *proxy, km_error *err) {
+    km_status status = km_proxy_hear(proxy, err);
+    if (km_failed(status))
+        km_error_prefix(err, "killed the sandbox");
+    return status;
+}
+
+KM_RESULT km_supervise(int channel, km_proxy_link *proxy, km_outcome *outcome, km_error *err) {
+    supervisor self = {.channel = channel};
     sigset_t passed = signals_to_pass();
     KM_AUTO(km_fd_drop) int signals = signalfd(-1, &passed, SFD_NONBLOCK | SFD_CLOEXEC);
     if (signals < 0)
         return km_fail_errno(err, "cannot receive signals");
-    KM_TRY(km_proxy_hear(proxy, err));
-    if (!proxy->has_ended)
-        tell_init(self, KM_NOTE_PROCEED, 0);
-    while (self->outcome.cause == NULL && !proxy->has_ended) {
+    KM_TRY(hear_proxy(proxy, err));
+    if (proxy->end_reason == NULL)
+        tell_init(&self, KM_NOTE_PROCEED, 0);
+    while (!self.has_exited && proxy->end_reason == NULL) {
         struct pollfd watched[] = {{.fd = proxy->socket, .events = POLLIN},
                                    {.fd = signals, .events = POLLIN},
-                                   {.fd = self->channel, .events = POLLIN}};
+                                   {.fd = channel, .events = POLLIN}};
         if (poll(watched, KM_COUNT(watched), -1) < 0 && errno != EINTR)
             return km_fail_errno(err, "cannot wait");
         if (watched[0].revents != 0)
-            KM_TRY(km_proxy_hear(proxy, err));
+            KM_TRY(hear_proxy(proxy, err));
         if (watched[1].revents != 0)
-            on_signal(self, signals);
+            on_signal(&self, signals);
         if (watched[2].revents != 0)
-            KM_TRY(on_note(self, err));
+            KM_TRY(on_note(&self, outcome, err));
     }
     return KM_OK;
-}
-
-km_outcome km_supervise(int channel, km_proxy_link *proxy) {
-    supervisor self = {.channel = channel};
-    km_error err;
-    if (km_failed(watch(&self, proxy, &err)))
-        km_say("killed the sandbox: %s", err.reason);
-    else if (!proxy->has_ended)
-        return self.outcome;
-    return KM_OUTCOME_FAILURE(KM_EXIT_NO_SANDBOX);
 }

@@ -12,5 +12,6 @@ typedef struct {
 
 /* From now on, and across exec, signals wait for the command instead of ending the launcher. */
 void km_supervisor_hold_signals(void);
-/* Starts the command, and returns when it has ended or must be ended, having said why if it must. */
-km_outcome km_supervise(int channel, km_proxy_link *proxy);
+/* Starts the command, and returns when it has ended or must be ended. On failure `*outcome` changes only
+ * if the command could not be executed. */
+KM_RESULT km_supervise(int channel, km_proxy_link *proxy, km_outcome *outcome, km_error *err);

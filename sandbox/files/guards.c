@@ -1,7 +1,5 @@
 #include "sandbox/files/guards.h"
 
-#include <fcntl.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/memory.h"
@@ -51,21 +49,22 @@ static void pin(km_view *view, const km_strings *paths) {
 }
 
 /* No mount covers an inherited descriptor, and through /proc it can be opened again for writing. */
-static KM_RESULT refuse_inherited(const km_trail *trail, km_error *err) {
-    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
-        struct stat status;
-        if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && is_same_file(&status, &trail->status) &&
-            (fcntl(fd, F_GETFL) & O_ACCMODE) != O_WRONLY)
-            return km_fail(err, KM_E_USAGE,
-                           "%s must be kept from the command, which would inherit it as descriptor %d; "
-                           "redirect that to something else",
-                           trail->end, fd);
-    }
-    return KM_OK;
+static KM_RESULT refuse_as_input(const char *path, km_error *err) {
+    struct stat input;
+    struct stat guarded;
+    if (fstat(STDIN_FILENO, &input) < 0 || !S_ISREG(input.st_mode) || stat(path, &guarded) < 0 ||
+        !is_same_file(&input, &guarded))
+        return KM_OK;
+    return km_fail(err, KM_E_USAGE,
+                   "%s must be kept from the command, but is its standard input; pass that through a pipe",
+                   path);
 }
 
-static KM_RESULT check_coverable(const km_view *view, const km_trail *trail, const km_strings *places,
-                                 km_error *err) {
+/* The places to cover, of which a missing path has none. Fails where a cover would not be enough. */
+static KM_RESULT find_covers(const km_view *view, const km_trail *trail, km_strings *places, km_error *err) {
+    if (trail->failure != 0)
+        return KM_OK;
+    *places = places_of(view, trail->end);
     if (km_path_is_within(view->project, trail->end) || km_strings_has(places, view->project))
         return km_fail(err, KM_E_USAGE,
                        "the working directory is in %s, which the command must not change; "
@@ -78,14 +77,12 @@ static KM_RESULT check_coverable(const km_view *view, const km_trail *trail, con
                            "%s has another hard link, through which the command could reach it; "
                            "replace it with a copy",
                            trail->end);
-    return refuse_inherited(trail, err);
+    return KM_OK;
 }
 
 static KM_RESULT hide_existing(km_view *view, const km_trail *trail, km_error *err) {
-    if (trail->failure != 0)
-        return KM_OK;
-    KM_AUTO(km_strings_drop) km_strings places = places_of(view, trail->end);
-    KM_TRY(check_coverable(view, trail, &places, err));
+    KM_AUTO(km_strings_drop) km_strings places = {0};
+    KM_TRY(find_covers(view, trail, &places, err));
     for (size_t i = 0; i < places.count; i++)
         add_once(&view->hidden, places.items[i]);
     for (const km_bind *bind = view->binds; bind < view->binds + view->bind_count; bind++)
@@ -95,10 +92,9 @@ static KM_RESULT hide_existing(km_view *view, const km_trail *trail, km_error *e
 }
 
 static KM_RESULT protect_existing(km_view *view, const km_trail *trail, km_error *err) {
-    if (trail->failure != 0)
-        return KM_OK;
-    KM_AUTO(km_strings_drop) km_strings places = places_of(view, trail->end);
-    KM_TRY(check_coverable(view, trail, &places, err));
+    KM_TRY(refuse_as_input(trail->end, err));
+    KM_AUTO(km_strings_drop) km_strings places = {0};
+    KM_TRY(find_covers(view, trail, &places, err));
     for (size_t i = 0; i < places.count; i++)
         if (km_view_is_writable(view, places.items[i]))
             add_once(&view->read_only, places.items[i]);
@@ -136,6 +132,8 @@ static KM_RESULT guard_each(km_view *view, const km_strings *paths, guard_fn gua
 }
 
 KM_RESULT km_guards_add(km_view *view, const km_strings *hide, const km_strings *protect, km_error *err) {
+    for (size_t i = 0; i < hide->count; i++) /* by the name given: a here-document has no other */
+        KM_TRY(refuse_as_input(hide->items[i], err));
     KM_TRY(guard_each(view, hide, hide_existing, err));
     KM_TRY(guard_each(view, protect, protect_existing, err));
     KM_TRY(guard_each(view, hide, secure_the_way, err));
