@@ -1,5 +1,6 @@
 #include "rules/parse/document.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
@@ -148,6 +149,7 @@ static KM_RESULT refuse_repeated_keys(tree *doc, const km_node *map, km_error *e
 }
 
 static KM_RESULT close_collection(tree *doc, km_error *err) {
+    assert(doc->depth > 0); /* libyaml ends only what it has started */
     open_node closed = doc->open[--doc->depth];
     if (closed.node->kind == KM_NODE_MAP)
         KM_TRY(refuse_repeated_keys(doc, closed.node, err));

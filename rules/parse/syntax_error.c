@@ -31,11 +31,21 @@ static const char *likely_cause(const yaml_parser_t *parser, km_slice line) {
     if (mentions(parser->problem, "a tab") ||
         (mentions(parser->problem, "any token") && km_slice_has(line, '\t')))
         return "this line has a tab, where YAML takes only spaces";
-    if (km_slice_contains(line, KM_SLICE("\xc2\xa0")))
-        return "this line has a no-break space, where YAML takes only plain spaces";
+    if (km_slice_starts(line, KM_SLICE("```")))
+        return "this line is a Markdown code fence; remove it";
     if (km_slice_contains(line, KM_SLICE("]:")))
         return "an IPv6 address in brackets needs quotes, as in \"[2001:db8::1]:443\"";
     return NULL;
+}
+
+/* It looks like a space, and YAML may stumble only lines later. Returns its line, or 0. */
+static unsigned find_no_break_space(km_slice text, unsigned last_line) {
+    for (unsigned number = 1; number <= last_line; number++) {
+        km_slice line = km_slice_cut(&text, '\n');
+        if (km_slice_contains(km_slice_cut(&line, '#'), KM_SLICE("\xc2\xa0")))
+            return number;
+    }
+    return 0;
 }
 
 void km_describe_syntax_error(const yaml_parser_t *parser, km_slice text, km_position *at, km_error *err) {
@@ -48,8 +58,12 @@ void km_describe_syntax_error(const yaml_parser_t *parser, km_slice text, km_pos
     }
     *at = km_position_of(parser->problem_mark);
     const char *cause = likely_cause(parser, line_at(text, parser->problem_mark.line));
+    unsigned odd_line = find_no_break_space(text, at->line);
     if (cause != NULL)
         km_error_set(err, KM_E_POLICY, "%s", cause);
+    else if (odd_line != 0)
+        km_error_set(err, KM_E_POLICY,
+                     "not valid YAML: line %u has a no-break space, where a plain one belongs", odd_line);
     else if (parser->context != NULL)
         km_error_set(err, KM_E_POLICY, "not valid YAML: %s %s that starts on line %u", parser->problem,
                      parser->context, km_position_of(parser->context_mark).line);
