@@ -87,3 +87,14 @@ bool km_authority_parse(km_slice text, km_host *host, uint16_t *port) {
     *port = (uint16_t)number;
     return km_host_parse(km_slice_take(text, host_len), host);
 }
+
+void km_authority_format(const km_host *host, uint16_t port, km_buffer *out) {
+    if (km_slice_has(km_host_slice(host), ':'))
+        km_buffer_format(out, "[%s]", host->text);
+    else
+        km_buffer_add(out, km_host_slice(host));
+    if (port != 0) {
+        km_buffer_add_byte(out, ':');
+        km_buffer_add_number(out, port);
+    }
+}

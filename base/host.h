@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/address.h"
+#include "base/buffer.h"
 
 enum { KM_HOST_MAX = 253 };
 
@@ -19,6 +20,8 @@ typedef struct {
 bool km_host_parse(km_slice text, km_host *out);
 /* HOST or HOST:PORT, with IPv6 in brackets. `*port` is 0 when none is given. */
 bool km_authority_parse(km_slice text, km_host *host, uint16_t *port);
+/* Adds that form; a port of 0 is left out. */
+void km_authority_format(const km_host *host, uint16_t port, km_buffer *out);
 void km_host_from_address(const km_address *address, km_host *out);
 
 static inline km_slice km_host_slice(const km_host *host) {

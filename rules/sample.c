@@ -54,14 +54,14 @@ km_request_facts km_sample_facts(const km_sample_request *sample) {
                               sample->path};
 }
 
+/* As in the proxy, one address that passes is enough. The policy has no metadata address among them. */
 static void guard_pinned(const km_task *task, const km_host *host, const km_pinned_host *pinned,
                          km_verdict *out) {
-    for (size_t i = 0; i < pinned->address_count && out->decision == KM_ALLOW; i++) {
-        km_verdict guarded;
+    km_verdict guarded = {0};
+    for (size_t i = 0; i < pinned->address_count && guarded.decision != KM_ALLOW; i++)
         km_decide_address(task, host, &pinned->addresses[i], (km_own_addresses){0}, &guarded);
-        if (guarded.decision != KM_ALLOW)
-            *out = guarded;
-    }
+    if (out->decision == KM_ALLOW && guarded.decision != KM_ALLOW)
+        *out = guarded;
 }
 
 void km_decide_sample(const km_policy *policy, const char *task_name, const km_sample_request *sample,

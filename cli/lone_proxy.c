@@ -1,0 +1,134 @@
+#include "cli/lone_proxy.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "ca/roots.h"
+#include "cli/places.h"
+#include "proxy/keeper/keeper.h"
+#include "proxy/proxy.h"
+
+static KM_RESULT choose_log(const km_arguments *arguments, char **path, km_error *err) {
+    if (arguments->audit_path != NULL) {
+        *path = km_place_absolute(arguments->audit_path);
+        return *path != NULL ? KM_OK : km_fail_errno(err, "cannot find the working directory");
+    }
+    KM_AUTO(km_free_drop) char *folder = km_place_state_folder();
+    if (folder == NULL)
+        return km_fail(err, KM_E_USAGE, "there is no HOME to keep the audit log in; name one with --audit");
+    time_t now = time(NULL);
+    struct tm today;
+    char day[16];
+    strftime(day, sizeof day, "%Y-%m-%d", gmtime_r(&now, &today));
+    *path = km_format("%s/%s.jsonl", folder, day);
+    return KM_OK;
+}
+
+/* NULL if the machine has no roots; `upstream.ca` may still give some. */
+static char *choose_roots(void) {
+    const char *path = getenv("SSL_CERT_FILE");
+    if (path == NULL || path[0] == '\0')
+        path = km_roots_system_path();
+    return path != NULL ? km_place_absolute(path) : NULL;
+}
+
+static void add_path(km_strings *list, const char *path) {
+    if (path != NULL)
+        km_strings_adopt(list, km_must(km_place_absolute(path)));
+}
+
+/* Other tasks' key files count too, and so does whatever would steer a later run. */
+static void list_paths(const km_keeper_config *keeper, km_proxy_config *proxy) {
+    const km_policy *policy = keeper->policy;
+    KM_AUTO(km_free_drop) char *state_folder = km_place_state_folder();
+    KM_AUTO(km_free_drop) char *config_folder = km_place_config_folder();
+    add_path(&proxy->hide, keeper->log_path);
+    add_path(&proxy->hide, state_folder);
+    for (size_t i = 0; i < policy->secret_count; i++)
+        if (policy->secrets[i].source == KM_SOURCE_FILE)
+            add_path(&proxy->hide, policy->secrets[i].from);
+    add_path(&proxy->protect, config_folder);
+    add_path(&proxy->protect, policy->path);
+    add_path(&proxy->protect, policy->upstream.ca_path);
+    add_path(&proxy->protect, keeper->roots_path);
+    add_path(&proxy->protect, getenv("OPENSSL_CONF"));
+}
+
+/* They outlast a signal to the whole job, to put its end on record. */
+static KM_RESULT detach(const char *name, km_error *err) {
+    static const int ignored[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGPIPE, SIGXFSZ};
+    for (size_t i = 0; i < KM_COUNT(ignored); i++)
+        signal(ignored[i], SIG_IGN);
+    if (setsid() < 0 || prctl(PR_SET_NAME, name, 0, 0, 0) < 0 || prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0)
+        return km_fail_errno(err, "cannot set up %s", name);
+    return KM_OK;
+}
+
+/* True in the child. */
+static bool forked(const char *name, km_status *status, km_error *err) {
+    pid_t child = fork();
+    *status = child < 0 ? km_fail_errno(err, "cannot start %s", name) : KM_OK;
+    if (child == 0 && km_failed(detach(name, err))) {
+        km_say("%s", err->reason);
+        _exit(EXIT_FAILURE);
+    }
+    return child == 0;
+}
+
+static KM_RESULT make_pair(int type, int *first, int *second, km_error *err) {
+    int pair[2];
+    if (socketpair(AF_UNIX, type | SOCK_CLOEXEC, 0, pair) < 0)
+        return km_fail_errno(err, "cannot make a socket pair");
+    *first = pair[0];
+    *second = pair[1];
+    return KM_OK;
+}
+
+/* It keeps the user's descriptors, since a log or a key file may be named as /dev/fd/N. */
+static KM_RESULT start_keeper(const km_keeper_config *config, int *socket, km_error *err) {
+    KM_AUTO(km_fd_drop) int keepers_end = -1;
+    KM_TRY(make_pair(SOCK_SEQPACKET, socket, &keepers_end, err));
+    km_status status;
+    if (!forked("keymoat-keeper", &status, err))
+        return status;
+    km_fd_drop(socket);
+    _exit(km_keeper_serve(keepers_end, config));
+}
+
+static KM_RESULT start_proxy(const km_proxy_config *config, int keeper_socket, int *socket, km_error *err) {
+    KM_AUTO(km_fd_drop) int proxys_end = -1;
+    KM_TRY(make_pair(SOCK_STREAM, socket, &proxys_end, err));
+    km_status status;
+    if (!forked("keymoat-proxy", &status, err))
+        return status;
+    _exit(km_proxy_serve(proxys_end, keeper_socket, config));
+}
+
+static void proxy_config_drop(km_proxy_config *config) {
+    km_strings_drop(&config->hide);
+    km_strings_drop(&config->protect);
+}
+
+KM_RESULT km_lone_proxy_start(const km_arguments *arguments, const km_policy *policy, int *control_socket,
+                              km_error *err) {
+    KM_AUTO(km_free_drop) char *log_path = NULL;
+    KM_AUTO(km_free_drop) char *roots_path = choose_roots();
+    KM_TRY(choose_log(arguments, &log_path, err));
+    km_keeper_config keeper = {.policy = policy,
+                               .log_path = log_path,
+                               .makes_log_folder = arguments->audit_path == NULL,
+                               .roots_path = roots_path};
+    KM_TRY(km_policy_task(policy, km_arguments_task(arguments), &keeper.task, err));
+    KM_AUTO(proxy_config_drop) km_proxy_config proxy = {.policy = policy, .roots_path = roots_path};
+    list_paths(&keeper, &proxy);
+
+    KM_AUTO(km_fd_drop) int keeper_socket = -1;
+    KM_TRY(start_keeper(&keeper, &keeper_socket, err));
+    return start_proxy(&proxy, keeper_socket, control_socket, err);
+}

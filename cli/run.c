@@ -1,0 +1,66 @@
+/* keymoat run */
+#include <stdlib.h>
+
+#include "cli/commands.h"
+#include "cli/lone_proxy.h"
+#include "cli/policy_source.h"
+#include "sandbox/launcher.h"
+
+static KM_RESULT check_labels(const km_strings *labels, km_error *err) {
+    KM_AUTO(km_strings_drop) km_strings keys = {0};
+    for (size_t i = 0; i < labels->count; i++) {
+        km_slice label = km_slice_of(labels->items[i]);
+        if (!km_slice_has(km_slice_skip(label, 1), '=') || label.ptr[0] == '=')
+            return km_fail(err, KM_E_USAGE, "--label needs KEY=VALUE");
+        char *key = km_slice_dup(km_slice_cut(&label, '='));
+        bool is_repeated = km_strings_has(&keys, key);
+        km_strings_adopt(&keys, key);
+        if (is_repeated)
+            return km_fail(err, KM_E_USAGE, "--label %s is given twice", key);
+    }
+    return KM_OK;
+}
+
+static KM_RESULT start_proxy(const km_arguments *arguments, int *control_socket, km_error *err) {
+    if (arguments->operands.count == 0)
+        return km_fail(err, KM_E_USAGE,
+                       "run needs a command, as in: keymoat run --allow example.org -- curl ...");
+    KM_TRY(check_labels(&arguments->labels, err));
+    KM_AUTO(km_policy_drop) const km_policy *policy = NULL;
+    KM_TRY(km_policy_load(arguments, &policy, err));
+    return km_lone_proxy_start(arguments, policy, control_socket, err);
+}
+
+static int run(const km_arguments *arguments) {
+    int control_socket = -1;
+    km_error err;
+    if (km_failed(start_proxy(arguments, &control_socket, &err))) {
+        km_policy_complain(&err);
+        return KM_EXIT_NO_SANDBOX;
+    }
+    const char *trace = arguments->trace != NULL ? arguments->trace : getenv("TRACEPARENT");
+    km_launch_request request = {.task = km_arguments_task(arguments),
+                                 .trace = trace != NULL && trace[0] != '\0' ? trace : NULL,
+                                 .argv = &arguments->operands,
+                                 .labels = &arguments->labels,
+                                 .is_quiet = arguments->is_quiet};
+    return km_launch(control_socket, &request);
+}
+
+const km_command km_command_run = {
+    .name = "run",
+    .operands = "-- COMMAND...",
+    .summary = "Run a command in a sandbox whose only network is the proxy",
+    .details = "The command finds a fake in each secret's variable, and the proxy swaps in the real key on\n"
+               "the way to that secret's hosts. Whatever is not allowed is refused; everything is logged.\n"
+               "\n"
+               "  KEY=... keymoat run --secret KEY@api.example.test -- \\\n"
+               "      sh -c 'curl -H \"x-api-key: $KEY\" https://api.example.test/v1'\n"
+               "\n"
+               "Exits with the command's status (128+N for signal N), or 125 if keymoat could not start or\n"
+               "keep the sandbox, 126 if the command can't be run, 127 if it was not found.\n",
+    .takes = KM_TAKES_POLICY | KM_TAKES_LAUNCH,
+    .wraps_command = true,
+    .usage_status = KM_EXIT_NO_SANDBOX,
+    .run = run,
+};

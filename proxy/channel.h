@@ -1,0 +1,21 @@
+/* Control messages on the worker's loop. */
+#pragma once
+
+#include "base/control/message.h"
+#include "proxy/wire/loop.h"
+
+typedef struct km_channel km_channel;
+
+typedef struct {
+    /* `fds` are those that have come so far; take what belongs to the message. Must not free the channel. */
+    void (*on_message)(void *owner, const json_t *message, km_fds *fds);
+    /* The peer has gone or broken the framing. The owner must free the channel. */
+    void (*on_closed)(void *owner);
+} km_channel_events;
+
+/* Takes over the socket on success. */
+KM_RESULT km_channel_new(km_loop *loop, int socket, const km_channel_events *events, void *owner,
+                         km_channel **out, km_error *err);
+void km_channel_free(km_channel *channel);
+/* Takes over `message`. */
+void km_channel_send(km_channel *channel, json_t *message);

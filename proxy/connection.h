@@ -1,0 +1,14 @@
+/* A TCP connection from the sandbox, until its protocol is known and a server takes it over. */
+#pragma once
+
+#include "proxy/run.h"
+
+typedef struct {
+    bool is_known;
+    km_address address;
+    uint16_t port;
+} km_destination;
+
+/* Takes over `fd`. */
+void km_connection_begin(km_run *run, int fd, const km_destination *destination);
+void km_connections_abort(km_run *run);

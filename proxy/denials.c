@@ -1,0 +1,109 @@
+#include "proxy/denials.h"
+
+#include <stdlib.h>
+
+#include "base/control/message.h"
+#include "base/memory.h"
+
+enum { MAX_ENTRIES = 64 };
+
+typedef struct km_denial_entry {
+    km_code code;
+    km_host host;
+    uint16_t port;
+    uint64_t count;
+    size_t order;
+    char *reason, *option;
+} entry;
+
+/* There is none for a request that carried a fake: that is what theft looks like. */
+static char *option_for(const km_denial *denial) {
+    km_code code = denial->verdict->code;
+    if (denial->carried_fake && code != KM_E_PRIVATE_ADDRESS && code != KM_E_PORT_NOT_ALLOWED)
+        return NULL;
+    if (code == KM_E_PRIVATE_ADDRESS && denial->private_address != NULL)
+        return km_format("--private %s/%d", km_address_format(denial->private_address).text,
+                         km_address_is_v4(denial->private_address) ? 32 : 128);
+    if (denial->host == NULL || (code != KM_E_HOST_NOT_ALLOWED && code != KM_E_PORT_NOT_ALLOWED))
+        return NULL;
+    bool is_usual_port = code == KM_E_HOST_NOT_ALLOWED && (denial->port == 80 || denial->port == 443);
+    KM_AUTO(km_buffer_drop) km_buffer target = {0};
+    km_authority_format(denial->host, is_usual_port ? 0 : denial->port, &target);
+    return km_format("--allow %s", km_buffer_text(&target));
+}
+
+void km_denials_add(km_denials *denials, const km_denial *denial) {
+    static const km_host unknown = {.text = "(unknown)", .len = 9};
+    const km_host *host = denial->host != NULL ? denial->host : &unknown;
+    for (size_t i = 0; i < denials->count; i++) {
+        entry *known = &denials->entries[i];
+        if (known->code == denial->verdict->code && known->port == denial->port &&
+            km_host_eq(&known->host, host)) {
+            known->count++;
+            return;
+        }
+    }
+    if (denials->count == MAX_ENTRIES) {
+        denials->unlisted++;
+        return;
+    }
+    denials->entries = km_resize(denials->entries, denials->count + 1, sizeof(entry));
+    denials->entries[denials->count] = (entry){.code = denial->verdict->code,
+                                               .host = *host,
+                                               .port = denial->port,
+                                               .count = 1,
+                                               .order = denials->count,
+                                               .reason = km_strdup(denial->verdict->reason),
+                                               .option = option_for(denial)};
+    denials->count++;
+}
+
+/* A denied lookup says nothing new once a connection to that host was denied as well. */
+static bool is_implied(const km_denials *denials, const entry *lookup) {
+    for (size_t i = 0; lookup->port == 0 && i < denials->count; i++)
+        if (denials->entries[i].port != 0 && km_host_eq(&denials->entries[i].host, &lookup->host))
+            return true;
+    return false;
+}
+
+static int most_frequent_first(const void *first, const void *second) {
+    const entry *a = first;
+    const entry *b = second;
+    if (a->count != b->count)
+        return a->count > b->count ? -1 : 1;
+    return a->order < b->order ? -1 : 1;
+}
+
+static json_t *masked(const km_mask *mask, km_slice text) {
+    KM_AUTO(km_buffer_drop) km_buffer scratch = {0};
+    return km_json_from_bytes(km_mask_apply(mask, text, &scratch));
+}
+
+static json_t *describe(const entry *denial, const km_mask *mask) {
+    KM_AUTO(km_buffer_drop) km_buffer target = {0};
+    km_authority_format(&denial->host, denial->port, &target);
+    return km_must(json_pack("{s:s, s:I, s:o, s:o, s:o*}", "code", km_code_name(denial->code), "count",
+                             (json_int_t)denial->count, "target", masked(mask, km_buffer_slice(&target)),
+                             "reason", masked(mask, km_slice_of(denial->reason)), "option",
+                             denial->option != NULL ? masked(mask, km_slice_of(denial->option)) : NULL));
+}
+
+void km_denials_report(km_denials *denials, const km_mask *mask, json_t *reply) {
+    if (denials->count > 0)
+        qsort(denials->entries, denials->count, sizeof(entry), most_frequent_first);
+    json_t *list = km_must(json_array());
+    for (size_t i = 0; i < denials->count; i++)
+        if (!is_implied(denials, &denials->entries[i]))
+            json_array_append_new(list, describe(&denials->entries[i], mask));
+    json_object_set_new(reply, "denials", list);
+    json_object_set_new(reply, "more", json_integer((json_int_t)denials->unlisted));
+}
+
+void km_denials_drop(km_denials *denials) {
+    for (size_t i = 0; i < denials->count; i++) {
+        free(denials->entries[i].reason);
+        free(denials->entries[i].option);
+    }
+    free(denials->entries);
+    *denials = (km_denials){0};
+}

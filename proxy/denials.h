@@ -1,0 +1,27 @@
+/* A tally of what a run was refused, for the summary that its user reads at the end. */
+#pragma once
+
+#include <jansson.h>
+
+#include "audit/mask.h"
+#include "rules/decide.h"
+
+typedef struct {
+    const km_verdict *verdict;
+    const km_host *host;               /* NULL if it is unknown or malformed */
+    uint16_t port;                     /* 0 for a lookup */
+    const km_address *private_address; /* the one that was refused, or NULL */
+    bool carried_fake;
+} km_denial;
+
+/* All zeroes is an empty one. */
+typedef struct {
+    struct km_denial_entry *entries;
+    size_t count;
+    uint64_t unlisted;
+} km_denials;
+
+void km_denials_add(km_denials *denials, const km_denial *denial);
+/* Sets `denials` and `more` in the reply to `finish`. */
+void km_denials_report(km_denials *denials, const km_mask *mask, json_t *reply);
+void km_denials_drop(km_denials *denials);

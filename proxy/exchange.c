@@ -1,0 +1,108 @@
+/* The order of an exchange's stages, and its beginning and end. */
+#include "proxy/exchange.h"
+
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "proxy/exchange_state.h"
+
+static km_stage *const usual_way[] = {
+    km_stage_normalise,       /* one spelling of the host; nothing ambiguous */
+    km_stage_decide,          /* the task's rules, and whether each fake may be swapped */
+    km_stage_record,          /* nothing has left yet, not even a DNS query */
+    km_stage_await_record,    /* and nothing does until the record is written */
+    km_stage_survey,          /* the machine's resolver settings and own addresses */
+    km_stage_reuse,           /* a pooled connection, if its address still passes */
+    km_stage_resolve,         /* or else the host's addresses */
+    km_stage_check_addresses, /* those that the guard lets through */
+    km_stage_connect,         /* one of them, with its certificate verified */
+    km_stage_send,            /* only here does a real key meet the request */
+    NULL,
+};
+
+static km_stage *const retry_way[] = {km_stage_survey,  km_stage_resolve, km_stage_check_addresses,
+                                      km_stage_connect, km_stage_send,    NULL};
+
+static km_stage *const refusal_way[] = {km_stage_record, km_stage_await_record, km_stage_answer_refusal,
+                                        NULL};
+
+void km_exchange_release_upstream(km_exchange *exchange) {
+    if (exchange->connector != NULL)
+        km_connector_cancel(exchange->connector);
+    if (exchange->upstream_leg != NULL)
+        exchange->upstream_leg->ops->release(exchange->upstream_leg);
+    exchange->connector = NULL;
+    exchange->upstream_leg = NULL;
+}
+
+static void turn_to_refusal(km_exchange *exchange) {
+    km_exchange_release_upstream(exchange);
+    exchange->client_leg->ops->set_reading(exchange->client_leg, false);
+    exchange->stage = refusal_way;
+}
+
+void km_exchange_advance(km_exchange *exchange) {
+    while (*exchange->stage != NULL) {
+        km_flow flow = (*exchange->stage)(exchange);
+        if (flow == KM_FLOW_WAIT)
+            return;
+        if (flow == KM_FLOW_REFUSE)
+            turn_to_refusal(exchange);
+        else
+            exchange->stage++;
+    }
+}
+
+static void on_resume(km_job *job) {
+    km_exchange_advance(KM_OWNER(job, km_exchange, receipt.job));
+}
+
+void km_exchange_refuse(km_exchange *exchange, const km_error *why) {
+    km_verdict_deny(&exchange->verdict, why->code, "%s", why->reason);
+    turn_to_refusal(exchange);
+    km_exchange_advance(exchange);
+}
+
+void km_exchange_retry(km_exchange *exchange) {
+    km_exchange_release_upstream(exchange);
+    exchange->is_retry = true;
+    exchange->stage = retry_way;
+    km_exchange_advance(exchange);
+}
+
+static void destroy(km_job *job) {
+    free(KM_OWNER(job, km_exchange, receipt.job));
+}
+
+void km_exchange_finish(km_exchange *exchange, const km_error *broken_by) {
+    km_run *run = exchange->run;
+    if (exchange->verdict.decision == KM_ALLOW)
+        km_exchange_record_response(exchange, broken_by);
+    km_exchange_release_upstream(exchange);
+    exchange->client_leg->ops->release(exchange->client_leg);
+    run->totals.sent += exchange->up.body_bytes;
+    run->totals.received += exchange->down.body_bytes;
+    km_share_charge(&run->share, &exchange->charged, 0);
+    km_defer_destroy(&run->worker->loop, &exchange->receipt.job, destroy);
+}
+
+void km_exchange_begin(const km_client *client, km_leg *leg, km_head *request, const km_error *fault) {
+    km_run *run = client->run;
+    km_exchange *exchange = KM_NEW(km_exchange);
+    exchange->run = run;
+    exchange->client = client;
+    exchange->id = ++run->totals.requests;
+    exchange->started_ms = km_loop_now_ms(&run->worker->loop);
+    exchange->stage = usual_way;
+    exchange->receipt.job.run = on_resume;
+    exchange->request = request;
+    exchange->origin = (km_origin){client->host, client->port, client->is_tls};
+    exchange->client_leg = leg;
+    leg->events = &km_exchange_client_events;
+    leg->user = exchange;
+    km_share_charge(&run->share, &exchange->charged, sizeof *exchange);
+    if (fault != NULL)
+        km_exchange_refuse(exchange, fault);
+    else
+        km_exchange_advance(exchange);
+}

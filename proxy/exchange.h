@@ -1,0 +1,8 @@
+/* One request and its response, whatever version of HTTP carries them. */
+#pragma once
+
+#include "proxy/client.h"
+#include "proxy/wire/leg.h"
+
+/* Takes over the leg. `client` must outlive it. With a `fault`, the request is refused for that. */
+void km_exchange_begin(const km_client *client, km_leg *leg, km_head *request, const km_error *fault);

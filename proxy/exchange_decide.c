@@ -1,0 +1,121 @@
+/* The stages that judge a request by what it says. */
+#include "proxy/exchange_state.h"
+
+/* Frameworks that honour these would otherwise turn an allowed POST into any method. */
+static const km_slice method_overrides[] = {KM_SLICE_INIT("x-http-method-override"),
+                                            KM_SLICE_INIT("x-http-method"),
+                                            KM_SLICE_INIT("x-method-override")};
+
+static km_flow check_target(km_exchange *exchange) {
+    const km_head *request = exchange->request;
+    if (km_slice_eq(request->method, KM_SLICE("CONNECT")))
+        return km_refuse(exchange, KM_E_BAD_REQUEST,
+                         "CONNECT is not needed here: unset the proxy and connect directly");
+    bool is_server_wide =
+        km_slice_eq(request->target, KM_SLICE("*")) && km_slice_eq(request->method, KM_SLICE("OPTIONS"));
+    if (!is_server_wide &&
+        (!km_slice_starts(request->target, KM_SLICE("/")) || km_slice_has(request->target, '#')))
+        return km_refuse(exchange, KM_E_BAD_REQUEST, "the request is malformed: its target is not a path");
+    exchange->is_well_formed = true;
+    return KM_FLOW_NEXT;
+}
+
+/* In TLS the name is the one in the handshake; in plain HTTP each request gives its own. */
+static km_flow check_authority(km_exchange *exchange) {
+    const km_client *client = exchange->client;
+    km_slice authority = exchange->request->authority;
+    if (authority.len == 0) /* HTTP/1.0 needs none */
+        return KM_FLOW_NEXT;
+    km_host host;
+    uint16_t port = 0;
+    if (!km_authority_parse(authority, &host, &port))
+        return km_refuse(exchange, KM_E_BAD_REQUEST, "the request is malformed: its Host is not a host name");
+    if (client->is_tls && !km_host_eq(&host, &client->host))
+        return km_refuse(exchange, KM_E_HOST_MISMATCH, "the request is for %s, but its connection is to %s",
+                         host.text, client->host.text);
+    exchange->origin.host = host;
+    if (port != 0 && port != client->port)
+        return km_refuse(exchange, KM_E_HOST_MISMATCH,
+                         "the request is for port %u, but its connection is to port %u", port, client->port);
+    exchange->names_port = port != 0;
+    return KM_FLOW_NEXT;
+}
+
+static km_flow check_upgrade(km_exchange *exchange) {
+    km_head *request = exchange->request;
+    if (km_slice_eq_nocase(request->upgrade, KM_SLICE("h2c"))) /* only an offer: the client goes on without */
+        request->upgrade = (km_slice){0};
+    if (request->upgrade.len > 0 && (!km_slice_eq_nocase(request->upgrade, KM_WEBSOCKET) ||
+                                     request->has_body || !km_slice_eq(request->method, KM_SLICE("GET"))))
+        return km_refuse(exchange, KM_E_UPGRADE_NOT_ALLOWED,
+                         "a connection may switch only to WebSocket, with GET");
+    return KM_FLOW_NEXT;
+}
+
+km_flow km_stage_normalise(km_exchange *exchange) {
+    km_flow flow = check_target(exchange);
+    if (exchange->client->bar != NULL) {
+        exchange->verdict = *exchange->client->bar;
+        return KM_FLOW_REFUSE;
+    }
+    if (flow != KM_FLOW_NEXT || check_authority(exchange) != KM_FLOW_NEXT ||
+        check_upgrade(exchange) != KM_FLOW_NEXT)
+        return KM_FLOW_REFUSE;
+    if (km_share_is_spent(&exchange->run->share))
+        return km_refuse(exchange, KM_E_RATE_LIMITED, KM_SHARE_SPENT_REASON);
+    return KM_FLOW_NEXT;
+}
+
+static bool is_method_override(const km_field *field) {
+    for (size_t i = 0; i < KM_COUNT(method_overrides); i++)
+        if (km_field_is(field, method_overrides[i]))
+            return true;
+    return false;
+}
+
+/* Leaves the verdict alone unless the request is refused: an allowed one keeps its own rule and reason. */
+static km_flow check_secrets(km_exchange *exchange, const km_request_facts *facts) {
+    for (size_t i = 0; i < exchange->swap.key_count; i++) {
+        km_verdict verdict;
+        km_decide_secret(exchange->swap.keys[i]->spec, facts, &verdict);
+        if (verdict.decision != KM_ALLOW) {
+            exchange->verdict = verdict;
+            return KM_FLOW_REFUSE;
+        }
+    }
+    return KM_FLOW_NEXT;
+}
+
+static km_flow decide_as(km_exchange *exchange, km_slice method) {
+    km_request_facts facts = exchange->facts;
+    facts.method = method;
+    km_decide_request(exchange->run->task, &facts, &exchange->verdict);
+    return exchange->verdict.decision == KM_ALLOW ? check_secrets(exchange, &facts) : KM_FLOW_REFUSE;
+}
+
+static km_flow decide_as_overridden(km_exchange *exchange, km_slice value) {
+    char method[32];
+    for (size_t i = 0; i < value.len; i++) {
+        char letter = km_ascii_lower(value.ptr[i]);
+        if (i == sizeof method || letter < 'a' || letter > 'z')
+            return km_refuse(exchange, KM_E_BAD_REQUEST,
+                             "the request is malformed: its method override is no method");
+        method[i] = (char)(letter - 'a' + 'A');
+    }
+    return value.len > 0 ? decide_as(exchange, (km_slice){method, value.len}) : KM_FLOW_NEXT;
+}
+
+km_flow km_stage_decide(km_exchange *exchange) {
+    const km_head *request = exchange->request;
+    const km_origin *origin = &exchange->origin;
+    exchange->facts = (km_request_facts){&origin->host, origin->port, origin->is_tls, request->method,
+                                         km_head_path(request)};
+    km_error err;
+    if (km_failed(km_swap_find(&exchange->run->keyring, request->fields, &exchange->swap, &err)))
+        return km_refuse(exchange, err.code, "%s", err.reason);
+    for (size_t i = 0; i < request->fields.count; i++)
+        if (is_method_override(&request->fields.items[i]) &&
+            decide_as_overridden(exchange, request->fields.items[i].value) != KM_FLOW_NEXT)
+            return KM_FLOW_REFUSE;
+    return decide_as(exchange, request->method);
+}

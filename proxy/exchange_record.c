@@ -1,0 +1,104 @@
+/* An exchange's records: each decision, the tripwire's alert, and the response. */
+#include "base/memory.h"
+#include "proxy/exchange_state.h"
+#include "proxy/record.h"
+
+static void add_ids(const km_exchange *exchange) {
+    km_record_number(exchange->run->chain, "conn", exchange->client->id);
+    km_record_number(exchange->run->chain, "req", exchange->id);
+}
+
+static void add_secrets(const km_exchange *exchange) {
+    const char *names[KM_COUNT(exchange->swap.keys)];
+    for (size_t i = 0; i < exchange->swap.key_count; i++)
+        names[i] = exchange->swap.keys[i]->spec->name;
+    if (exchange->swap.key_count > 0)
+        km_record_list(exchange->run->chain, "secrets", names, exchange->swap.key_count);
+}
+
+static void add_address(const km_exchange *exchange) {
+    if (exchange->has_address)
+        km_record_word(exchange->run->chain, "address", km_address_format(&exchange->address).text);
+}
+
+static void raise_alert(km_exchange *exchange, const char *secret, const char *reason) {
+    km_run *run = exchange->run;
+    km_run_record(run, "alert");
+    km_record_word(run->chain, "signal", "tripwire");
+    km_record_word(run->chain, "action", "alert");
+    km_record_text(run->chain, "reason", km_slice_of(reason));
+    add_ids(exchange);
+    km_run_record_target(run, &exchange->origin.host, exchange->origin.port);
+    km_record_list(run->chain, "secrets", &secret, 1);
+    km_run_commit(run, NULL);
+    KM_AUTO(km_free_drop)
+    char *notice = km_format("alert: the sandbox tried to send %s to %s; nothing was sent", secret,
+                             exchange->origin.host.text);
+    km_run_notice(run, notice);
+}
+
+/* Also when the rules refused the request first: a key aimed at a denied host is the plainest theft. */
+static void check_tripwire(km_exchange *exchange) {
+    for (size_t i = 0; i < exchange->swap.key_count; i++) {
+        const km_secret_spec *secret = exchange->swap.keys[i]->spec;
+        km_verdict verdict;
+        km_decide_secret(secret, &exchange->facts, &verdict);
+        if (verdict.code == KM_E_SECRET_WRONG_HOST)
+            raise_alert(exchange, secret->name, verdict.reason);
+    }
+}
+
+static void count_denial(const km_exchange *exchange) {
+    km_run_count_denial(exchange->run,
+                        &(km_denial){.verdict = &exchange->verdict,
+                                     .host = &exchange->origin.host,
+                                     .port = exchange->origin.port,
+                                     .private_address = exchange->has_address ? &exchange->address : NULL,
+                                     .carried_fake = exchange->swap.key_count > 0});
+}
+
+km_flow km_stage_record(km_exchange *exchange) {
+    km_run *run = exchange->run;
+    km_run_record_decision(run, "request", &exchange->verdict);
+    add_ids(exchange);
+    km_run_record_target(run, &exchange->origin.host, exchange->origin.port);
+    if (exchange->request->method.len > 0)
+        km_record_text(run->chain, "method", exchange->request->method);
+    if (exchange->is_well_formed)
+        km_record_text(run->chain, "path", km_head_path(exchange->request));
+    add_secrets(exchange);
+    add_address(exchange);
+    km_run_commit(run, &exchange->receipt);
+    if (exchange->verdict.decision != KM_ALLOW) {
+        check_tripwire(exchange);
+        count_denial(exchange);
+    }
+    return KM_FLOW_NEXT;
+}
+
+km_flow km_stage_await_record(km_exchange *exchange) {
+    if (exchange->receipt.state == KM_RECEIPT_PENDING)
+        return KM_FLOW_WAIT;
+    if (km_run_is_recorded(exchange->run, &exchange->receipt))
+        return KM_FLOW_NEXT;
+    bool was_allowed = exchange->verdict.decision == KM_ALLOW;
+    km_verdict_deny(&exchange->verdict, KM_E_AUDIT_UNAVAILABLE, "the audit log cannot be written");
+    return was_allowed ? KM_FLOW_REFUSE : KM_FLOW_NEXT; /* a refusal goes ahead, on record or not */
+}
+
+void km_exchange_record_response(km_exchange *exchange, const km_error *broken_by) {
+    km_run *run = exchange->run;
+    km_run_record(run, "response");
+    add_ids(exchange);
+    if (exchange->status != 0)
+        km_record_number(run->chain, "status", exchange->status);
+    add_address(exchange);
+    if (exchange->provider_id[0] != '\0')
+        km_record_text(run->chain, "request_id", km_slice_of(exchange->provider_id));
+    km_record_number(run->chain, "sent", exchange->up.body_bytes);
+    km_record_number(run->chain, "received", exchange->down.body_bytes);
+    km_record_number(run->chain, "ms", km_loop_now_ms(&run->worker->loop) - exchange->started_ms);
+    if (broken_by != NULL)
+        km_record_text(run->chain, "aborted", km_slice_of(broken_by->reason));
+    km_run_commit(run, NULL);
+}

@@ -1,0 +1,89 @@
+/* Answers a refused request in words that an agent can act on. */
+#include "base/text.h"
+#include "proxy/exchange_state.h"
+
+static const char *advice_for(km_code code) {
+    switch (code) {
+    case KM_E_HOST_NOT_ALLOWED:
+    case KM_E_PORT_NOT_ALLOWED:
+    case KM_E_REQUEST_NOT_ALLOWED:
+    case KM_E_PRIVATE_ADDRESS:
+        return " Ask the operator to allow it.";
+    case KM_E_DENIED_BY_RULE:
+    case KM_E_METADATA:
+        return " Do not try to reach it another way.";
+    case KM_E_SECRET_WRONG_HOST:
+        return " Nothing was sent, and the operator was alerted.";
+    case KM_E_SECRET_PLAINTEXT:
+        return " Use https.";
+    case KM_E_RATE_LIMITED:
+        return " Try again when other requests have finished.";
+    case KM_E_AUDIT_UNAVAILABLE:
+        return " Nothing can leave until the operator mends that.";
+    default:
+        return "";
+    }
+}
+
+static const char *phrase_for(unsigned status) {
+    static const struct {
+        unsigned status;
+        const char *phrase;
+    } phrases[] = {
+        {400, "Bad Request"},      {403, "Forbidden"},           {421, "Misdirected Request"},
+        {426, "Upgrade Required"}, {429, "Too Many Requests"},   {431, "Request Header Fields Too Large"},
+        {502, "Bad Gateway"},      {503, "Service Unavailable"}, {504, "Gateway Timeout"}};
+    for (size_t i = 0; i < KM_COUNT(phrases); i++)
+        if (phrases[i].status == status)
+            return phrases[i].phrase;
+    return "Error";
+}
+
+/* git shows its user an error's body only if that is plain text. */
+static bool wants_plain_text(const km_head *request) {
+    const km_field *agent = km_fields_find(request->fields, KM_SLICE("user-agent"));
+    return agent != NULL && km_slice_starts(agent->value, KM_SLICE("git/"));
+}
+
+static void write_body(const km_verdict *verdict, bool is_plain, km_buffer *body) {
+    KM_AUTO(km_buffer_drop) km_buffer message = {0};
+    km_buffer_format(&message, "keymoat: %s.%s", verdict->reason, advice_for(verdict->code));
+    if (is_plain) {
+        km_text_add_printable(body, km_buffer_slice(&message));
+    } else {
+        km_buffer_format(body, "{\"error\": {\"type\": \"keymoat_denied\", \"code\": \"%s\", \"message\": ",
+                         km_code_name(verdict->code));
+        km_text_add_json(body, km_buffer_slice(&message));
+        km_buffer_add_text(body, "}}");
+    }
+    km_buffer_add_byte(body, '\n');
+}
+
+km_flow km_stage_answer_refusal(km_exchange *exchange) {
+    const km_head *request = exchange->request;
+    km_code code = exchange->verdict.code;
+    bool is_plain = wants_plain_text(request);
+    KM_AUTO(km_buffer_drop) km_buffer body = {0};
+    write_body(&exchange->verdict, is_plain, &body);
+    km_field fields[] = {
+        {.name = KM_SLICE("content-type"),
+         .value = km_slice_of(is_plain ? "text/plain; charset=utf-8" : "application/json")},
+        {.name = KM_SLICE("cache-control"), .value = KM_SLICE("no-store")},
+        {.name = KM_SLICE("x-keymoat-code"), .value = km_slice_of(km_code_name(code))},
+    };
+    km_head head = {.status = km_code_http_status(code),
+                    .phrase = km_slice_of(phrase_for(km_code_http_status(code))),
+                    .fields = {fields, KM_COUNT(fields)},
+                    .has_body = !km_slice_eq(request->method, KM_SLICE("HEAD")),
+                    .has_length = true,
+                    .length = km_buffer_len(&body),
+                    .closes_connection = request->has_body || exchange->client->bar != NULL};
+    km_leg *client = exchange->client_leg;
+    client->ops->send_head(client, &head);
+    if (head.has_body) {
+        client->ops->send_body(client, km_buffer_slice(&body));
+        client->ops->send_end(client, &(km_ending){0});
+    }
+    km_exchange_finish(exchange, NULL);
+    return KM_FLOW_NEXT;
+}

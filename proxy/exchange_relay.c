@@ -1,0 +1,158 @@
+/* Sends an allowed request, and relays both bodies until the exchange ends. */
+#include "proxy/exchange_state.h"
+
+/* Where providers put the id that their support asks for. */
+static const km_slice request_id_headers[] = {
+    KM_SLICE_INIT("request-id"),          KM_SLICE_INIT("x-request-id"),
+    KM_SLICE_INIT("x-amzn-requestid"),    KM_SLICE_INIT("x-amz-request-id"),
+    KM_SLICE_INIT("x-github-request-id"),
+};
+
+/* It would send the client to QUIC, which fails, or to a port that no rule names. */
+static KM_RESULT drop_alt_svc(km_filter *filter, km_head *head, km_error *err) {
+    km_fields_remove(&head->fields, KM_SLICE("alt-svc"));
+    return km_filter_head(filter->next, head, err);
+}
+
+static void open_pipes(km_exchange *exchange) {
+    static const km_filter_ops alt_svc_ops = {.head = drop_alt_svc};
+    km_pipe_open(&exchange->up, exchange->client_leg, exchange->upstream_leg);
+    km_pipe_open(&exchange->down, exchange->upstream_leg, exchange->client_leg);
+    km_pipe_add_filter(&exchange->down, &exchange->alt_svc_filter, &alt_svc_ops);
+}
+
+/* The origin hears the name that was decided on, not the client's spelling of it. */
+static void add_authority(const km_exchange *exchange, km_buffer *out) {
+    const km_origin *origin = &exchange->origin;
+    bool is_implied = exchange->request->authority.len > 0 || origin->port == (origin->is_tls ? 443 : 80);
+    km_authority_format(&origin->host, exchange->names_port || !is_implied ? origin->port : 0, out);
+}
+
+km_flow km_stage_send(km_exchange *exchange) {
+    open_pipes(exchange);
+    KM_AUTO(km_buffer_drop) km_buffer authority = {0};
+    add_authority(exchange, &authority);
+    km_swapped swapped;
+    swapped.values = (km_buffer){0};
+    km_head outgoing = *exchange->request;
+    outgoing.authority = km_buffer_slice(&authority);
+    outgoing.fields = km_swap_apply(&exchange->run->keyring, &exchange->swap, outgoing.fields, &swapped);
+    km_error err;
+    km_status status = km_filter_head(exchange->up.first, &outgoing, &err);
+    km_buffer_drop(&swapped.values);
+    if (km_failed(status))
+        return km_refuse(exchange, err.code, "%s", err.reason);
+    km_pipe_pace(&exchange->up);
+    return KM_FLOW_NEXT;
+}
+
+/* Before the response has begun the client can still be told why; afterwards it sees a broken transfer. */
+static void fail(km_exchange *exchange, const km_error *why) {
+    if (!exchange->down.has_begun)
+        km_exchange_refuse(exchange, why);
+    else
+        km_exchange_finish(exchange, exchange->down.is_done ? NULL : why);
+}
+
+/* An origin may finish its response first and still want the rest of the request. */
+static void after_step(km_exchange *exchange, km_pipe *pipe, km_status status, const km_error *err) {
+    if (km_failed(status))
+        fail(exchange, err);
+    else if (exchange->up.is_done && exchange->down.is_done)
+        km_exchange_finish(exchange, NULL);
+    else
+        km_pipe_pace(pipe);
+}
+
+static void on_request_body(void *user, km_slice data) {
+    km_exchange *exchange = user;
+    km_error err;
+    if (exchange->upstream_leg != NULL)
+        after_step(exchange, &exchange->up, km_filter_body(exchange->up.first, data, &err), &err);
+}
+
+static void on_request_end(void *user, km_ending *ending) {
+    km_exchange *exchange = user;
+    km_error err;
+    if (exchange->upstream_leg != NULL)
+        after_step(exchange, &exchange->up, km_filter_end(exchange->up.first, ending, &err), &err);
+}
+
+static void on_client_drain(void *user) {
+    km_exchange *exchange = user;
+    if (exchange->upstream_leg != NULL)
+        km_pipe_pace(&exchange->down);
+}
+
+static void on_client_error(void *user, const km_error *err) {
+    km_exchange *exchange = user;
+    bool can_be_answered = err->code == KM_E_BAD_REQUEST || err->code == KM_E_HEAD_TOO_LARGE;
+    if (!can_be_answered)
+        km_exchange_finish(exchange, exchange->down.is_done ? NULL : err);
+    else if (exchange->verdict.decision == KM_ALLOW) /* otherwise a refusal is on its way already */
+        fail(exchange, err);
+}
+
+const km_leg_events km_exchange_client_events = {NULL, on_request_body, on_request_end, on_client_drain,
+                                                 on_client_error};
+
+/* An id too long to keep whole is left out: half of an echoed key would slip past the mask. */
+static void note_response(km_exchange *exchange, const km_head *response) {
+    exchange->status = response->status;
+    for (size_t i = 0; i < KM_COUNT(request_id_headers); i++) {
+        const km_field *id = km_fields_find(response->fields, request_id_headers[i]);
+        if (id != NULL && id->value.len > 0 && id->value.len < sizeof exchange->provider_id) {
+            memcpy(exchange->provider_id, id->value.ptr, id->value.len);
+            return;
+        }
+    }
+}
+
+static void on_response_head(void *user, km_head *response) {
+    km_exchange *exchange = user;
+    if (!km_head_is_interim(response))
+        note_response(exchange, response);
+    km_error err;
+    km_status status = km_filter_head(exchange->down.first, response, &err);
+    if (response->status == 101 && !km_failed(status)) { /* the client now has more to send */
+        exchange->up.is_done = false;
+        km_pipe_pace(&exchange->up);
+    }
+    after_step(exchange, &exchange->down, status, &err);
+}
+
+static void on_response_body(void *user, km_slice data) {
+    km_exchange *exchange = user;
+    km_error err;
+    after_step(exchange, &exchange->down, km_filter_body(exchange->down.first, data, &err), &err);
+}
+
+static void on_response_end(void *user, km_ending *ending) {
+    km_exchange *exchange = user;
+    km_error err;
+    after_step(exchange, &exchange->down, km_filter_end(exchange->down.first, ending, &err), &err);
+}
+
+static void on_upstream_drain(void *user) {
+    km_exchange *exchange = user;
+    km_pipe_pace(&exchange->up);
+}
+
+/* An origin may close an idle connection just as a request sets out. Only a request that does no harm
+ * twice is sent again. */
+static bool may_retry(const km_exchange *exchange) {
+    const km_leg *upstream = exchange->upstream_leg;
+    return upstream->was_reused && upstream->was_unanswered && !exchange->is_retry &&
+           !exchange->request->has_body && km_method_is_idempotent(exchange->request->method);
+}
+
+static void on_upstream_error(void *user, const km_error *err) {
+    km_exchange *exchange = user;
+    if (may_retry(exchange))
+        km_exchange_retry(exchange);
+    else
+        fail(exchange, err);
+}
+
+const km_leg_events km_exchange_upstream_events = {on_response_head, on_response_body, on_response_end,
+                                                   on_upstream_drain, on_upstream_error};

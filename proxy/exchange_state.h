@@ -1,0 +1,69 @@
+/* The inside of an exchange, shared by the files that hold its stages. */
+#pragma once
+
+#include "proxy/client.h"
+#include "proxy/pipe.h"
+#include "proxy/secrets/swap.h"
+#include "proxy/wire/connector.h"
+
+typedef struct km_exchange km_exchange;
+
+/* Zero refuses, for the reason in the exchange's verdict. A stage that waits runs again when the exchange's
+ * job does. After the last stage of a list, events drive the exchange. */
+typedef enum { KM_FLOW_REFUSE, KM_FLOW_WAIT, KM_FLOW_NEXT } km_flow;
+typedef km_flow km_stage(km_exchange *exchange);
+
+struct km_exchange {
+    km_run *run;
+    const km_client *client;
+    uint64_t id, started_ms;
+    size_t charged;
+
+    km_stage *const *stage; /* the next one, in a list that ends with NULL */
+    km_receipt receipt;     /* its job resumes the stages, whatever they wait for */
+
+    km_head *request;
+    bool is_well_formed; /* until then its target is not fit for the log */
+    km_origin origin;
+    bool names_port; /* in its Host */
+    km_request_facts facts;
+    km_swap swap;
+    km_verdict verdict;
+
+    km_addresses addresses;
+    km_address address; /* the one in use, or the one that the guard refused */
+    bool has_address;
+    km_connector *connector;
+    bool is_retry;
+
+    km_leg *client_leg, *upstream_leg;
+    km_pipe up, down;
+    km_filter alt_svc_filter;
+    unsigned status;
+    char provider_id[96];
+};
+
+/* exchange.c */
+void km_exchange_advance(km_exchange *exchange);
+void km_exchange_refuse(km_exchange *exchange, const km_error *why);
+/* Goes back to finding an address, for a connection of its own. */
+void km_exchange_retry(km_exchange *exchange);
+/* `broken_by` is NULL unless the response was cut short. */
+void km_exchange_finish(km_exchange *exchange, const km_error *broken_by);
+void km_exchange_release_upstream(km_exchange *exchange);
+
+/* exchange_decide.c */
+km_stage km_stage_normalise, km_stage_decide;
+/* exchange_record.c */
+km_stage km_stage_record, km_stage_await_record;
+void km_exchange_record_response(km_exchange *exchange, const km_error *broken_by);
+/* exchange_connect.c */
+km_stage km_stage_survey, km_stage_reuse, km_stage_resolve, km_stage_check_addresses, km_stage_connect;
+/* exchange_relay.c */
+km_stage km_stage_send;
+extern const km_leg_events km_exchange_client_events, km_exchange_upstream_events;
+/* exchange_refusal.c */
+km_stage km_stage_answer_refusal;
+
+#define km_refuse(exchange, code, ...)                                                                       \
+    (km_verdict_deny(&(exchange)->verdict, code, __VA_ARGS__), KM_FLOW_REFUSE)

@@ -1,0 +1,27 @@
+/* Puts a turn's records on record in one append, and tells those who wait whether they may proceed. */
+#pragma once
+
+#include "audit/writer.h"
+#include "proxy/wire/loop.h"
+
+typedef enum { KM_RECEIPT_LOST, KM_RECEIPT_PENDING, KM_RECEIPT_WRITTEN } km_receipt_state;
+
+/* Its job runs once the state is no longer pending. Cancel the job to stop waiting. */
+typedef struct {
+    km_job job;
+    km_receipt_state state;
+} km_receipt;
+
+typedef struct {
+    km_loop *loop;
+    km_log *log;
+    km_job flush_job;
+    km_queue waiting;
+    km_error failure; /* of the latest append that failed */
+} km_journal;
+
+/* `fd` stays the caller's. */
+void km_journal_open(km_journal *journal, km_loop *loop, int fd);
+void km_journal_close(km_journal *journal);
+/* Has what is gathered so far appended in this turn. `receipt` is NULL if no action waits on it. */
+void km_journal_commit(km_journal *journal, km_receipt *receipt);

@@ -1,0 +1,107 @@
+#include "proxy/milestones.h"
+
+#include "base/control/message.h"
+#include "base/memory.h"
+#include "base/version.h"
+#include "proxy/record.h"
+
+typedef struct {
+    km_strings argv, env, labels, controls;
+    km_buffer user, machine, folder;
+} launch;
+
+static void launch_drop(launch *facts) {
+    km_strings_drop(&facts->argv);
+    km_strings_drop(&facts->env);
+    km_strings_drop(&facts->labels);
+    km_strings_drop(&facts->controls);
+    km_buffer_drop(&facts->user);
+    km_buffer_drop(&facts->machine);
+    km_buffer_drop(&facts->folder);
+}
+
+static bool read_launch(const json_t *request, launch *out) {
+    return km_json_to_strings(json_object_get(request, "argv"), &out->argv) && out->argv.count > 0 &&
+           km_json_to_strings(json_object_get(request, "env"), &out->env) &&
+           km_json_to_strings(json_object_get(request, "labels"), &out->labels) &&
+           km_json_to_strings(json_object_get(request, "controls"), &out->controls) &&
+           km_json_to_bytes(json_object_get(request, "user"), &out->user) &&
+           km_json_to_bytes(json_object_get(request, "machine"), &out->machine) &&
+           km_json_to_bytes(json_object_get(request, "folder"), &out->folder);
+}
+
+static KM_RESULT check_arguments(const km_run *run, const km_strings *argv, km_error *err) {
+    for (size_t i = 0; i < argv->count; i++) {
+        const km_key *key = km_keyring_find_real(&run->keyring, km_slice_of(argv->items[i]));
+        if (key != NULL)
+            return km_fail(err, KM_E_USAGE,
+                           "the command holds the real key of %s, as when your own shell expands $%s; "
+                           "let the sandbox expand it, as in: sh -c '... $%s ...'",
+                           key->spec->name, key->spec->name, key->spec->name);
+    }
+    return KM_OK;
+}
+
+static KM_RESULT check_variables(const km_run *run, const km_strings *env, km_error *err) {
+    for (size_t i = 0; i < env->count; i++) {
+        km_slice value = km_slice_of(env->items[i]);
+        km_slice name = km_slice_cut(&value, '=');
+        const km_key *key = km_keyring_find_real(&run->keyring, value);
+        /* A fake may hold a very short key by chance. */
+        if (key != NULL && km_keyring_find_fake(&run->keyring, value) == NULL)
+            return km_fail(err, KM_E_USAGE,
+                           "the variable %.*s holds the real key of %s, so it can't go into the sandbox",
+                           KM_SLICE_ARGS(name), key->spec->name);
+    }
+    return KM_OK;
+}
+
+static void add_fingerprints(km_run *run) {
+    KM_AUTO(km_strings_drop) km_strings pairs = {0};
+    for (size_t i = 0; i < run->keyring.count; i++) {
+        const km_key *key = &run->keyring.keys[i];
+        km_strings_adopt(&pairs, km_format("%s=%s", key->spec->name, km_secret_fingerprint(key->real).text));
+    }
+    km_record_map(run->chain, "keys", &pairs);
+}
+
+static void record_start(km_run *run, const launch *facts, km_receipt *receipt) {
+    km_chain *chain = run->chain;
+    km_run_record(run, "run");
+    km_record_word(chain, "version", KM_VERSION);
+    km_record_text(chain, "user", km_buffer_slice(&facts->user));
+    km_record_text(chain, "machine", km_buffer_slice(&facts->machine));
+    km_record_text(chain, "folder", km_buffer_slice(&facts->folder));
+    km_record_argv(chain, &facts->argv);
+    km_record_map(chain, "labels", &facts->labels);
+    km_record_word(chain, "policy", run->policy->hash);
+    km_record_list(chain, "controls", (const char *const *)facts->controls.items, facts->controls.count);
+    add_fingerprints(run);
+    km_run_commit(run, receipt);
+}
+
+KM_RESULT km_milestone_start(km_run *run, const json_t *request, km_receipt *receipt, km_error *err) {
+    KM_AUTO(launch_drop) launch facts = {0};
+    if (!read_launch(request, &facts))
+        return km_fail(err, KM_E_CONTROL, "start lacks a member, or has one of the wrong type");
+    KM_TRY(check_arguments(run, &facts.argv, err));
+    KM_TRY(check_variables(run, &facts.env, err));
+    record_start(run, &facts, receipt);
+    return KM_OK;
+}
+
+void km_milestone_exit(km_run *run, int status, const char *cause, km_receipt *receipt) {
+    km_chain *chain = run->chain;
+    km_run_record(run, "exit");
+    if (status >= 0)
+        km_record_number(chain, "status", (uint64_t)status);
+    km_record_text(chain, "cause", km_slice_of(cause));
+    km_record_number(chain, "connections", run->totals.connections);
+    km_record_number(chain, "requests", run->totals.requests);
+    km_record_number(chain, "denied", run->totals.denied);
+    km_record_number(chain, "sent", run->totals.sent);
+    km_record_number(chain, "received", run->totals.received);
+    km_record_number(chain, "ms", km_loop_now_ms(&run->worker->loop) - run->started_ms);
+    km_record_end_run(chain);
+    km_journal_commit(&run->worker->journal, receipt);
+}

@@ -1,0 +1,9 @@
+/* A run's first and last records, and the check that stands before the first. */
+#pragma once
+
+#include "proxy/run.h"
+
+/* Reads the launcher's `start`, refuses a command that holds a real key, and commits the `run` record. */
+KM_RESULT km_milestone_start(km_run *run, const json_t *request, km_receipt *receipt, km_error *err);
+/* The run must have stopped. A `status` below 0 is left out. `receipt` may be NULL. */
+void km_milestone_exit(km_run *run, int status, const char *cause, km_receipt *receipt);

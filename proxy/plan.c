@@ -1,0 +1,38 @@
+#include "proxy/plan.h"
+
+#include "base/control/message.h"
+#include "base/memory.h"
+#include "ca/trust_files.h"
+
+static json_t *describe_passed(const km_task *task) {
+    KM_AUTO(km_strings_drop) km_strings names = {0};
+    for (size_t i = 0; i < task->env_pass_count; i++)
+        km_strings_add(&names, km_slice_of(task->env_pass[i]));
+    return km_json_from_strings(&names);
+}
+
+static json_t *describe_set(const km_run *run) {
+    KM_AUTO(km_strings_drop) km_strings variables = {0};
+    for (size_t i = 0; i < run->task->env_set_count; i++)
+        km_strings_adopt(&variables,
+                         km_format("%s=%s", run->task->env_set[i].name, run->task->env_set[i].value));
+    for (size_t i = 0; i < run->keyring.count; i++)
+        km_strings_adopt(&variables,
+                         km_format("%s=%s", run->keyring.keys[i].spec->name, run->keyring.keys[i].fake.ptr));
+    return km_json_from_strings(&variables);
+}
+
+KM_RESULT km_plan_describe(const km_run *run, json_t *reply, km_error *err) {
+    KM_AUTO(km_trust_files_drop) km_trust_files trust = {0};
+    KM_TRY(km_trust_files_make(km_ca_certificate(run->ca), &trust, err));
+    json_object_set_new(reply, "run", json_string(run->id));
+    json_object_set_new(reply, "pass", describe_passed(run->task));
+    json_object_set_new(reply, "set", describe_set(run));
+    json_object_set_new(reply, "ca",
+                        json_pack("{s:o, s:s, s:o}", "pem", km_json_from_bytes(km_buffer_slice(&trust.pem)),
+                                  "hashed_name", trust.hashed_name, "java_keystore",
+                                  km_json_from_bytes(km_buffer_slice(&trust.java_keystore))));
+    json_object_set_new(reply, "hide", km_json_from_strings(&run->worker->config->hide));
+    json_object_set_new(reply, "protect", km_json_from_strings(&run->worker->config->protect));
+    return KM_OK;
+}

@@ -1,0 +1,6 @@
+/* What a launcher needs to build a run's sandbox: the reply to `open`. It holds no real key. */
+#pragma once
+
+#include "proxy/run.h"
+
+KM_RESULT km_plan_describe(const km_run *run, json_t *reply, km_error *err);

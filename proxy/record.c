@@ -1,0 +1,71 @@
+#include "proxy/record.h"
+
+#include <time.h>
+
+#include "base/memory.h"
+
+#define LOG_BYTES_A_DAY ((uint64_t)1 << 30)
+#define DAY_MS (UINT64_C(24) * 60 * 60 * 1000)
+
+void km_run_record(km_run *run, const char *kind) {
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    km_record_begin(run->chain, kind, (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000);
+}
+
+void km_run_record_decision(km_run *run, const char *kind, const km_verdict *verdict) {
+    km_run_record(run, kind);
+    km_record_word(run->chain, "decision", km_decision_name(verdict->decision));
+    km_record_word(run->chain, "code", km_code_name(verdict->code));
+    if (verdict->rule != NULL)
+        km_record_text(run->chain, "rule", km_slice_of(verdict->rule));
+    km_record_text(run->chain, "reason", km_slice_of(verdict->reason));
+}
+
+void km_run_record_target(km_run *run, const km_host *host, uint16_t port) {
+    if (host != NULL)
+        km_record_text(run->chain, "host", km_host_slice(host));
+    km_record_number(run->chain, "port", port);
+}
+
+static void on_log_cap(km_job *job) {
+    km_run *run = KM_OWNER(job, km_run, log_cap_job);
+    run->events->on_must_end(run->owner, "the run reached its limit of 1 GiB of log a day");
+}
+
+static void check_log_cap(km_run *run) {
+    km_loop *loop = &run->worker->loop;
+    uint64_t bytes = km_chain_bytes(run->chain);
+    if (km_loop_now_ms(loop) - run->log_day_start_ms >= DAY_MS) {
+        run->log_day_start_ms = km_loop_now_ms(loop);
+        run->log_day_start_bytes = bytes;
+    }
+    if (bytes - run->log_day_start_bytes > LOG_BYTES_A_DAY) {
+        run->log_cap_job.run = on_log_cap;
+        km_defer(loop, KM_PHASE_WORK, &run->log_cap_job);
+    }
+}
+
+void km_run_commit(km_run *run, km_receipt *receipt) {
+    km_record_end(run->chain);
+    km_journal_commit(&run->worker->journal, receipt);
+    check_log_cap(run);
+}
+
+bool km_run_is_recorded(km_run *run, const km_receipt *receipt) {
+    if (receipt->state == KM_RECEIPT_WRITTEN)
+        return true;
+    if (!run->has_told_of_log_failure) {
+        KM_AUTO(km_free_drop)
+        char *message = km_format("%s; all traffic is refused until it can be written",
+                                  run->worker->journal.failure.reason);
+        run->events->on_notice(run->owner, message);
+    }
+    run->has_told_of_log_failure = true;
+    return false;
+}
+
+void km_run_count_denial(km_run *run, const km_denial *denial) {
+    run->totals.denied++;
+    km_denials_add(&run->denials, denial);
+}

@@ -1,0 +1,17 @@
+/* Writes a run's records. Between beginning and committing one, add its fields to `run->chain`. */
+#pragma once
+
+#include "proxy/run.h"
+
+void km_run_record(km_run *run, const char *kind);
+/* Begins with the verdict's fields. */
+void km_run_record_decision(km_run *run, const char *kind, const km_verdict *verdict);
+/* `host` may be NULL. */
+void km_run_record_target(km_run *run, const km_host *host, uint16_t port);
+/* `receipt` is NULL if no action waits on the record. */
+void km_run_commit(km_run *run, km_receipt *receipt);
+
+/* May the action go ahead? If not, the user is told, once. */
+bool km_run_is_recorded(km_run *run, const km_receipt *receipt);
+/* Counts a refusal for the run's totals and its summary. */
+void km_run_count_denial(km_run *run, const km_denial *denial);

@@ -1,0 +1,87 @@
+#include "proxy/run.h"
+
+#include <openssl/rand.h>
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "proxy/connection.h"
+#include "proxy/inlet.h"
+
+enum { MAX_NOTICES = 10 };
+#define MEMORY_BUDGET KM_MIB(256)
+
+static KM_RESULT draw_identity(km_run *run, km_error *err) {
+    unsigned char id[(sizeof run->id - 1) / 2];
+    if (RAND_bytes(id, sizeof id) != 1 || RAND_priv_bytes(run->seed.bytes, sizeof run->seed.bytes) != 1)
+        return km_fail(err, KM_E_SYSTEM, "OpenSSL has no random numbers");
+    KM_AUTO(km_buffer_drop) km_buffer hex = {0};
+    km_text_add_hex(&hex, (km_slice){(const char *)id, sizeof id});
+    memcpy(run->id, km_buffer_text(&hex), sizeof run->id);
+    return km_ca_new(run->id, time(NULL), &run->ca, err);
+}
+
+KM_RESULT km_run_new(km_worker *worker, const char *task, const char *trace, const km_run_events *events,
+                     void *owner, km_run **out, km_error *err) {
+    KM_AUTO(km_free_drop) km_run *made = KM_NEW(km_run);
+    KM_TRY(km_policy_task(worker->config->policy, task, &made->task, err));
+    KM_TRY(draw_identity(made, err));
+    km_run *run = *out = made;
+    made = NULL;
+    run->worker = worker;
+    run->events = events;
+    run->owner = owner;
+    run->policy = km_policy_retain(worker->config->policy);
+    run->share =
+        (km_share){.loop = &worker->loop, .max_sockets = worker->sockets_per_run, .max_bytes = MEMORY_BUDGET};
+    run->names = km_names_new(&run->policy->made_up_range);
+    run->resolver = km_resolver_new(&worker->loop);
+    run->pool = km_pool_new(&run->share, worker->roots);
+    run->mask = km_mask_new();
+    run->chain =
+        km_chain_new(worker->journal.log, &(km_chain_identity){run->id, run->task->name, trace}, run->mask);
+    run->started_ms = run->log_day_start_ms = km_loop_now_ms(&worker->loop);
+    return KM_OK;
+}
+
+bool km_run_is_stopped(const km_run *run) {
+    return run->pool == NULL;
+}
+
+void km_run_stop(km_run *run) {
+    if (km_run_is_stopped(run))
+        return;
+    km_inlets_close(run);
+    km_connections_abort(run);
+    km_pool_free(run->pool);
+    run->pool = NULL;
+    km_resolver_free(run->resolver);
+    km_stream_close_all(&run->share);
+    if (run->share.bytes != 0)
+        km_say("internal error: run %s ended with %zu bytes still charged to it", run->id, run->share.bytes);
+}
+
+void km_run_free(km_run *run) {
+    km_run_stop(run);
+    km_job_cancel(&run->log_cap_job);
+    km_chain_free(run->chain);
+    km_mask_free(run->mask);
+    km_denials_drop(&run->denials);
+    km_names_free(run->names);
+    SSL_CTX_free(run->tls);
+    km_ca_free(run->ca);
+    km_keyring_drop(&run->keyring);
+    km_policy_release(run->policy);
+    explicit_bzero(&run->seed, sizeof run->seed);
+    free(run);
+}
+
+void km_run_notice(km_run *run, const char *message) {
+    if (run->notices >= MAX_NOTICES)
+        return;
+    run->notices++;
+    KM_AUTO(km_buffer_drop) km_buffer scratch = {0};
+    KM_AUTO(km_free_drop)
+    char *masked = km_slice_dup(km_mask_apply(run->mask, km_slice_of(message), &scratch));
+    run->events->on_notice(run->owner, masked);
+}

@@ -1,0 +1,63 @@
+/* A run: one sandbox's keys, CA, addresses, connections and audit chain. It shares none with another. */
+#pragma once
+
+#include "ca/ca.h"
+#include "proxy/denials.h"
+#include "proxy/names.h"
+#include "proxy/secrets/keyring.h"
+#include "proxy/wire/pool.h"
+#include "proxy/wire/resolver.h"
+#include "proxy/worker.h"
+
+typedef struct {
+    /* Something that the user should hear now. */
+    void (*on_notice)(void *owner, const char *message);
+    /* The run has passed a limit and must be stopped. */
+    void (*on_must_end)(void *owner, const char *message);
+} km_run_events;
+
+typedef struct {
+    uint64_t connections, requests, denied, sent, received;
+} km_run_totals;
+
+typedef struct km_run {
+    km_worker *worker;
+    const km_run_events *events;
+    void *owner;
+    char id[17];
+    const km_policy *policy;
+    const km_task *task;
+
+    km_seed seed;
+    km_keyring keyring;
+    km_ca *ca;
+    SSL_CTX *tls; /* made when first needed */
+
+    km_share share;
+    km_names *names;
+    km_resolver *resolver;
+    km_pool *pool;
+    struct km_inlet *inlets;
+    struct km_connection *connections;
+
+    km_mask *mask;
+    km_chain *chain;
+    km_denials denials;
+    km_run_totals totals;
+    uint64_t started_ms;
+    uint64_t log_day_start_ms, log_day_start_bytes;
+    km_job log_cap_job;
+    unsigned notices;
+    bool has_told_of_log_failure;
+} km_run;
+
+/* `trace` may be NULL. The run has no keys and no network yet. */
+KM_RESULT km_run_new(km_worker *worker, const char *task, const char *trace, const km_run_events *events,
+                     void *owner, km_run **out, km_error *err);
+/* Cuts its network for good. What was under way gets its closing records. */
+void km_run_stop(km_run *run);
+bool km_run_is_stopped(const km_run *run);
+void km_run_free(km_run *run);
+
+/* A few are passed on; after that the log has them. */
+void km_run_notice(km_run *run, const char *message);

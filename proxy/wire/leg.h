@@ -1,0 +1,52 @@
+/* One side of one exchange: it receives one message and sends the other, in any HTTP version. */
+#pragma once
+
+#include "base/status.h"
+#include "proxy/wire/http.h"
+
+typedef struct km_leg km_leg;
+
+/* What is passed is valid during the call, and may be changed by it. */
+typedef struct {
+    void (*on_head)(void *user, km_head *response); /* upstream legs only; interim responses too */
+    void (*on_body)(void *user, km_slice data);
+    void (*on_end)(void *user, km_ending *ending); /* only after a head that has a body */
+    void (*on_drain)(void *user);
+    /* Nothing more will be received. After a client's malformed body, KM_E_BAD_REQUEST or
+     * KM_E_HEAD_TOO_LARGE, a response can still be sent; otherwise the leg must be released in this call. */
+    void (*on_error)(void *user, const km_error *err);
+} km_leg_events;
+
+/* None of these calls an event before it returns. */
+typedef struct {
+    void (*send_head)(km_leg *leg, const km_head *head);
+    void (*send_body)(km_leg *leg, km_slice data);
+    void (*send_end)(km_leg *leg, const km_ending *ending);
+    bool (*is_full)(km_leg *leg); /* if so, `on_drain` follows */
+    void (*set_reading)(km_leg *leg, bool is_reading);
+    /* No event follows. A message that was left unfinished is broken off so that its receiver can tell. */
+    void (*release)(km_leg *leg);
+} km_leg_ops;
+
+struct km_leg {
+    const km_leg_ops *ops;
+    const km_leg_events *events;
+    void *user;
+    bool was_reused;     /* upstream: the origin may have closed the connection just before the request */
+    bool was_unanswered; /* upstream, with an error: no byte of a response had come */
+};
+
+/* A client's connection, as its owner sees it. */
+typedef struct {
+    /* The leg is not yet reading, and `request` lives until it is released. With a `fault` the request was
+     * malformed and is empty: the leg is there to send the refusal. */
+    void (*on_request)(void *owner, km_leg *client, km_head *request, const km_error *fault);
+    /* Every leg has been released, and the server is gone. */
+    void (*on_close)(void *owner);
+} km_server_events;
+
+typedef struct km_server km_server;
+struct km_server {
+    /* Fails the open legs and calls `on_close`, before it returns. */
+    void (*abort)(km_server *server, const km_error *why);
+};

@@ -1,0 +1,160 @@
+#include "proxy/wire/pool.h"
+
+#include <stdlib.h>
+#include <uthash.h>
+#include <utlist.h>
+
+#include "base/memory.h"
+#include "proxy/wire/h1_client.h"
+#include "proxy/wire/tls.h"
+
+enum { MAX_IDLE_LINKS = 256, MAX_UNUSED_ORIGINS = 256 };
+
+typedef struct {
+    char bytes[3 + KM_HOST_MAX];
+    unsigned len;
+} origin_key;
+
+struct km_origin_entry {
+    km_pool *pool;
+    km_origin origin;
+    origin_key key;
+    SSL_SESSION *session;
+    km_link *ready; /* most recently used first, as it is the least likely to have been closed */
+    size_t holders;
+    km_origin_entry *prev, *next; /* among the unused ones, which are kept for their sessions */
+    UT_hash_handle hh;
+};
+
+struct km_pool {
+    km_share *share;
+    X509_STORE *roots;
+    SSL_CTX *tls;
+    km_origin_entry *origins;
+    km_origin_entry *unused; /* oldest first */
+    size_t unused_count;
+    km_link *idle; /* oldest first */
+    size_t idle_count;
+};
+
+km_pool *km_pool_new(km_share *share, X509_STORE *roots) {
+    km_pool *pool = KM_NEW(km_pool);
+    pool->share = share;
+    pool->roots = roots;
+    return pool;
+}
+
+km_share *km_pool_share(const km_pool *pool) {
+    return pool->share;
+}
+
+static void make_key(const km_origin *origin, origin_key *key) {
+    memcpy(key->bytes, &origin->port, 2);
+    key->bytes[2] = (char)origin->is_tls;
+    memcpy(key->bytes + 3, origin->host.text, origin->host.len);
+    key->len = 3U + origin->host.len;
+}
+
+static km_origin_entry *find_entry(km_pool *pool, const km_origin *origin) {
+    origin_key key;
+    make_key(origin, &key);
+    km_origin_entry *entry = NULL;
+    HASH_FIND(hh, pool->origins, key.bytes, key.len, entry);
+    return entry;
+}
+
+static void forget_oldest_unused(km_pool *pool) {
+    km_origin_entry *entry = pool->unused;
+    DL_DELETE(pool->unused, entry);
+    pool->unused_count--;
+    HASH_DEL(pool->origins, entry);
+    SSL_SESSION_free(entry->session);
+    free(entry);
+}
+
+void km_pool_free(km_pool *pool) {
+    while (pool->idle != NULL)
+        pool->idle->close(pool->idle);
+    while (pool->unused != NULL)
+        forget_oldest_unused(pool);
+    SSL_CTX_free(pool->tls);
+    free(pool);
+}
+
+km_origin_entry *km_pool_hold(km_pool *pool, const km_origin *origin) {
+    km_origin_entry *entry = find_entry(pool, origin);
+    if (entry == NULL) {
+        entry = KM_NEW(km_origin_entry);
+        entry->pool = pool;
+        entry->origin = *origin;
+        make_key(origin, &entry->key);
+        HASH_ADD_KEYPTR(hh, pool->origins, entry->key.bytes, entry->key.len, entry);
+    } else if (entry->holders == 0) {
+        DL_DELETE(pool->unused, entry);
+        pool->unused_count--;
+    }
+    entry->holders++;
+    return entry;
+}
+
+void km_pool_release(km_origin_entry *entry) {
+    km_pool *pool = entry->pool;
+    if (--entry->holders > 0)
+        return;
+    DL_APPEND(pool->unused, entry);
+    if (++pool->unused_count > MAX_UNUSED_ORIGINS)
+        forget_oldest_unused(pool);
+}
+
+const km_origin *km_pool_origin(const km_origin_entry *entry) {
+    return &entry->origin;
+}
+
+SSL *km_pool_new_tls(km_origin_entry *entry) {
+    km_pool *pool = entry->pool;
+    if (pool->tls == NULL)
+        pool->tls = km_tls_client_context(pool->roots);
+    return km_tls_connect(pool->tls, &entry->origin.host, &entry->session);
+}
+
+km_link *km_pool_find(km_pool *pool, const km_origin *origin) {
+    const km_origin_entry *entry = find_entry(pool, origin);
+    return entry != NULL ? entry->ready : NULL;
+}
+
+static bool takes_requests(km_link_state state) {
+    return state == KM_LINK_OPEN || state == KM_LINK_IDLE;
+}
+
+static void unlist(km_pool *pool, km_link *link) {
+    if (takes_requests(link->state))
+        DL_DELETE(link->origin->ready, link);
+    if (link->state == KM_LINK_IDLE) {
+        DL_DELETE2(pool->idle, link, prev_idle, next_idle);
+        pool->idle_count--;
+    }
+}
+
+static void on_link_state(km_link *link, km_link_state state) {
+    km_pool *pool = link->origin->pool;
+    unlist(pool, link);
+    link->state = state;
+    if (state == KM_LINK_GONE)
+        km_pool_release(link->origin);
+    if (takes_requests(state))
+        DL_PREPEND(link->origin->ready, link);
+    if (state == KM_LINK_IDLE) {
+        DL_APPEND2(pool->idle, link, prev_idle, next_idle);
+        if (++pool->idle_count > MAX_IDLE_LINKS)
+            pool->idle->close(pool->idle);
+    }
+}
+
+km_link *km_pool_adopt(km_origin_entry *entry, km_stream *stream, const km_address *address) {
+    km_link *link = km_h1_link_new(stream);
+    link->on_state = on_link_state;
+    link->origin = entry;
+    link->address = *address;
+    entry->holders++;
+    return link;
+}

@@ -1,0 +1,252 @@
+/* A stream's life: opening, what it waits for, closing. */
+#include <errno.h>
+#include <netinet/tcp.h>
+#include <stdlib.h>
+#include <utlist.h>
+
+#include "base/file.h"
+#include "base/memory.h"
+#include "proxy/wire/stream_state.h"
+
+enum {
+    LINGER_MS = 5000,
+    /* Probes notice a peer that vanished, and keep a silent stream's place in NAT tables. */
+    ORIGIN_PROBE_SECONDS = 60,
+    HALF_CLOSED_PROBE_SECONDS = 5,
+    /* What OpenSSL holds for a connection: at rest, and with its handshake's buffers. */
+    TLS_BYTES = 16 * 1024,
+    HANDSHAKE_BYTES = 64 * 1024,
+};
+
+static void set_option(int fd, int level, int name, int value) {
+    setsockopt(fd, level, name, &value, sizeof value);
+}
+
+static void probe_when_silent(int fd, int seconds) {
+    set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, seconds);
+    set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
+}
+
+static int take_socket_error(const km_stream *stream) {
+    int error = 0;
+    socklen_t size = sizeof error;
+    return getsockopt(stream->fd, SOL_SOCKET, SO_ERROR, &error, &size) < 0 ? errno : error;
+}
+
+static int wanted_events(const km_stream *stream) {
+    if (stream->stage == KM_STREAM_CONNECTING)
+        return stream->failure == NULL ? UV_WRITABLE : 0;
+    int events = km_buffer_len(&stream->unsent) > 0 ? UV_WRITABLE : 0;
+    if (stream->failure != NULL)
+        return events;
+    /* After the peer's end there is nothing to read. Asking for urgent data keeps a reset in view. */
+    if (stream->has_eof)
+        return events == 0 && stream->output == KM_OUTPUT_OPEN ? UV_PRIORITIZED : events;
+    /* A paused stream reads until it holds something, so that it notices a peer that goes away. */
+    return stream->is_paused && km_buffer_len(&stream->unread) > 0 ? events : events | UV_READABLE;
+}
+
+static void charge(km_stream *stream) {
+    if (km_buffer_len(&stream->unread) == 0)
+        km_buffer_drop(&stream->unread);
+    size_t tls = stream->stage == KM_STREAM_OPEN ? TLS_BYTES : HANDSHAKE_BYTES;
+    km_share_charge(stream->share, &stream->charged,
+                    sizeof *stream + (stream->cipher.ssl != NULL ? tls : 0) + stream->unread.capacity +
+                        stream->unsealed.capacity + stream->unsent.capacity);
+}
+
+static void linger(km_stream *stream) {
+    if (stream->output == KM_OUTPUT_BROKEN || (stream->output == KM_OUTPUT_ENDED && stream->has_eof))
+        km_stream_close(stream, KM_CLOSE_NOW);
+    else if (stream->output == KM_OUTPUT_ENDED)
+        km_stream_set_deadline(stream, LINGER_MS);
+}
+
+static void on_settle(km_job *job) {
+    km_stream *stream = KM_OWNER(job, km_stream, settle_job);
+    km_stream_flush(stream);
+    if (stream->is_lingering)
+        linger(stream);
+    if (stream->owes_drain && stream->stage == KM_STREAM_OPEN && !km_stream_is_full(stream)) {
+        stream->owes_drain = false;
+        if (stream->events->on_drain != NULL)
+            stream->events->on_drain(stream->owner);
+    }
+    if (stream->stage == KM_STREAM_CLOSED)
+        return;
+    charge(stream);
+    int events = wanted_events(stream);
+    if (events == UV_PRIORITIZED) /* only a probe tells a peer that has left from one that half-closed */
+        probe_when_silent(stream->fd, HALF_CLOSED_PROBE_SECONDS);
+    km_watch_set(stream->watch, events);
+}
+
+static void on_offer(km_job *job) {
+    km_stream *stream = KM_OWNER(job, km_stream, offer_job);
+    km_stream_offer(stream);
+    km_stream_defer_settle(stream);
+}
+
+static void finish_connecting(km_stream *stream) {
+    int error = take_socket_error(stream);
+    if (error != 0) {
+        km_stream_fail(stream, strerror(error));
+        return;
+    }
+    stream->stage = KM_STREAM_OPEN;
+    stream->events->on_ready(stream->owner);
+}
+
+static void on_socket_ready(void *owner, int events) {
+    km_stream *stream = owner;
+    if (stream->stage == KM_STREAM_CONNECTING)
+        finish_connecting(stream);
+    else if (events & UV_READABLE)
+        km_stream_receive(stream);
+    else if (events & UV_PRIORITIZED)
+        km_stream_fail(stream, strerror(ECONNRESET));
+    km_stream_defer_settle(stream);
+}
+
+static km_stream *stream_new(km_share *share, int fd, km_stream_stage stage) {
+    km_stream *stream = KM_NEW(km_stream);
+    stream->watch = km_watch_new(share->loop, fd, on_socket_ready, stream);
+    if (stream->watch == NULL) {
+        km_fd_drop(&fd);
+        free(stream);
+        return NULL;
+    }
+    set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
+    stream->share = share;
+    stream->fd = fd;
+    stream->stage = stage;
+    stream->offer_job.run = on_offer;
+    stream->settle_job.run = on_settle;
+    DL_APPEND(share->streams, stream);
+    share->sockets++;
+    km_stream_defer_settle(stream);
+    return stream;
+}
+
+km_stream *km_stream_accept(km_share *share, int fd) {
+    km_stream *stream = stream_new(share, fd, KM_STREAM_OPEN);
+    if (stream != NULL) {
+        stream->is_accepted = true;
+        share->client_sockets++;
+    }
+    return stream;
+}
+
+km_stream *km_stream_connect(km_share *share, const km_address *address, uint16_t port) {
+    if (share->sockets >= share->max_sockets) {
+        errno = EMFILE;
+        return NULL;
+    }
+    km_sockaddr target;
+    socklen_t size = km_sockaddr_from(address, port, &target);
+    KM_AUTO(km_fd_drop) int fd = socket(target.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd < 0 || (connect(fd, &target.any, size) < 0 && errno != EINPROGRESS))
+        return NULL;
+    probe_when_silent(fd, ORIGIN_PROBE_SECONDS);
+    return stream_new(share, km_fd_take(&fd), KM_STREAM_CONNECTING);
+}
+
+void km_stream_own(km_stream *stream, const km_stream_events *events, void *owner) {
+    stream->events = events;
+    stream->owner = owner;
+    km_stream_set_deadline(stream, 0);
+    km_stream_set_reading(stream, true);
+}
+
+static void on_timer(void *owner) {
+    km_stream *stream = owner;
+    stream->events->on_deadline(stream->owner);
+}
+
+void km_stream_set_deadline(km_stream *stream, uint64_t after_ms) {
+    if (stream->timer == NULL && after_ms > 0)
+        stream->timer = km_timer_new(stream->share->loop, on_timer, stream);
+    if (after_ms > 0)
+        km_timer_start(stream->timer, after_ms);
+    else if (stream->timer != NULL)
+        km_timer_stop(stream->timer);
+}
+
+km_share *km_stream_share(const km_stream *stream) {
+    return stream->share;
+}
+
+SSL *km_stream_tls(const km_stream *stream) {
+    return stream->cipher.ssl;
+}
+
+bool km_stream_is_open(const km_stream *stream) {
+    return !stream->has_eof && stream->failure == NULL && stream->output == KM_OUTPUT_OPEN;
+}
+
+static size_t on_lingering_data(void *owner, km_slice data) {
+    (void)owner;
+    return data.len;
+}
+
+static void on_lingering_eof(void *owner, bool is_confirmed) {
+    (void)owner, (void)is_confirmed; /* the next settling closes the stream, once all is sent */
+}
+
+static void on_lingering_deadline(void *owner) {
+    km_stream_close(owner, KM_CLOSE_NOW);
+}
+
+static void on_lingering_error(void *owner, const char *cause) {
+    (void)cause;
+    km_stream_close(owner, KM_CLOSE_NOW);
+}
+
+static const km_stream_events lingering = {.on_data = on_lingering_data,
+                                           .on_eof = on_lingering_eof,
+                                           .on_deadline = on_lingering_deadline,
+                                           .on_error = on_lingering_error};
+
+static void destroy(km_job *job) {
+    km_stream *stream = KM_OWNER(job, km_stream, settle_job);
+    km_cipher_close(&stream->cipher);
+    km_buffer_drop(&stream->unread);
+    km_buffer_drop(&stream->unsealed);
+    km_buffer_drop(&stream->unsent);
+    free(stream);
+}
+
+static void close_socket(km_stream *stream) {
+    km_share *share = stream->share;
+    stream->stage = KM_STREAM_CLOSED;
+    km_watch_free(stream->watch);
+    km_timer_free(stream->timer);
+    km_fd_drop(&stream->fd);
+    DL_DELETE(share->streams, stream);
+    share->sockets--;
+    share->client_sockets -= stream->is_accepted;
+    km_share_charge(share, &stream->charged, 0);
+    km_job_cancel(&stream->offer_job);
+    km_defer_destroy(share->loop, &stream->settle_job, destroy);
+}
+
+void km_stream_close(km_stream *stream, km_close_mode mode) {
+    bool is_graceful = mode == KM_CLOSE_CLEAN || mode == KM_CLOSE_CUT;
+    if (is_graceful && stream->stage == KM_STREAM_OPEN && stream->failure == NULL) {
+        km_stream_end(stream, mode == KM_CLOSE_CLEAN);
+        stream->is_lingering = true;
+        km_stream_own(stream, &lingering, stream);
+        km_stream_defer_settle(stream);
+        return;
+    }
+    if (mode != KM_CLOSE_NOW)
+        km_stream_flush(stream);
+    if (mode == KM_CLOSE_RESET)
+        setsockopt(stream->fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1}, sizeof(struct linger));
+    close_socket(stream);
+}
+
+void km_stream_close_all(km_share *share) {
+    while (share->streams != NULL)
+        km_stream_close(share->streams, KM_CLOSE_NOW);
+}

@@ -1,0 +1,129 @@
+/* A stream's way in: socket, TLS, owner. */
+#include <errno.h>
+
+#include "proxy/wire/stream_state.h"
+
+void km_stream_fail(km_stream *stream, const char *cause) {
+    if (stream->failure == NULL)
+        stream->failure = cause;
+    km_stream_defer_offer(stream);
+}
+
+static bool owner_listens(const km_stream *stream) {
+    return stream->stage == KM_STREAM_OPEN && !stream->is_paused;
+}
+
+/* Returns how much was taken. A new owner gets a look even if the old one took nothing. */
+static size_t offer_data(km_stream *stream, km_slice data) {
+    size_t taken = 0;
+    while (taken < data.len && owner_listens(stream)) {
+        const km_stream_events *events = stream->events;
+        size_t step = events->on_data(stream->owner, km_slice_skip(data, taken));
+        if (step == 0 && events == stream->events)
+            break;
+        taken += step;
+    }
+    return taken;
+}
+
+static void offer_ending(km_stream *stream) {
+    if (stream->stage == KM_STREAM_CLOSED || stream->stage == KM_STREAM_STARTING_TLS ||
+        stream->is_failure_told)
+        return;
+    if (stream->has_eof && !stream->is_paused && !stream->is_eof_told && stream->failure == NULL) {
+        stream->is_eof_told = true;
+        if (stream->stage == KM_STREAM_OPEN && stream->events->on_eof != NULL)
+            stream->events->on_eof(stream->owner, stream->is_eof_confirmed);
+        else
+            stream->failure = "the connection was closed";
+    }
+    /* An origin's last words matter. A client's don't, once it can't be answered. */
+    bool holds_data = stream->is_paused && km_buffer_len(&stream->unread) > 0 && !stream->is_accepted;
+    if (stream->failure != NULL && !holds_data && stream->stage != KM_STREAM_CLOSED) {
+        stream->is_failure_told = true;
+        stream->events->on_error(stream->owner, stream->failure);
+    }
+}
+
+static void take_plain(km_stream *stream, km_slice data) {
+    if (km_buffer_len(&stream->unread) == 0) {
+        km_buffer_add(&stream->unread, km_slice_skip(data, offer_data(stream, data)));
+        return;
+    }
+    km_buffer_add(&stream->unread, data);
+    km_buffer_consume(&stream->unread, offer_data(stream, km_buffer_slice(&stream->unread)));
+}
+
+static void continue_handshake(km_stream *stream) {
+    km_cipher_state state = km_cipher_handshake(&stream->cipher);
+    if (state == KM_CIPHER_FAILED)
+        km_stream_fail(stream, km_cipher_failure(&stream->cipher));
+    if (state != KM_CIPHER_DONE)
+        return;
+    stream->stage = KM_STREAM_OPEN;
+    stream->events->on_ready(stream->owner);
+}
+
+static void take_encrypted(km_stream *stream, km_slice data) {
+    stream->cipher.incoming = data;
+    if (stream->stage == KM_STREAM_HANDSHAKING)
+        continue_handshake(stream);
+    if (stream->stage != KM_STREAM_OPEN)
+        return;
+    km_loop *loop = stream->share->loop;
+    size_t len = 0;
+    km_cipher_state state = km_cipher_read(&stream->cipher, loop->decrypted, sizeof loop->decrypted, &len);
+    if (state == KM_CIPHER_FAILED)
+        km_stream_fail(stream, km_cipher_failure(&stream->cipher));
+    if (state == KM_CIPHER_DONE)
+        stream->has_eof = stream->is_eof_confirmed = true;
+    take_plain(stream, (km_slice){loop->decrypted, len});
+}
+
+static void take_eof(km_stream *stream) {
+    /* A failed send has already collected the reset that this read would have reported. */
+    if (stream->output == KM_OUTPUT_BROKEN)
+        km_stream_fail(stream, strerror(ECONNRESET));
+    stream->has_eof = true;
+    stream->is_eof_confirmed = stream->cipher.ssl == NULL;
+}
+
+void km_stream_receive(km_stream *stream) {
+    km_loop *loop = stream->share->loop;
+    size_t size = km_share_is_tight(stream->share) ? KM_KIB(4) : sizeof loop->received;
+    ssize_t got = recv(stream->fd, loop->received, size, 0);
+    if (got < 0 && errno != EAGAIN && errno != EINTR)
+        km_stream_fail(stream, strerror(errno));
+    else if (got == 0)
+        take_eof(stream);
+    else if (got > 0 && stream->cipher.ssl != NULL && !stream->is_lingering)
+        take_encrypted(stream, (km_slice){loop->received, (size_t)got});
+    else if (got > 0)
+        take_plain(stream, (km_slice){loop->received, (size_t)got});
+    offer_ending(stream);
+}
+
+void km_stream_offer(km_stream *stream) {
+    if (stream->stage == KM_STREAM_STARTING_TLS) {
+        KM_AUTO(km_buffer_drop) km_buffer early = stream->unread;
+        stream->unread = (km_buffer){0};
+        stream->stage = KM_STREAM_HANDSHAKING;
+        take_encrypted(stream, km_buffer_slice(&early));
+    } else {
+        km_buffer_consume(&stream->unread, offer_data(stream, km_buffer_slice(&stream->unread)));
+    }
+    offer_ending(stream);
+}
+
+void km_stream_set_reading(km_stream *stream, bool is_reading) {
+    bool resumes = is_reading && stream->is_paused;
+    stream->is_paused = !is_reading;
+    if (resumes && (km_buffer_len(&stream->unread) > 0 || stream->has_eof || stream->failure != NULL))
+        km_stream_defer_offer(stream);
+}
+
+void km_stream_start_tls(km_stream *stream, SSL *ssl) {
+    km_cipher_open(&stream->cipher, ssl, &stream->unsent);
+    stream->stage = KM_STREAM_STARTING_TLS;
+    km_stream_defer_offer(stream);
+}
