@@ -161,6 +161,7 @@ def test_a_process_that_hangs_is_ended(keymoat):
     "echo '==7==ERROR: AddressSanitizer: heap-use-after-free' >&2",
     "echo 'proxy/run.c:1:2: runtime error: signed integer overflow' >&2",
     "echo '*** stack smashing detected ***: terminated' >&2",
+    "echo 'keymoat: lost the proxy' >&2",
 ])
 def test_a_crash_or_sanitizer_report_fails_the_test(ca, user, monkeypatch, script):
     monkeypatch.setattr(keymoat_module, "installed_binary", lambda: "/bin/sh")

@@ -24,9 +24,9 @@ _CRASH_SIGNALS = (signal.SIGILL, signal.SIGTRAP, signal.SIGABRT, signal.SIGBUS, 
 # Confined processes can't write a report file, so standard error is the only witness.
 _CRASH_REPORT = re.compile("|".join([
     r"\w+Sanitizer", r": runtime error: ", r"\*\*\* .* \*\*\*: terminated", r"Assertion .* failed",
-    r"(malloc|free|realloc)\(\): ", r"double free or corruption",
-    r"keymoat: .*(signal (%s)\b|%s)" % ("|".join(str(int(number)) for number in _CRASH_SIGNALS),
-                                        "|".join(map(signal.strsignal, _CRASH_SIGNALS)))]))
+    r"(malloc|free|realloc)\(\): ", r"double free or corruption"]))
+# Without the sanitizers, this is all that shows of a helper's death.
+_LOST_HELPER = re.compile(r"lost the proxy|keeper process has ended")
 
 
 @functools.cache
@@ -40,7 +40,8 @@ def installed_binary():
 
 
 def has_crashed(process):
-    return -(process.status or 0) in _CRASH_SIGNALS or _CRASH_REPORT.search(process.stderr) is not None
+    return bool(-(process.status or 0) in _CRASH_SIGNALS or _CRASH_REPORT.search(process.stderr)
+                or (_LOST_HELPER.search(process.stderr) and not process.may_be_disturbed))
 
 
 def _argv_of(command):

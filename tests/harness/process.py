@@ -69,6 +69,7 @@ class Process:
                 settings[name] = far_ends.enter_context(far_end)
             self._popen = subprocess.Popen(self.argv, **{"start_new_session": True, **settings, **popen})
         self.pid = self._popen.pid
+        self.may_be_disturbed = False  # the test knows a child's id, or has sent a signal
         self._changed = threading.Condition()
         self._output = {"stdout": bytearray(), "stderr": bytearray()}
         self._open = self._output.keys() & self._pipes.keys()
@@ -104,10 +105,12 @@ class Process:
         self._pipes["stdin"].write(data.encode() if isinstance(data, str) else data)
 
     def signal(self, number):
+        self.may_be_disturbed = True
         self._popen.send_signal(number)
 
     def child(self, name):
         """The id of the one process of this name below this one."""
+        self.may_be_disturbed = True
         found = [pid for pid, other in descendants(self.pid).items() if other == name]
         assert len(found) == 1, f"{len(found)} processes are called {name} below {self}"
         return found[0]
@@ -127,6 +130,7 @@ class Process:
     def kill(self):
         """Ends the process and all below it, if it still runs."""
         if self.status is None:
+            self.may_be_disturbed = True
             for pid in [self.pid, *descendants(self.pid)]:
                 with contextlib.suppress(ProcessLookupError):
                     os.kill(pid, signal.SIGKILL)
