@@ -2,6 +2,7 @@
 
 import contextlib
 import ipaddress
+import socket
 from pathlib import Path
 
 from harness import certificates, init, network
@@ -58,3 +59,9 @@ class World(contextlib.ExitStack):
     def add_address(self, address):
         """Puts an address on lo with nothing listening, so that connections to it are refused."""
         self.enter_context(network.local_address(address))
+
+    def add_silent_port(self, address, port):
+        """A port that neither accepts nor refuses, as its queue of connections is full."""
+        self.add_address(address)
+        self.enter_context(socket.create_server((address, port), backlog=0))
+        self.enter_context(socket.create_connection((address, port)))
