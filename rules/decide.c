@@ -18,10 +18,7 @@ typedef struct {
 } question;
 
 static bool covers_port(const km_rule *rule, const question *asked) {
-    for (size_t i = 0; asked->has_port && i < rule->port_count; i++)
-        if (rule->ports[i] == asked->port)
-            return true;
-    return rule->port_count == 0;
+    return asked->has_port ? km_rule_covers_port(rule, asked->port) : rule->port_count == 0;
 }
 
 static bool covers_path(const km_rule *rule, const question *asked) {
@@ -60,13 +57,14 @@ static bool allows_method(const km_rule *rule, const void *facts) {
 static bool allows(const km_rule *rule, const void *facts) {
     const question *asked = facts;
     return allows_method(rule, asked) &&
-           (asked->request == NULL || (asked->path_flaw == NULL && covers_path(rule, asked)));
+           (asked->request == NULL ||
+            (rule->protocol == KM_PROTOCOL_HTTP && asked->path_flaw == NULL && covers_path(rule, asked)));
 }
 
 static void refuse_by_rule(const question *asked, const km_rule *rule, km_verdict *out) {
-    const char *what = rule->methods != 0 || rule->path_count > 0 ? "this request to "
-                       : rule->port_count > 0                     ? "this port of "
-                                                                  : "";
+    const char *what = km_rule_reads_requests(rule) ? "this request to "
+                       : rule->port_count > 0       ? "this port of "
+                                                    : "";
     km_verdict_deny(out, KM_E_DENIED_BY_RULE, "%s%s is denied for task %s by rule %s", what,
                     asked->host->text, asked->task->name, rule->name);
     out->rule = rule->name;
@@ -76,11 +74,16 @@ static void refuse_by_rule(const question *asked, const km_rule *rule, km_verdic
 static void refuse_by_default(const question *asked, km_verdict *out) {
     const char *host = asked->host->text;
     const char *task = asked->task->name;
+    const km_rule *for_port = km_host_rules_first(asked->allow, allows_port, asked);
     if (asked->allow->count == 0)
         km_verdict_deny(out, KM_E_HOST_NOT_ALLOWED, "%s is not allowed for task %s", host, task);
-    else if (asked->request == NULL || km_host_rules_first(asked->allow, allows_port, asked) == NULL)
+    else if (asked->request == NULL || for_port == NULL)
         km_verdict_deny(out, KM_E_PORT_NOT_ALLOWED, "port %u of %s is not allowed for task %s", asked->port,
                         host, task);
+    else if (for_port->protocol != KM_PROTOCOL_HTTP)
+        km_verdict_deny(out, KM_E_PROTOCOL_NOT_ALLOWED,
+                        "port %u of %s is allowed for task %s only as a %s relay", asked->port, host, task,
+                        km_protocol_name(for_port->protocol));
     else if (asked->path_flaw != NULL)
         km_verdict_deny(out, KM_E_REQUEST_NOT_ALLOWED,
                         "a path with %s is not allowed on %s, whose rules name paths", asked->path_flaw,
@@ -104,6 +107,15 @@ static void refuse_private(const km_task *task, const km_host *host, km_verdict 
                     host->text, host->is_literal ? "is" : "resolves to", task->name);
 }
 
+/* No two rules for one host and port differ in protocol, so the first speaks for all. */
+static void allow_by_rule(const question *asked, const km_rule *rule, km_verdict *out) {
+    km_protocol protocol = asked->has_port ? rule->protocol : KM_PROTOCOL_HTTP;
+    km_verdict_allow(out, rule->name,
+                     (const char *[]){asked->host->text, " is allowed for task ", asked->task->name,
+                                      protocol != KM_PROTOCOL_HTTP ? ", and is relayed unread" : NULL, NULL});
+    out->protocol = protocol;
+}
+
 static void answer(const question *asked, km_verdict *out) {
     const km_host *host = asked->host;
     const km_rule *denying = km_host_rules_first(asked->deny, denies, asked);
@@ -117,8 +129,7 @@ static void answer(const question *asked, km_verdict *out) {
     else if (host->is_literal && km_address_is_off_limits(asked->task, &host->address, (km_own_addresses){0}))
         refuse_private(asked->task, host, out);
     else
-        km_verdict_allow(out, allowing->name,
-                         (const char *[]){host->text, " is allowed for task ", asked->task->name, NULL});
+        allow_by_rule(asked, allowing, out);
 }
 
 /* Not inlined, so that other requests don't pay for its large frame. */

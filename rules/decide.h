@@ -10,7 +10,8 @@ typedef struct {
     km_decision decision;
     km_code code;     /* KM_E_NONE when allowed */
     const char *rule; /* the rule's id or place, such as "allow[0]", or NULL; lives as long as the policy */
-    char reason[512]; /* one sentence with no final stop; it never quotes a path */
+    km_protocol protocol; /* of the rule that allows a connection; HTTP in any other verdict */
+    char reason[512];     /* one sentence with no final stop; it never quotes a path */
 } km_verdict;
 
 typedef struct {
@@ -23,8 +24,9 @@ typedef struct {
 
 /* Could any request to this host be allowed? */
 void km_decide_name(const km_task *task, const km_host *host, km_verdict *out);
-/* Could any request to this host and port be allowed? */
+/* Could any request to this host and port be allowed, or are its connections relayed? */
 void km_decide_connection(const km_task *task, const km_host *host, uint16_t port, km_verdict *out);
+/* A `tcp` or `tls` rule allows no request. */
 void km_decide_request(const km_task *task, const km_request_facts *request, km_verdict *out);
 
 /* May this request, which carries the secret's fake, have the real key? */

@@ -46,9 +46,13 @@ KM_RESULT km_policy_task(const km_policy *policy, const char *name, const km_tas
     if (policy->task_count > TASKS_LISTED)
         km_buffer_format(&known, " and %zu more", policy->task_count - TASKS_LISTED);
     return km_fail(err, KM_E_USAGE, "there is no task '%.80s': the policy has %s", name,
-                   policy->task_count > 0 ? km_buffer_text(&known) : "no tasks");
+                   km_buffer_text(&known));
 }
 
 const km_pinned_host *km_policy_pinned(const km_policy *policy, const km_host *host) {
     return km_index_get(&snapshot_of(policy)->pinned_hosts, km_host_slice(host));
+}
+
+const char *km_protocol_name(km_protocol protocol) {
+    return protocol == KM_PROTOCOL_TCP ? "tcp" : protocol == KM_PROTOCOL_TLS ? "tls" : "http";
 }

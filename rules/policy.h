@@ -11,13 +11,17 @@
 typedef struct km_rule_set km_rule_set;
 typedef struct km_host_pattern km_host_pattern;
 
-typedef enum { KM_SOURCE_ENV, KM_SOURCE_FILE } km_source;
+/* HTTP is inspected. The others are relayed unread: `tcp` is any bytes, `tls` is named by its SNI. */
+typedef enum { KM_PROTOCOL_HTTP, KM_PROTOCOL_TCP, KM_PROTOCOL_TLS } km_protocol;
 
-/* Where a key comes from and may go. Never its value. */
+/* Only `upstream.proxy_auth` can be inline. */
+typedef enum { KM_SOURCE_ENV, KM_SOURCE_FILE, KM_SOURCE_INLINE } km_source;
+
+/* Where a key comes from and may go. */
 typedef struct {
     const char *name; /* also the variable that holds its fake inside */
     km_source source;
-    const char *from; /* a variable's name, or an absolute path */
+    const char *from; /* a variable's name or an absolute path; if inline, the key itself: never show it */
     const km_host_pattern *hosts;
     size_t host_count;
     bool is_optional;
@@ -33,6 +37,7 @@ typedef struct {
     const km_secret_spec *const *secrets;
     size_t secret_count;
     const km_rule_set *allow, *deny;
+    bool relays_tls; /* it has a `tls` rule */
     const km_range *private_ranges;
     size_t private_count;
     const char *const *env_pass;
@@ -59,6 +64,7 @@ typedef struct {
     km_host host;
     uint16_t port;
     bool is_tls;
+    bool is_connection; /* CONNECT tcp:// or tls://: not HTTP, and so with no path */
     km_slice path;
 } km_sample_request;
 
@@ -84,6 +90,11 @@ typedef struct {
         size_t dns_count;
         const km_pinned_host *hosts;
         size_t host_count;
+        bool has_proxy;
+        km_host proxy_host;
+        uint16_t proxy_port;
+        const km_secret_spec *proxy_auth; /* gives USER:PASSWORD, or NULL; it is not among `secrets` */
+        bool resolves_at_proxy;
     } upstream;
     km_range made_up_range; /* `dns.range`: IPv4, with at least 256 addresses */
     const km_policy_test *tests;
@@ -114,3 +125,6 @@ void km_policy_drop(const km_policy **policy);
 /* An unknown task is an error that lists the known ones. */
 KM_RESULT km_policy_task(const km_policy *policy, const char *name, const km_task **out, km_error *err);
 const km_pinned_host *km_policy_pinned(const km_policy *policy, const km_host *host);
+
+/* As a policy and the log spell it. */
+const char *km_protocol_name(km_protocol protocol);

@@ -1,5 +1,7 @@
 #include "rules/rule_set.h"
 
+const uint16_t km_web_ports[2] = {443, 80};
+
 typedef struct {
     km_rule_list itself, subdomains;
 } host_entry;

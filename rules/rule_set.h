@@ -10,6 +10,7 @@
 typedef struct {
     const char *name;
     size_t place; /* in its set */
+    km_protocol protocol;
     km_host_pattern host;
     const uint16_t *ports;
     size_t port_count;
@@ -17,6 +18,20 @@ typedef struct {
     const km_glob *paths;
     size_t path_count;
 } km_rule;
+
+/* Those of an `allow` rule that names none. The first is TLS's. */
+extern const uint16_t km_web_ports[2];
+
+static inline bool km_rule_covers_port(const km_rule *rule, uint16_t port) {
+    for (size_t i = 0; i < rule->port_count; i++)
+        if (rule->ports[i] == port)
+            return true;
+    return rule->port_count == 0;
+}
+
+static inline bool km_rule_reads_requests(const km_rule *rule) {
+    return rule->methods != 0 || rule->path_count > 0;
+}
 
 typedef struct {
     const km_rule *const *rules;

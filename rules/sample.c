@@ -20,13 +20,37 @@ static bool skip_prefix(km_slice *text, km_slice prefix) {
     return true;
 }
 
+static KM_RESULT parse_scheme(km_slice *url, km_sample_request *out, km_error *err) {
+    static const struct {
+        km_slice prefix;
+        bool is_tls, is_connection;
+    } schemes[] = {{KM_SLICE_INIT("https://"), true, false},
+                   {KM_SLICE_INIT("http://"), false, false},
+                   {KM_SLICE_INIT("tls://"), true, true},
+                   {KM_SLICE_INIT("tcp://"), false, true}};
+    for (size_t i = 0; i < KM_COUNT(schemes); i++)
+        if (skip_prefix(url, schemes[i].prefix)) {
+            out->is_tls = schemes[i].is_tls;
+            out->is_connection = schemes[i].is_connection;
+            return KM_OK;
+        }
+    return km_fail(err, KM_E_USAGE,
+                   "the URL must start with https:// or http://, or after CONNECT with tcp:// or tls://");
+}
+
+static KM_RESULT check_connection(const km_sample_request *sample, bool has_path, km_error *err) {
+    if (strcmp(sample->method, "CONNECT") != 0 || has_path || (sample->port == 0 && !sample->is_tls))
+        return km_fail(
+            err, KM_E_USAGE,
+            "a relayed connection is written CONNECT tcp://HOST:PORT or CONNECT tls://HOST[:PORT]");
+    return KM_OK;
+}
+
 static KM_RESULT parse_url(km_slice url, km_sample_request *out, km_error *err) {
     for (size_t i = 0; i < url.len; i++)
         if ((uint8_t)url.ptr[i] <= ' ')
             return km_fail(err, KM_E_USAGE, "the URL has a space or a control character; percent-encode it");
-    out->is_tls = skip_prefix(&url, KM_SLICE("https://"));
-    if (!out->is_tls && !skip_prefix(&url, KM_SLICE("http://")))
-        return km_fail(err, KM_E_USAGE, "the URL must start with https:// or http://");
+    KM_TRY(parse_scheme(&url, out, err));
     km_slice sent = km_slice_cut(&url, '#');
     km_slice target = km_slice_cut(&sent, '?');
     km_slice rest = target;
@@ -37,6 +61,8 @@ static KM_RESULT parse_url(km_slice url, km_sample_request *out, km_error *err) 
         return km_fail(err, KM_E_USAGE,
                        "the URL needs a host name in ASCII (the xn-- form) or an address, and any port must "
                        "be from 1 to 65535");
+    if (out->is_connection)
+        KM_TRY(check_connection(out, rest.len > 0, err));
     if (out->port == 0)
         out->port = out->is_tls ? 443 : 80;
     out->path = authority.len < target.len ? km_slice_skip(target, authority.len) : KM_SLICE("/");
@@ -64,6 +90,20 @@ static void guard_pinned(const km_task *task, const km_host *host, const km_pinn
         *out = guarded;
 }
 
+/* A relay carries whatever fits it, HTTP too, so a request there is judged as its connection is. */
+static void decide_by_rules(const km_task *task, const km_sample_request *sample, km_verdict *out) {
+    km_decide_connection(task, &sample->host, sample->port, out);
+    if (out->protocol == KM_PROTOCOL_TCP || (out->protocol == KM_PROTOCOL_TLS && sample->is_tls))
+        return;
+    km_request_facts request = km_sample_facts(sample);
+    if (!sample->is_connection)
+        km_decide_request(task, &request, out);
+    else if (out->decision == KM_ALLOW)
+        km_verdict_deny(out, KM_E_PROTOCOL_NOT_ALLOWED, "port %u of %s is allowed for task %s only for %s",
+                        sample->port, sample->host.text, task->name,
+                        out->protocol == KM_PROTOCOL_TLS ? "TLS" : "HTTP, which is inspected");
+}
+
 void km_decide_sample(const km_policy *policy, const char *task_name, const km_sample_request *sample,
                       km_verdict *out) {
     const km_task *task = NULL;
@@ -72,8 +112,7 @@ void km_decide_sample(const km_policy *policy, const char *task_name, const km_s
         km_verdict_deny(out, KM_E_HOST_NOT_ALLOWED, "%s", err.reason);
         return;
     }
-    km_request_facts request = km_sample_facts(sample);
-    km_decide_request(task, &request, out);
+    decide_by_rules(task, sample, out);
     const km_pinned_host *pinned = km_policy_pinned(policy, &sample->host);
     if (pinned != NULL)
         guard_pinned(task, &sample->host, pinned, out);

@@ -11,6 +11,7 @@ void km_verdict_allow(km_verdict *out, const char *rule, const char *const *part
     out->decision = KM_ALLOW;
     out->code = KM_E_NONE;
     out->rule = rule;
+    out->protocol = KM_PROTOCOL_HTTP;
     size_t len = 0;
     for (; *parts != NULL; parts++) {
         size_t part_len = strnlen(*parts, sizeof out->reason - 1 - len);
@@ -24,6 +25,7 @@ void km_verdict_deny(km_verdict *out, km_code code, const char *format, ...) {
     out->decision = KM_DENY;
     out->code = code;
     out->rule = NULL;
+    out->protocol = KM_PROTOCOL_HTTP;
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(out->reason, sizeof out->reason, format, arguments);

@@ -7,8 +7,16 @@
 #include "rules/snapshot.h"
 
 typedef struct {
+    const km_rule *rule;
+    bool is_deny;
+    km_position at;
+} km_rule_draft;
+
+typedef struct {
     km_task *task;
     km_rule_set *allow, *deny;
+    const km_rule_draft *rules; /* of both sets */
+    size_t rule_count;
     km_index rule_ids;
     km_index secrets, passed, set; /* its variables, by where each gets its value */
 } km_task_draft;
@@ -49,6 +57,8 @@ KM_RESULT km_read_secret(km_builder *builder, const km_node *node, km_error *err
 /* Makes a secret with no hosts, whose key is in the variable of its name, the current one. */
 KM_RESULT km_begin_secret(km_builder *builder, km_slice name, km_error *err);
 KM_RESULT km_add_secret_host(km_builder *builder, km_slice text, km_error *err);
+/* env:NAME or file:PATH, for the current secret. */
+KM_RESULT km_read_source(km_builder *builder, km_slice text, km_error *err);
 
 /* task.c */
 KM_RESULT km_read_task(km_builder *builder, const km_node *node, km_error *err);
@@ -63,6 +73,15 @@ KM_RESULT km_read_allow_rule(km_builder *builder, const km_node *node, km_error 
 KM_RESULT km_read_deny_rule(km_builder *builder, const km_node *node, km_error *err);
 KM_RESULT km_add_option_rule(km_builder *builder, const char *option, km_slice host, bool is_exact,
                              km_error *err);
+
+/* overlap.c */
+/* Fails if a `tcp` or `tls` rule of the current task would take traffic from another rule or a secret. */
+KM_RESULT km_refuse_overlaps(km_builder *builder, km_error *err);
+
+/* upstream_proxy.c */
+KM_RESULT km_read_proxy_url(km_builder *builder, km_slice text, km_error *err);
+KM_RESULT km_read_proxy_auth(km_builder *builder, km_slice text, km_error *err);
+KM_RESULT km_read_resolve(km_builder *builder, km_slice text, km_error *err);
 
 /* network.c */
 KM_RESULT km_read_upstream(km_builder *builder, const km_node *node, km_error *err);

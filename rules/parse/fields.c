@@ -44,6 +44,9 @@ static const km_field *nearest_field(km_slice typed, const km_field *fields, siz
 
 static KM_RESULT refuse_unknown(km_slice key, const char *what, const km_field *fields, size_t count,
                                 km_error *err) {
+    /* Inside { }, a comma in a URL's password starts a new key. */
+    if (km_slice_has(key, '@'))
+        return km_fail(err, KM_E_POLICY, "unknown key in %s; put a URL in quotes, after its key", what);
     KM_AUTO(km_buffer_drop) km_buffer advice = {0};
     const km_field *nearest = nearest_field(key, fields, count);
     if (!km_is_ascii(key)) {

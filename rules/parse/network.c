@@ -56,8 +56,9 @@ KM_RESULT km_read_upstream(km_builder *builder, const km_node *node, km_error *e
         {"ca", .text = read_ca},
         {"dns", .text = read_dns_server, .flags = KM_LIST},
         {"hosts", .node = read_pinned_host, .flags = KM_NAMED},
-        {.key = "proxy"},
-        {.key = "resolve"},
+        {"proxy", .text = km_read_proxy_url},
+        {"proxy_auth", .text = km_read_proxy_auth},
+        {"resolve", .text = km_read_resolve},
     };
     return km_read_fields(builder, node, "'upstream'", fields, KM_COUNT(fields), err);
 }

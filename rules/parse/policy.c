@@ -19,8 +19,8 @@ static KM_RESULT read_version(km_builder *builder, km_slice text, km_error *err)
 static const km_field fields[] = {
     {"version", .text = read_version, .flags = KM_REQUIRED},
     {"secrets", .node = km_read_secret, .flags = KM_NAMED},
-    {"tasks", .node = km_read_task, .flags = KM_NAMED},
     {"upstream", .node = km_read_upstream},
+    {"tasks", .node = km_read_task, .flags = KM_NAMED},
     {"dns", .node = km_read_dns},
     {"tests", .node = km_read_test, .flags = KM_LIST},
     {.key = "judge"},
@@ -32,12 +32,14 @@ static const km_field fields[] = {
     {.key = "include"},
 };
 
-/* Leaves room for what the options may add. */
+/* Leaves room for what the options may add. With no task there is the default one, which allows nothing. */
 static void allocate_tables(km_builder *builder, size_t secret_count, size_t task_count) {
     secret_count += builder->options->secrets.count;
     builder->policy->secrets = builder->secrets =
         km_arena_alloc(builder->arena, secret_count, sizeof(km_secret_spec));
     builder->policy->tasks = builder->tasks = km_arena_alloc(builder->arena, task_count + 1, sizeof(km_task));
+    if (task_count == 0)
+        km_begin_task(builder, KM_SLICE(KM_DEFAULT_TASK));
 }
 
 static size_t count_under(const km_node *root, const char *key) {
@@ -78,7 +80,6 @@ static KM_RESULT build(km_builder *builder, km_error *err) {
     builder->policy->made_up_range = DEFAULT_MADE_UP_RANGE;
     if (builder->file == NULL) {
         allocate_tables(builder, 0, 0);
-        km_begin_task(builder, KM_SLICE(KM_DEFAULT_TASK));
     } else if (km_failed(read_file(builder, err))) {
         return km_fail(err, KM_E_POLICY, "%s:%u:%u: %s", builder->file->name, builder->at.line,
                        builder->at.column, err->reason);

@@ -1,6 +1,7 @@
 /* An entry of `allow` or `deny`. */
 #include <stdio.h>
 
+#include "base/sandbox_network.h"
 #include "rules/parse/fields.h"
 #include "rules/parse/hosts.h"
 #include "rules/parse/values.h"
@@ -76,6 +77,19 @@ static KM_RESULT read_subdomains(km_builder *builder, km_slice text, km_error *e
     return KM_OK;
 }
 
+static KM_RESULT read_protocol(km_builder *builder, km_slice text, km_error *err) {
+    static const km_protocol protocols[] = {KM_PROTOCOL_HTTP, KM_PROTOCOL_TCP, KM_PROTOCOL_TLS};
+    if (builder->rule_set->is_deny)
+        return km_fail(err, KM_E_POLICY, "only an allow rule has a 'protocol'; a deny rule covers them all");
+    for (size_t i = 0; i < KM_COUNT(protocols); i++)
+        if (km_slice_eq_nocase(text, km_slice_of(km_protocol_name(protocols[i])))) {
+            builder->rule->protocol = protocols[i];
+            return KM_OK;
+        }
+    return km_fail(err, KM_E_POLICY, "'protocol' is http (which includes HTTPS), tcp or tls, not '%.*s'",
+                   KM_QUOTED(text));
+}
+
 static const km_field fields[] = {
     {"host", .text = read_host, .flags = KM_REQUIRED},
     {"id", .text = read_id},
@@ -83,11 +97,11 @@ static const km_field fields[] = {
     {"methods", .text = read_method, .flags = KM_LIST | KM_NOT_EMPTY},
     {"paths", .text = read_path, .flags = KM_LIST | KM_NOT_EMPTY},
     {"subdomains", .text = read_subdomains},
+    {"protocol", .text = read_protocol},
     {.key = "rate"},
     {.key = "git"},
     {.key = "registry"},
     {.key = "json"},
-    {.key = "protocol"},
     {.key = "judge"},
 };
 
@@ -97,20 +111,43 @@ static void begin_rule(km_builder *builder, km_rule_set *set, const char *name) 
     builder->rule->name = km_arena_text(builder->arena, km_slice_of(name));
 }
 
-static KM_RESULT finish_rule(km_builder *builder, km_error *err) {
-    static const uint16_t web_ports[] = {443, 80};
+static KM_RESULT check_relay(const km_rule *rule, km_error *err) {
+    const char *protocol = km_protocol_name(rule->protocol);
+    if (km_rule_reads_requests(rule))
+        return km_fail(err, KM_E_POLICY,
+                       "a %s rule relays bytes unread, so it can't have 'methods' or 'paths'", protocol);
+    if (rule->protocol == KM_PROTOCOL_TCP && rule->port_count == 0)
+        return km_fail(err, KM_E_POLICY, "a tcp rule needs a port, as in 'ports: [5432]'");
+    if (rule->protocol == KM_PROTOCOL_TCP && rule->host.name.len == 0)
+        return km_fail(err, KM_E_POLICY, "a tcp rule can't be for every host (\"*\"); name the hosts");
+    if (rule->port_count > 0 && km_rule_covers_port(rule, KM_SANDBOX_PROXY_PORT))
+        return km_fail(err, KM_E_POLICY, "a %s rule can't have port 53, where keymoat answers DNS itself",
+                       protocol);
+    return KM_OK;
+}
+
+static KM_RESULT finish_allow_rule(km_builder *builder, km_error *err) {
     km_rule *rule = builder->rule;
-    if (!builder->rule_set->is_deny) {
-        KM_TRY(km_refuse_public_suffix(&rule->host,
-                                       "name the hosts that you need, or allow this one alone with the rule "
-                                       "{host: NAME, subdomains: false}",
-                                       err));
-        if (rule->port_count == 0) {
-            rule->ports = web_ports;
-            rule->port_count = KM_COUNT(web_ports);
-        }
+    KM_TRY(km_refuse_public_suffix(&rule->host,
+                                   "name the hosts that you need, or allow this one alone with the rule "
+                                   "{host: NAME, subdomains: false}",
+                                   err));
+    if (rule->protocol != KM_PROTOCOL_HTTP)
+        KM_TRY(check_relay(rule, err));
+    if (rule->port_count == 0) {
+        rule->ports = km_web_ports;
+        rule->port_count = rule->protocol == KM_PROTOCOL_TLS ? 1 : KM_COUNT(km_web_ports);
     }
-    km_rule_set_add(builder->rule_set, builder->arena, rule);
+    builder->draft->task->relays_tls |= rule->protocol == KM_PROTOCOL_TLS;
+    return KM_OK;
+}
+
+static KM_RESULT finish_rule(km_builder *builder, km_error *err) {
+    km_rule_draft finished = {builder->rule, builder->rule_set->is_deny, builder->at};
+    if (!finished.is_deny)
+        KM_TRY(finish_allow_rule(builder, err));
+    km_rule_set_add(builder->rule_set, builder->arena, builder->rule);
+    KM_APPEND(&builder->scratch, builder->draft->rules, builder->draft->rule_count, finished);
     return KM_OK;
 }
 

@@ -11,7 +11,7 @@ static KM_RESULT read_variable_source(km_builder *builder, km_slice name, km_err
     return KM_OK;
 }
 
-static KM_RESULT read_source(km_builder *builder, km_slice text, km_error *err) {
+KM_RESULT km_read_source(km_builder *builder, km_slice text, km_error *err) {
     static const char *const not_built[] = {"dotenv", "json", "exec"};
     km_slice kind = km_slice_cut(&text, ':');
     if (km_slice_eq(kind, KM_SLICE("env")))
@@ -23,8 +23,8 @@ static KM_RESULT read_source(km_builder *builder, km_slice text, km_error *err) 
     for (size_t i = 0; i < KM_COUNT(not_built); i++)
         if (km_slice_eq(kind, km_slice_of(not_built[i])))
             return km_fail_not_built(err, "%s: sources; use env:NAME or file:PATH", not_built[i]);
-    return km_fail(err, KM_E_POLICY,
-                   "'from' is env:NAME or file:PATH; the key itself never goes in a policy");
+    return km_fail(err, KM_E_POLICY, "'%s' is env:NAME or file:PATH; the key itself never goes in a policy",
+                   builder->key);
 }
 
 KM_RESULT km_add_secret_host(km_builder *builder, km_slice text, km_error *err) {
@@ -49,7 +49,7 @@ static KM_RESULT read_plaintext(km_builder *builder, km_slice text, km_error *er
 
 static const km_field fields[] = {
     {"hosts", .text = km_add_secret_host, .flags = KM_REQUIRED | KM_LIST | KM_NOT_EMPTY},
-    {"from", .text = read_source},
+    {"from", .text = km_read_source},
     {"optional", .text = read_optional},
     {"plaintext", .text = read_plaintext},
     {.key = "as"},

@@ -121,5 +121,6 @@ void km_begin_task(km_builder *builder, km_slice name) {
 KM_RESULT km_read_task(km_builder *builder, const km_node *node, km_error *err) {
     KM_TRY(km_check_label(node->key->text, "a task's name", err));
     km_begin_task(builder, node->key->text);
-    return km_read_fields(builder, node, "a task", task_fields, KM_COUNT(task_fields), err);
+    KM_TRY(km_read_fields(builder, node, "a task", task_fields, KM_COUNT(task_fields), err));
+    return km_refuse_overlaps(builder, err);
 }

@@ -40,7 +40,7 @@ KM_RESULT km_read_test(km_builder *builder, const km_node *node, km_error *err) 
     *test = (km_policy_test){
         .task = KM_DEFAULT_TASK, .line = node->position.line, .column = node->position.column};
     KM_TRY(km_read_fields(builder, node, "a test", fields, KM_COUNT(fields), err));
-    if (builder->policy->task_count > 0 && km_index_get(&builder->drafts, km_slice_of(test->task)) == NULL)
+    if (km_index_get(&builder->drafts, km_slice_of(test->task)) == NULL)
         return km_fail(err, KM_E_POLICY,
                        "this test needs a 'task', as the policy has no task " KM_DEFAULT_TASK);
     KM_APPEND(builder->arena, builder->policy->tests, builder->policy->test_count, *test);

@@ -176,8 +176,7 @@ TEST(what_this_version_lacks_is_never_ignored) {
         {TASK("@: ~"),
          "use extends escalate approval_timeout files caps monitor isolation judge users tools commands"},
         {TASK("otherwise: @"), "escalate"},
-        {RULE("@: ~"), "rate git registry json protocol judge"},
-        {TOP("upstream: {@: ~}"), "proxy resolve"},
+        {RULE("@: ~"), "rate git registry json judge"},
         {TOP("tests: {@: ~}"), "tool command"},
         {TOP("tests: {request: 'GET http://a.test', expect: @}"), "escalate"},
     };

@@ -1,0 +1,75 @@
+/* What a `tcp` or `tls` rule relays is never read, so nothing that relies on reading may share its traffic.
+ */
+#include "rules/parse/builder.h"
+
+/* "*" allows only names, but it denies addresses too. */
+static bool is_above(const km_host_pattern *wide, const km_host_pattern *narrow, bool is_deny) {
+    if (wide->name.len == 0)
+        return !narrow->is_literal || is_deny;
+    return wide->covers_subdomains && !narrow->is_literal && km_name_is_under(narrow->name, wide->name);
+}
+
+static bool shares_host(const km_rule *relay, const km_host_pattern *other, bool is_deny) {
+    const km_host_pattern *own = &relay->host;
+    if (km_slice_eq(own->name, other->name))
+        return (own->covers_itself && other->covers_itself) ||
+               (own->covers_subdomains && other->covers_subdomains);
+    return is_above(own, other, false) || is_above(other, own, is_deny);
+}
+
+/* 0 if there is none. No ports stand for all. */
+static uint16_t shared_port(const km_rule *relay, const uint16_t *ports, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (km_rule_covers_port(relay, ports[i]))
+            return ports[i];
+    return count == 0 ? relay->ports[0] : 0;
+}
+
+static KM_RESULT check_rule(const km_rule *relay, const km_rule_draft *other, km_error *err) {
+    const km_rule *rule = other->rule;
+    bool conflicts = other->is_deny ? km_rule_reads_requests(rule) : rule->protocol != relay->protocol;
+    if (!conflicts || !shares_host(relay, &rule->host, other->is_deny))
+        return KM_OK;
+    uint16_t port = shared_port(relay, rule->ports, rule->port_count);
+    if (port == 0)
+        return KM_OK;
+    const char *need = rule->protocol == KM_PROTOCOL_HTTP  ? "must read requests"
+                       : rule->protocol == KM_PROTOCOL_TCP ? "is a tcp rule"
+                                                           : "is a tls rule";
+    return km_fail(err, KM_E_POLICY,
+                   "the %s rule %s relays port %u unread, and overlaps %s (%s), which %s; narrow one of them "
+                   "by host, 'ports' or 'subdomains: false'",
+                   km_protocol_name(relay->protocol), relay->name, port, rule->name,
+                   rule->host.name.len > 0 ? rule->host.name.ptr : "*", need);
+}
+
+/* On any other port, a secret without one meets only requests that an inspecting rule allows. */
+static KM_RESULT check_secret(const km_rule *relay, const km_secret_spec *secret, km_error *err) {
+    for (size_t i = 0; i < secret->host_count; i++) {
+        const km_host_pattern *host = &secret->hosts[i];
+        uint16_t port = host->port != 0 ? shared_port(relay, &host->port, 1)
+                                        : shared_port(relay, km_web_ports, KM_COUNT(km_web_ports));
+        if (port != 0 && shares_host(relay, host, false))
+            return km_fail(err, KM_E_POLICY,
+                           "the %s rule %s relays port %u unread, and overlaps a host of the secret %s (%s), "
+                           "whose key could not be swapped in there",
+                           km_protocol_name(relay->protocol), relay->name, port, secret->name,
+                           host->name.ptr);
+    }
+    return KM_OK;
+}
+
+KM_RESULT km_refuse_overlaps(km_builder *builder, km_error *err) {
+    const km_task_draft *draft = builder->draft;
+    for (size_t i = 0; i < draft->rule_count; i++) {
+        const km_rule *relay = draft->rules[i].rule;
+        if (relay->protocol == KM_PROTOCOL_HTTP)
+            continue;
+        builder->at = draft->rules[i].at;
+        for (size_t j = 0; j < draft->task->secret_count; j++)
+            KM_TRY(check_secret(relay, draft->task->secrets[j], err));
+        for (size_t j = 0; j < draft->rule_count; j++)
+            KM_TRY(check_rule(relay, &draft->rules[j], err));
+    }
+    return KM_OK;
+}
