@@ -41,3 +41,5 @@ bench:
 	@tools/packages install build sealed bench
 	+@$(BUILD_QUIETLY)
 	@$(SEALED) env PYTHONPATH=tests /usr/bin/python3 -B -m bench $(BENCH_FLAGS)
+
+include tests/fuzz/fuzz.mk

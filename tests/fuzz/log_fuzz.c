@@ -1,0 +1,117 @@
+/* The log's reader and verifier: on any bytes, and on a true log that the input has tampered with. */
+#include <unistd.h>
+
+#include "audit/reader.h"
+#include "audit/verify.h"
+#include "audit/writer.h"
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "tests/fuzz/fuzz.h"
+
+#define INTACT "verified: 3 records in 1 run\n"
+
+static int file_of(km_slice bytes) {
+    int fd = -1;
+    km_error err;
+    REQUIRE(!km_failed(km_memfd_of(bytes, &fd, &err)));
+    return fd;
+}
+
+/* Every byte but a newline is in one entry, in order, with its line's number. Adds those bytes to `out`. */
+static void read_entries(km_slice log, km_buffer *out) {
+    KM_AUTO(km_fd_drop) int fd = file_of(log);
+    KM_AUTO(km_log_reader_drop) km_log_reader reader = {.fd = fd};
+    for (uint64_t line = 1;;) {
+        for (; km_slice_starts(log, KM_SLICE("\n")); line++)
+            log = km_slice_skip(log, 1);
+        km_log_entry entry;
+        km_error err;
+        REQUIRE(!km_failed(km_log_reader_next(&reader, "log", &entry, &err)));
+        REQUIRE((entry.kind == KM_ENTRY_END) == (log.len == 0));
+        if (entry.kind == KM_ENTRY_END)
+            return;
+        REQUIRE(entry.line == line && km_slice_starts(log, entry.bytes) && !km_slice_has(entry.bytes, '\n'));
+        km_buffer_add(out, entry.bytes);
+        log = km_slice_skip(log, entry.bytes.len);
+    }
+}
+
+/* What the verifier printed, to be freed. */
+static char *verify(km_slice log) {
+    KM_AUTO(km_fd_drop) int fd = file_of(log);
+    char *report = NULL;
+    size_t len = 0;
+    FILE *out = km_must(open_memstream(&report, &len));
+    km_verifier *verifier = km_verifier_new(out);
+    km_error err;
+    REQUIRE(!km_failed(km_verifier_read(verifier, fd, "log", &err)));
+    bool is_verified = km_verifier_finish(verifier, false);
+    km_verifier_free(verifier);
+    fclose(out);
+    for (km_slice rest = {report, len}; rest.len > 0;) {
+        km_slice line = km_slice_cut(&rest, '\n');
+        km_slice verdict = is_verified ? KM_SLICE("verified: ") : KM_SLICE("not verified: ");
+        REQUIRE(km_text_is_utf8(line) && !fuzz_has_control(line));
+        REQUIRE(km_slice_starts(line, rest.len > 0 ? KM_SLICE("log:") : verdict));
+    }
+    return report;
+}
+
+static void write_true_log(km_slice text, km_buffer *out) {
+    KM_AUTO(km_fd_drop) int fd = file_of(KM_SLICE(""));
+    km_mask *mask = km_mask_new();
+    km_mask_add(mask, "KEY", KM_SLICE("made-up-key"));
+    km_log *log = km_log_new(fd);
+    km_chain *chain = km_chain_new(log, &(km_chain_identity){.run = "r", .task = "t"}, mask);
+    KM_AUTO(km_strings_drop) km_strings argv = {0};
+    km_strings_add(&argv, text);
+    km_record_begin(chain, "start", 0);
+    km_record_argv(chain, &argv);
+    km_record_end(chain);
+    km_record_begin(chain, "request", 1);
+    km_record_text(chain, "path", text);
+    km_record_end(chain);
+    km_record_begin(chain, "exit", 2);
+    km_record_end_run(chain);
+    km_error err;
+    REQUIRE(!km_failed(km_log_flush(log, &err)) && lseek(fd, 0, SEEK_SET) == 0);
+    REQUIRE(!km_failed(km_fd_read(fd, "log", KM_MIB(1), out, &err)));
+    km_chain_free(chain);
+    km_log_free(log);
+    km_mask_free(mask);
+}
+
+/* Two bytes say where, one how much to take out, and the rest is put in. */
+static void tamper(km_slice log, km_slice edit, km_buffer *out) {
+    size_t at = fuzz_take_byte(&edit);
+    at = (at << 8 | fuzz_take_byte(&edit)) % (log.len + 1);
+    size_t removed = fuzz_take_byte(&edit);
+    km_buffer_add(out, km_slice_take(log, at));
+    km_buffer_add(out, edit);
+    km_buffer_add(out, km_slice_skip(log, at + removed));
+}
+
+static void check_true_log(km_slice input) {
+    KM_AUTO(km_buffer_drop) km_buffer log = {0};
+    KM_AUTO(km_buffer_drop) km_buffer tampered = {0};
+    write_true_log(input, &log);
+    REQUIRE(!km_slice_contains(km_buffer_slice(&log), KM_SLICE("made-up-key")));
+    KM_AUTO(km_free_drop) char *report = verify(km_buffer_slice(&log));
+    REQUIRE(strcmp(report, INTACT) == 0);
+
+    tamper(km_buffer_slice(&log), input, &tampered);
+    KM_AUTO(km_buffer_drop) km_buffer records = {0};
+    KM_AUTO(km_buffer_drop) km_buffer tampered_records = {0};
+    read_entries(km_buffer_slice(&log), &records);
+    read_entries(km_buffer_slice(&tampered), &tampered_records);
+    KM_AUTO(km_free_drop) char *tampered_report = verify(km_buffer_slice(&tampered));
+    REQUIRE(strcmp(tampered_report, INTACT) != 0 || fuzz_buffers_eq(&records, &tampered_records));
+}
+
+static void check(km_slice input) {
+    free(verify(input));
+    check_true_log(input);
+}
+
+FUZZ(check)
