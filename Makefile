@@ -89,5 +89,5 @@ uninstall:
 clean:
 	rm -rf $(BUILD)
 
-include tests/tests.mk tools/lint.mk
+include tests/tests.mk tests/clients/clients.mk tools/lint.mk
 -include $(OBJECTS:.o=.d) $(wildcard $(BUILD)/tests/*/*/*.d)

@@ -1,0 +1,1 @@
+"""Real clients, unchanged, against real servers. `make test-clients` runs these tests."""
