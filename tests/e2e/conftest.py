@@ -8,6 +8,8 @@ import pytest
 
 from harness import network
 from harness.certificates import Authority
+from harness.clock import InsideWithClock
+from harness.inside import Inside
 from harness.keymoat import Keymoat
 from harness.process import ordinary_user
 from harness.world import World, lasting_addresses
@@ -54,4 +56,18 @@ def user():
 def keymoat(ca, world, user):
     """A fresh Keymoat: `run`, `start`, `cli` and `outside`."""
     with contextlib.closing(Keymoat(ca, user)) as fresh:
+        yield fresh
+
+
+@pytest.fixture
+def inside(keymoat):
+    """A run with a key for api.example.test, whose client is the test itself: `http1`, `tcp`, `finish`."""
+    with Inside(keymoat) as fresh:
+        yield fresh
+
+
+@pytest.fixture
+def timed(keymoat):
+    """The same, with `advance(seconds)` to move the proxy's clocks."""
+    with InsideWithClock(keymoat) as fresh:
         yield fresh

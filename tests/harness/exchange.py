@@ -20,6 +20,7 @@ class Connection:
     is_tls: bool
     sni: str = None
     tls_error: str = None
+    is_resumed: bool = False  # from an earlier TLS session
     received: bytearray = field(default_factory=bytearray, repr=False)  # the first MiB read, decrypted
     is_closed: bool = False
 
@@ -38,6 +39,7 @@ class Request:
         self.body_size = 0
         self.body_sha256 = None  # in hex, once the whole body has come
         self.trailers = None
+        self.is_aborted = False  # set by `await_abort`
 
     def __repr__(self):
         return f"Request({self.head[:500]!r})"
@@ -81,6 +83,16 @@ def read_section(reader):
     return b"".join(lines)
 
 
+def lines_of(fields):
+    """A dict or pairs as a section's lines, with the empty one."""
+    pairs = fields.items() if isinstance(fields, dict) else fields
+    return "".join([*(f"{name}: {value}\r\n" for name, value in pairs), "\r\n"]).encode("latin-1")
+
+
+def _head_of(status, fields):
+    return f"HTTP/1.1 {status} {http.client.responses.get(status, 'Mock')}\r\n".encode() + lines_of(fields)
+
+
 class Exchange:
     """A handler's view of `request`. It may use `socket` and `reader` as it likes.
 
@@ -93,12 +105,13 @@ class Exchange:
         self.request = request
         self.keeps_alive = request.headers.get("connection", "").lower() != "close"
         self._origin = origin
+        self._is_chunked = True
 
     def read_body(self):
         """Reads the whole body into the request's record, after a 100 if the client expects one."""
         if self.request.body_sha256 is None:
             if self.request.headers.get("expect", "").lower() == "100-continue":
-                self.send(b"HTTP/1.1 100 Continue\r\n\r\n")
+                self.inform(100)
             self.drain()
         return self.request.body
 
@@ -108,7 +121,7 @@ class Exchange:
         if request.body_sha256 is not None:
             return
         digest = hashlib.sha256()
-        for block in self._body_blocks():
+        for block in self.body_blocks():
             digest.update(block)
             request.body += block[:KEPT_BYTES - len(request.body)]
             request.body_size += len(block)
@@ -123,9 +136,7 @@ class Exchange:
         fields = list(headers.items() if isinstance(headers, dict) else headers)
         if status not in (204, 304):
             fields.append(("content-length", len(body)) if is_sized else ("transfer-encoding", "chunked"))
-        lines = [f"HTTP/1.1 {status} {http.client.responses.get(status, 'Mock')}"]
-        lines += [f"{name}: {value}" for name, value in fields]
-        head = "\r\n".join(lines + ["", ""]).encode("latin-1")
+        head = _head_of(status, fields)
         if self.request.method == "HEAD" or status in (204, 304):
             self.send(head)
         elif is_sized:
@@ -133,8 +144,38 @@ class Exchange:
         else:
             self.send(head)
             for piece in filter(None, body):
-                self.send(b"%x\r\n%s\r\n" % (len(piece), piece))
-            self.send(b"0\r\n\r\n")
+                self.write(piece)
+            self.end()
+
+    def inform(self, status, headers=()):
+        """Sends a 1xx response."""
+        self.send(_head_of(status, headers))
+
+    def begin(self, status=200, headers=(), length=None):
+        """Sends a head. `write` sends the body's pieces, and `end` or `abort` what follows them."""
+        self._is_chunked = length is None
+        framing = {"transfer-encoding": "chunked"} if self._is_chunked else {"content-length": length}
+        self.send(_head_of(status, {**dict(headers), **framing}))
+
+    def write(self, piece):
+        self.send(b"%x\r\n%s\r\n" % (len(piece), piece) if self._is_chunked else piece)
+
+    def end(self, trailers=()):
+        if self._is_chunked:
+            self.send(b"0\r\n" + lines_of(trailers))
+
+    def abort(self):
+        """Gives up in the way that looks most like a proper end."""
+        self.hang_up(close_notify=True)
+
+    def await_abort(self):
+        """Reads on until the peer gives up, and notes that in the request's record."""
+        self.keeps_alive = False
+        with contextlib.suppress(OSError):
+            while self.reader.read1():
+                pass
+        self.request.is_aborted = True
+        self._origin.announce()
 
     def send(self, data):
         self.socket.sendall(data)
@@ -154,7 +195,8 @@ class Exchange:
             with contextlib.suppress(OSError):
                 self.socket.unwrap()
 
-    def _body_blocks(self):
+    def body_blocks(self):
+        """The body as it arrives, for a handler that reads it itself and then hangs up."""
         if "chunked" not in self.request.headers.get("transfer-encoding", "").lower():
             yield from self._blocks(int(self.request.headers.get("content-length", 0)))
             return

@@ -79,6 +79,7 @@ class Origin(Server):
             except OSError as error:
                 connection.tls_error = str(error)
                 return
+            connection.is_resumed = tls.session_reused
             self._serve_requests(tls, connection)
 
     def _serve_requests(self, sock, connection):

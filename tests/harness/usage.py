@@ -1,0 +1,27 @@
+"""What the kernel says that a process holds."""
+
+import functools
+import re
+from pathlib import Path
+
+from harness.keymoat import installed_binary
+
+KIB, MIB = 1 << 10, 1 << 20
+
+
+def _status_number(pid, name):
+    return int(re.search(rf"^{name}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text(), re.MULTILINE)[1])
+
+
+def resident_bytes(pid):
+    return _status_number(pid, "VmRSS") * KIB
+
+
+def peak_resident_bytes(pid):
+    return _status_number(pid, "VmHWM") * KIB
+
+
+@functools.cache
+def is_sanitized():
+    """ASan keeps freed memory aside, so there a process's size says nothing."""
+    return b"__asan_init" in installed_binary().read_bytes()
