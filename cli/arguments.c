@@ -27,6 +27,8 @@ static const option options[] = {
      "the log (else the day's file in ~/.local/state/keymoat)"},
     {"--trace", "ID", KM_TAKES_LAUNCH, TEXT, AT(trace), "put this id on every record (else $TRACEPARENT)"},
     {"--label", "KEY=VALUE", KM_TAKES_LAUNCH, LIST, AT(labels), "put this label on the run's first record"},
+    {"--publish", "PORT", KM_TAKES_LAUNCH, LIST, AT(publish),
+     "offer a port inside on the host's loopback; also HOST_PORT:PORT"},
     {"--quiet", NULL, KM_TAKES_LAUNCH, FLAG, AT(is_quiet), "don't sum up what was denied"},
     {"--json", NULL, KM_TAKES_JSON, FLAG, AT(wants_json), "print the answer as JSON"},
     {"--allow-open", NULL, KM_TAKES_ALLOW_OPEN, FLAG, AT(allows_open), "accept runs that have not ended"},
@@ -34,8 +36,8 @@ static const option options[] = {
 };
 
 /* Reserved for controls that this version lacks. Whoever asks for one must not run without it. */
-static const char *const reserved[] = {"--tool",  "--socket", "--result", "--publish", "--use",
-                                       "--learn", "--read",   "--write",  "--home",    "--cap"};
+static const char *const reserved[] = {"--tool", "--socket", "--result", "--use", "--learn",
+                                       "--read", "--write",  "--home",   "--cap"};
 
 static bool takes(const km_command *command, const option *candidate) {
     return candidate->group == ~0U || (command->takes & candidate->group) != 0;

@@ -22,7 +22,7 @@ typedef struct {
     km_policy_options policy; /* its `task` is NULL unless --task was given */
     const char *audit_path;
     const char *trace;
-    km_strings labels;
+    km_strings labels, publish;
     bool is_quiet, wants_json, allows_open, wants_help;
     km_strings operands;
     bool has_separator; /* "--" came before the first operand */

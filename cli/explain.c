@@ -54,6 +54,7 @@ const km_command km_command_explain = {
     .operands = "METHOD URL",
     .summary = "Say whether a request would be allowed, and by which rule",
     .details =
+        "For a tcp or tls rule, ask about CONNECT tcp://HOST:PORT or CONNECT tls://HOST[:PORT].\n"
         "It reads no keys and uses no network, so a name's address is checked only if the policy gives it.\n"
         "Exit status: 0 allowed, 1 denied, 2 the policy or the command line is wrong.\n",
     .takes = KM_TAKES_POLICY | KM_TAKES_JSON,

@@ -5,6 +5,7 @@
 #include "cli/lone_proxy.h"
 #include "cli/policy_source.h"
 #include "sandbox/launcher.h"
+#include "sandbox/publish/ports.h"
 
 static KM_RESULT check_labels(const km_strings *labels, km_error *err) {
     KM_AUTO(km_strings_drop) km_strings keys = {0};
@@ -26,6 +27,7 @@ static KM_RESULT start_proxy(const km_arguments *arguments, int *control_socket,
         return km_fail(err, KM_E_USAGE,
                        "run needs a command, as in: keymoat run --allow example.org -- curl ...");
     KM_TRY(check_labels(&arguments->labels, err));
+    KM_TRY(km_ports_parse(&arguments->publish, &(km_ports){0}, err));
     KM_AUTO(km_policy_drop) const km_policy *policy = NULL;
     KM_TRY(km_policy_load(arguments, &policy, err));
     return km_lone_proxy_start(arguments, policy, control_socket, err);
@@ -43,6 +45,7 @@ static int run(const km_arguments *arguments) {
                                  .trace = trace != NULL && trace[0] != '\0' ? trace : NULL,
                                  .argv = &arguments->operands,
                                  .labels = &arguments->labels,
+                                 .publish = &arguments->publish,
                                  .is_quiet = arguments->is_quiet};
     return km_launch(control_socket, &request);
 }

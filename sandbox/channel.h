@@ -10,9 +10,11 @@ typedef enum {
     KM_NOTE_SIGNAL_COMMAND,
     KM_NOTE_SIGNAL_GROUP,
     KM_NOTE_SIGNAL_ALL,
+    KM_NOTE_NEED_SOCKETS,
 
     /* From init. */
     KM_NOTE_READY,   /* with the proxy's sockets */
+    KM_NOTE_SOCKETS, /* with unconnected ones, for a connection to a published port */
     KM_NOTE_FAILED,  /* `error` says why, and `value` is the exit status of `run` */
     KM_NOTE_STOPPED, /* the command has stopped */
     KM_NOTE_EXITED,  /* `value` is the command's wait status */

@@ -104,9 +104,12 @@ int km_launch(int control_socket, const km_launch_request *request) {
 /* The sandbox is gone before a failure is told, as writing to standard error can block. */
 static KM_RESULT run_sandbox(km_proxy_link *proxy, const km_plan *plan, km_outcome *outcome, km_error *err) {
     KM_AUTO(km_sandbox_drop) km_sandbox sandbox = {.channel = -1};
+    /* Declared last, so that connections are reset before the sandbox's death could end them cleanly. */
+    KM_AUTO(km_publisher_close) km_publisher publisher = {0};
     KM_TRY(km_sandbox_make(&sandbox, plan, err));
+    KM_TRY(km_publisher_open(&publisher, &plan->published, err));
     KM_TRY(ask_start(proxy, &sandbox, err));
-    return km_supervise(sandbox.channel, proxy, outcome, err);
+    return km_supervise(sandbox.channel, proxy, &publisher, outcome, err);
 }
 
 static bool take_descriptor(const char *digits, int *fd) {
@@ -125,7 +128,8 @@ int km_launch_resume(int argc, char **argv) {
         return KM_EXIT_NO_SANDBOX;
     }
     prctl(PR_SET_NAME, PROGRAM_NAME, 0, 0, 0); /* rather than "exe" */
-    KM_AUTO(km_proxy_close) km_proxy_link proxy = {.socket = control_socket, .last_id = 1};
+    KM_AUTO(km_proxy_close)
+    km_proxy_link proxy = {.socket = control_socket, .last_id = 1, .has_served = true};
     KM_AUTO(km_plan_drop) km_plan plan = {0};
     km_error err;
     km_status loaded = km_plan_load(saved_plan, &plan, &proxy.inbox.bytes, &err);

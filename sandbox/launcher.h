@@ -13,7 +13,8 @@ typedef struct {
     const char *task;
     const char *trace; /* or NULL */
     const km_strings *argv;
-    const km_strings *labels; /* KEY=VALUE */
+    const km_strings *labels;  /* KEY=VALUE */
+    const km_strings *publish; /* as km_ports_parse takes them */
     bool is_quiet;
 } km_launch_request;
 

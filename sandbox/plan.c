@@ -44,10 +44,11 @@ KM_RESULT km_plan_save(const km_launch_request *request, json_t *reply, km_slice
 
     KM_AUTO(km_json_drop)
     json_t *plan = km_must(json_pack(
-        "{s:O, s:o, s:o, s:o, s:o, s:o, s:o, s:b}", "reply", reply, "argv",
+        "{s:O, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:b}", "reply", reply, "argv",
         km_json_from_strings(request->argv), "environment", km_json_from_strings(&environment), "labels",
         km_json_from_strings(request->labels), "home", km_json_from_bytes(km_slice_of(home)), "own_paths",
-        own_paths(), "unread", km_json_from_bytes(unread), "quiet", request->is_quiet));
+        own_paths(), "unread", km_json_from_bytes(unread), "publish", km_json_from_strings(request->publish),
+        "quiet", request->is_quiet));
     KM_AUTO(km_buffer_drop) km_buffer text = {0};
     km_message_encode(plan, &text);
     return km_memfd_of(km_buffer_slice(&text), fd, err);
@@ -78,10 +79,12 @@ KM_RESULT km_plan_load(int fd, km_plan *plan, km_buffer *unread, km_error *err) 
     KM_TRY(km_fd_read(fd, "the plan", 4 * KM_CONTROL_MAX_BYTES, &text, err));
     KM_AUTO(km_json_drop)
     json_t *saved = json_loadb(km_buffer_slice(&text).ptr, km_buffer_len(&text), 0, NULL);
-    if (!km_json_to_bytes(json_object_get(saved, "unread"), unread) || !read_request(saved, plan) ||
+    KM_AUTO(km_strings_drop) km_strings publish = {0};
+    if (!km_json_to_strings(json_object_get(saved, "publish"), &publish) ||
+        !km_json_to_bytes(json_object_get(saved, "unread"), unread) || !read_request(saved, plan) ||
         !read_reply(json_object_get(saved, "reply"), plan))
         return km_fail(err, KM_E_CONTROL, MALFORMED);
-    return KM_OK;
+    return km_ports_parse(&publish, &plan->published, err);
 }
 
 void km_plan_drop(km_plan *plan) {

@@ -3,6 +3,7 @@
 
 #include "base/control/message.h"
 #include "sandbox/launcher.h"
+#include "sandbox/publish/ports.h"
 
 typedef struct {
     km_strings argv, environment, labels;
@@ -10,6 +11,7 @@ typedef struct {
     char *home; /* the user's, and the path of the empty one inside */
     km_buffer ca_pem, java_keystore;
     char *ca_hashed_name;
+    km_ports published;
     bool is_quiet;
 } km_plan;
 

@@ -2,28 +2,13 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <signal.h>
 #include <stdlib.h>
-#include <sys/wait.h>
-#include <time.h>
-#include <unistd.h>
 
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/text.h"
-
-enum { HELPER_COUNT = 2, REAP_MS = 1000 };
-
-static int64_t now_ms(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
-
-static int ms_until(int64_t deadline_ms) {
-    int64_t left = deadline_ms - now_ms();
-    return left > 0 ? (int)left : 0;
-}
+#include "sandbox/deadline.h"
+#include "sandbox/helpers.h"
 
 static char *message_of(const json_t *object) {
     char *message = km_json_to_string(json_object_get(object, "message"));
@@ -69,10 +54,10 @@ static KM_RESULT receive(km_proxy_link *link, int timeout_ms, json_t **reply, km
 
 static KM_RESULT exchange(km_proxy_link *link, const json_t *request, const km_fds *fds, int timeout_ms,
                           json_t **reply, km_error *err) {
-    int64_t deadline_ms = now_ms() + timeout_ms;
+    km_deadline deadline = km_deadline_after(timeout_ms);
     KM_TRY(km_message_send(link->socket, request, fds, err));
     while (*reply == NULL) {
-        int left_ms = timeout_ms == KM_NO_TIMEOUT ? KM_NO_TIMEOUT : ms_until(deadline_ms);
+        int left_ms = timeout_ms == KM_NO_TIMEOUT ? KM_NO_TIMEOUT : km_deadline_left_ms(deadline);
         KM_TRY(receive(link, left_ms, reply, err));
         if (*reply == NULL && left_ms == 0)
             return km_fail(err, KM_E_CONTROL, "it did not answer within %d s", timeout_ms / 1000);
@@ -96,8 +81,10 @@ KM_RESULT km_proxy_ask(km_proxy_link *link, const char *op, json_t *request, con
     if (json_object_update_new(message, request) < 0)
         km_out_of_memory();
     KM_TRY(note_loss(link, exchange(link, message, fds, timeout_ms, reply, err), err));
-    if (json_is_true(json_object_get(*reply, "ok")))
+    if (json_is_true(json_object_get(*reply, "ok"))) {
+        link->has_served = true;
         return KM_OK;
+    }
     KM_AUTO(km_free_drop) char *reason = message_of(*reply);
     return km_fail(err, KM_E_CONTROL, "%s", reason);
 }
@@ -106,31 +93,9 @@ KM_RESULT km_proxy_hear(km_proxy_link *link, km_error *err) {
     return note_loss(link, receive(link, 0, NULL, err), err);
 }
 
-/* A shell may have left this process other children, as for <(...). The helpers are told from those by
- * leading their own sessions. */
-static void reap_helpers(void) {
-    sigset_t child_ended;
-    sigemptyset(&child_ended);
-    sigaddset(&child_ended, SIGCHLD);
-    sigprocmask(SIG_BLOCK, &child_ended, NULL);
-    int64_t deadline_ms = now_ms() + REAP_MS;
-    for (int reaped = 0, left_ms = REAP_MS; reaped < HELPER_COUNT && left_ms > 0;) {
-        siginfo_t child = {0};
-        if (waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) < 0)
-            return;
-        if (child.si_pid != 0) {
-            reaped += getsid(child.si_pid) == child.si_pid;
-            waitpid(child.si_pid, NULL, 0);
-        } else {
-            sigtimedwait(&child_ended, NULL, &(struct timespec){left_ms / 1000, left_ms % 1000 * 1000000L});
-        }
-        left_ms = ms_until(deadline_ms);
-    }
-}
-
 void km_proxy_close(km_proxy_link *link) {
     km_fd_drop(&link->socket);
     km_inbox_drop(&link->inbox);
     free(link->end_reason);
-    reap_helpers();
+    km_helpers_reap(link->has_served);
 }

@@ -9,6 +9,7 @@ typedef struct {
     int socket;
     km_inbox inbox;
     json_int_t last_id;
+    bool has_served;  /* it has granted a request */
     bool is_broken;   /* nothing more can be asked */
     char *end_reason; /* NULL until the proxy ends the run */
 } km_proxy_link;

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "sandbox/channel.h"
+#include "sandbox/network/network.h"
 
 _Noreturn void km_reaper_abort(int channel, int status, const km_error *err) {
     km_note_send(channel, &(km_note){.kind = KM_NOTE_FAILED, .value = status, .error = *err}, NULL);
@@ -63,11 +64,22 @@ static void reap(pid_t command, int channel) {
     }
 }
 
+/* The launcher waits for an answer, so it gets an empty one if the descriptors can't be sent. */
+static void send_sockets(int channel) {
+    KM_AUTO(km_fds_drop) km_fds sockets = {0};
+    km_network_blank_sockets(&sockets);
+    km_note note = {.kind = KM_NOTE_SOCKETS};
+    if (!km_note_send(channel, &note, &sockets))
+        km_note_send(channel, &note, NULL);
+}
+
 static void obey(pid_t command, int channel) {
     km_note note;
     if (!km_note_receive(channel, &note, NULL))
         _exit(KM_EXIT_NO_SANDBOX);
-    if (note.kind == KM_NOTE_SIGNAL_ALL)
+    if (note.kind == KM_NOTE_NEED_SOCKETS)
+        send_sockets(channel);
+    else if (note.kind == KM_NOTE_SIGNAL_ALL)
         kill(-1, note.value);
     else if (note.kind != KM_NOTE_SIGNAL_GROUP || kill(-command, note.value) < 0)
         kill(command, note.value);

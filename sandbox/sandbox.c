@@ -68,6 +68,7 @@ km_strings km_sandbox_controls(const km_sandbox *sandbox) {
         km_strings_add(&controls, km_slice_word(&names));
     if (sandbox->identity.is_root)
         km_strings_add(&controls, KM_SLICE("spare-id"));
+    km_ports_add_controls(&sandbox->plan->published, &controls);
     return controls;
 }
 

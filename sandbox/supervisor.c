@@ -15,7 +15,9 @@ enum { SIGNAL_STATUS_BASE = 128 };
 static const int passed_signals[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGWINCH, SIGTSTP};
 
 typedef struct {
-    int channel;
+    int channel, signals;
+    km_proxy_link *proxy;
+    km_publisher *publisher;
     bool is_suspending; /* SIGTSTP has been passed on, and the command has not stopped yet */
     bool has_exited;
 } supervisor;
@@ -46,9 +48,9 @@ static void tell_init(const supervisor *self, km_note_kind kind, int value) {
 }
 
 /* A terminal signals a whole process group; a process signals only the one that it names. */
-static void on_signal(supervisor *self, int signals) {
+static void on_signal(supervisor *self) {
     struct signalfd_siginfo signal;
-    if (read(signals, &signal, sizeof signal) != sizeof signal)
+    if (read(self->signals, &signal, sizeof signal) != sizeof signal)
         return;
     self->is_suspending |= signal.ssi_signo == SIGTSTP;
     tell_init(self, signal.ssi_code == SI_KERNEL ? KM_NOTE_SIGNAL_GROUP : KM_NOTE_SIGNAL_COMMAND,
@@ -80,9 +82,12 @@ static km_outcome outcome_of(int wait_status) {
 
 static KM_RESULT on_note(supervisor *self, km_outcome *outcome, km_error *err) {
     km_note note;
-    if (!km_note_receive(self->channel, &note, NULL))
+    KM_AUTO(km_fds_drop) km_fds sockets = {0};
+    if (!km_note_receive(self->channel, &note, &sockets))
         return km_fail(err, KM_E_SYSTEM, "the sandbox's init was killed");
-    if (note.kind == KM_NOTE_STOPPED) {
+    if (note.kind == KM_NOTE_SOCKETS) {
+        km_publisher_give_sockets(self->publisher, &sockets);
+    } else if (note.kind == KM_NOTE_STOPPED) {
         on_command_stopped(self);
     } else if (note.kind == KM_NOTE_EXITED) {
         self->has_exited = true;
@@ -101,27 +106,38 @@ static KM_RESULT hear_proxy(km_proxy_link *proxy, km_error *err) {
     return status;
 }
 
-KM_RESULT km_supervise(int channel, km_proxy_link *proxy, km_outcome *outcome, km_error *err) {
-    supervisor self = {.channel = channel};
+static KM_RESULT take_turn(supervisor *self, km_outcome *outcome, km_error *err) {
+    enum { PROXY, SIGNALS, INIT, PUBLISHER };
+    if (km_publisher_needs_sockets(self->publisher))
+        tell_init(self, KM_NOTE_NEED_SOCKETS, 0);
+    struct pollfd watched[PUBLISHER + KM_PUBLISHER_WATCHES] = {
+        [PROXY] = {.fd = self->proxy->socket, .events = POLLIN},
+        [SIGNALS] = {.fd = self->signals, .events = POLLIN},
+        [INIT] = {.fd = self->channel, .events = POLLIN}};
+    size_t count = PUBLISHER + km_publisher_watch(self->publisher, watched + PUBLISHER);
+    if (poll(watched, count, -1) < 0 && errno != EINTR)
+        return km_fail_errno(err, "cannot wait");
+    if (watched[PROXY].revents != 0)
+        KM_TRY(hear_proxy(self->proxy, err));
+    if (watched[SIGNALS].revents != 0)
+        on_signal(self);
+    km_publisher_advance(self->publisher, watched + PUBLISHER);
+    return watched[INIT].revents != 0 ? on_note(self, outcome, err) : KM_OK;
+}
+
+KM_RESULT km_supervise(int channel, km_proxy_link *proxy, km_publisher *publisher, km_outcome *outcome,
+                       km_error *err) {
     sigset_t passed = signals_to_pass();
     KM_AUTO(km_fd_drop) int signals = signalfd(-1, &passed, SFD_NONBLOCK | SFD_CLOEXEC);
     if (signals < 0)
         return km_fail_errno(err, "cannot receive signals");
+    supervisor self = {.channel = channel, .signals = signals, .proxy = proxy, .publisher = publisher};
     KM_TRY(hear_proxy(proxy, err));
     if (proxy->end_reason == NULL)
         tell_init(&self, KM_NOTE_PROCEED, 0);
-    while (!self.has_exited && proxy->end_reason == NULL) {
-        struct pollfd watched[] = {{.fd = proxy->socket, .events = POLLIN},
-                                   {.fd = signals, .events = POLLIN},
-                                   {.fd = channel, .events = POLLIN}};
-        if (poll(watched, KM_COUNT(watched), -1) < 0 && errno != EINTR)
-            return km_fail_errno(err, "cannot wait");
-        if (watched[0].revents != 0)
-            KM_TRY(hear_proxy(proxy, err));
-        if (watched[1].revents != 0)
-            on_signal(&self, signals);
-        if (watched[2].revents != 0)
-            KM_TRY(on_note(&self, outcome, err));
-    }
+    while (!self.has_exited && proxy->end_reason == NULL)
+        KM_TRY(take_turn(&self, outcome, err));
+    if (self.has_exited)
+        km_publisher_drain(publisher);
     return KM_OK;
 }

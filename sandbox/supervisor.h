@@ -1,7 +1,8 @@
-/* The launcher while the command runs: it passes on signals, and listens to init and to the proxy. */
+/* The launcher while the command runs: it passes on signals, hears init and the proxy, and serves ports. */
 #pragma once
 
 #include "sandbox/proxy_link.h"
+#include "sandbox/publish/publisher.h"
 
 typedef struct {
     int status;        /* of `run` */
@@ -14,4 +15,5 @@ typedef struct {
 void km_supervisor_hold_signals(void);
 /* Starts the command, and returns when it has ended or must be ended. On failure `*outcome` changes only
  * if the command could not be executed. */
-KM_RESULT km_supervise(int channel, km_proxy_link *proxy, km_outcome *outcome, km_error *err);
+KM_RESULT km_supervise(int channel, km_proxy_link *proxy, km_publisher *publisher, km_outcome *outcome,
+                       km_error *err);

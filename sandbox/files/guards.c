@@ -48,16 +48,33 @@ static void pin(km_view *view, const km_strings *paths) {
     }
 }
 
-/* No mount covers an inherited descriptor, and through /proc it can be opened again for writing. */
-static KM_RESULT refuse_as_input(const char *path, km_error *err) {
-    struct stat input;
+/* No mount covers an inherited descriptor: a file can be truncated, or opened again through /proc, and a
+ * log in a pipe can be given forged records. A pipe that was input has been read, and a terminal keeps
+ * nothing. */
+static KM_RESULT refuse_as_standard_stream(const char *path, km_error *err) {
+    static const char *const names[] = {"input; pass that through a pipe",
+                                        "output; give it a file of its own",
+                                        "error; give it a file of its own"};
     struct stat guarded;
-    if (fstat(STDIN_FILENO, &input) < 0 || !S_ISREG(input.st_mode) || stat(path, &guarded) < 0 ||
-        !is_same_file(&input, &guarded))
+    if (stat(path, &guarded) < 0 || S_ISCHR(guarded.st_mode))
         return KM_OK;
-    return km_fail(err, KM_E_USAGE,
-                   "%s must be kept from the command, but is its standard input; pass that through a pipe",
-                   path);
+    for (int fd = S_ISREG(guarded.st_mode) ? STDIN_FILENO : STDOUT_FILENO; fd <= STDERR_FILENO; fd++) {
+        struct stat stream;
+        if (fstat(fd, &stream) == 0 && is_same_file(&stream, &guarded))
+            return km_fail(err, KM_E_USAGE, "%s must be kept from the command, but is its standard %s", path,
+                           names[fd]);
+    }
+    return KM_OK;
+}
+
+/* Nothing tells where a file's other names are, so any writable folder on its file system may hold one. */
+static bool may_have_link_in_reach(const km_view *view, const km_trail *trail) {
+    if (S_ISDIR(trail->status.st_mode) || trail->status.st_nlink < 2 || km_path_is_systems(trail->end))
+        return false;
+    for (const km_bind *bind = view->binds; bind < view->binds + view->bind_count; bind++)
+        if (bind->kind == KM_BIND_WRITABLE && bind->status.st_dev == trail->status.st_dev)
+            return true;
+    return false;
 }
 
 /* The places to cover, of which a missing path has none. Fails where a cover would not be enough. */
@@ -70,13 +87,15 @@ static KM_RESULT find_covers(const km_view *view, const km_trail *trail, km_stri
                        "the working directory is in %s, which the command must not change; "
                        "start keymoat in another folder",
                        trail->end);
+    bool is_linked = may_have_link_in_reach(view, trail);
     for (size_t i = 0; i < places->count; i++)
-        if (km_view_is_writable(view, places->items[i]) && !S_ISDIR(trail->status.st_mode) &&
-            trail->status.st_nlink > 1)
-            return km_fail(err, KM_E_USAGE,
-                           "%s has another hard link, through which the command could reach it; "
-                           "replace it with a copy",
-                           trail->end);
+        is_linked = is_linked || (km_view_is_writable(view, places->items[i]) &&
+                                  !S_ISDIR(trail->status.st_mode) && trail->status.st_nlink > 1);
+    if (is_linked)
+        return km_fail(err, KM_E_USAGE,
+                       "%s has another hard link, through which the command could reach it; "
+                       "replace it with a copy",
+                       trail->end);
     return KM_OK;
 }
 
@@ -92,7 +111,7 @@ static KM_RESULT hide_existing(km_view *view, const km_trail *trail, km_error *e
 }
 
 static KM_RESULT protect_existing(km_view *view, const km_trail *trail, km_error *err) {
-    KM_TRY(refuse_as_input(trail->end, err));
+    KM_TRY(refuse_as_standard_stream(trail->end, err));
     KM_AUTO(km_strings_drop) km_strings places = {0};
     KM_TRY(find_covers(view, trail, &places, err));
     for (size_t i = 0; i < places.count; i++)
@@ -133,7 +152,7 @@ static KM_RESULT guard_each(km_view *view, const km_strings *paths, guard_fn gua
 
 KM_RESULT km_guards_add(km_view *view, const km_strings *hide, const km_strings *protect, km_error *err) {
     for (size_t i = 0; i < hide->count; i++) /* by the name given: a here-document has no other */
-        KM_TRY(refuse_as_input(hide->items[i], err));
+        KM_TRY(refuse_as_standard_stream(hide->items[i], err));
     KM_TRY(guard_each(view, hide, hide_existing, err));
     KM_TRY(guard_each(view, protect, protect_existing, err));
     KM_TRY(guard_each(view, hide, secure_the_way, err));

@@ -1,12 +1,12 @@
 #include "sandbox/files/stand_ins.h"
 
-#include <dirent.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "sandbox/files/browsers.h"
+#include "sandbox/files/graft.h"
 #include "sandbox/files/mount.h"
 #include "sandbox/files/view.h"
 
@@ -33,58 +33,11 @@ static const char *const other_bundles[] = {"/etc/ssl/cert.pem",
                                             "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",
                                             "/etc/ca-certificates/extracted/tls-ca-bundle.pem"};
 
-static KM_RESULT write_file(const char *folder, const char *name, km_slice content, km_error *err) {
-    KM_AUTO(km_free_drop) char *path = km_path_join(folder, name);
-    KM_TRY(km_mount_point_make(path, false, err));
-    return km_file_write(path, content, err);
-}
-
-static KM_RESULT carry_over(int old_folder, const char *name, const char *path, km_error *err) {
-    KM_AUTO(km_free_drop) char *target = km_link_read(old_folder, name);
-    if (target != NULL)
-        return symlink(target, path) < 0 ? km_fail_errno(err, "cannot make %s", path) : KM_OK;
-    KM_AUTO(km_fd_drop) int source = openat(old_folder, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-    KM_AUTO(km_fd_drop) int tree = source < 0 ? -1 : km_mount_copy(source, KM_MOUNT_READ_ONLY);
-    struct stat status;
-    if (tree < 0 || fstat(tree, &status) < 0)
-        return km_fail_errno(err, "cannot mount %s", path);
-    KM_TRY(km_mount_point_make(path, S_ISDIR(status.st_mode), err));
-    return km_mount_attach(tree, path, err);
-}
-
-/* Nothing can be added to the host's folder, so it is swapped for one in memory with the same entries. */
-static KM_RESULT rebuild_without(const char *folder, const char *left_out, km_error *err) {
-    DIR *listing = opendir(folder);
-    if (listing == NULL)
-        return km_fail_errno(err, "cannot list %s", folder);
-    km_status status = km_mount_empty(folder, 0755, err);
-    for (const struct dirent *entry; !km_failed(status) && (entry = readdir(listing)) != NULL;) {
-        const char *name = entry->d_name;
-        KM_AUTO(km_free_drop) char *path = km_path_join(folder, name);
-        if (strcmp(name, ".") != 0 && strcmp(name, "..") != 0 && strcmp(name, left_out) != 0)
-            status = carry_over(dirfd(listing), name, path, err);
-    }
-    closedir(listing);
-    return status;
-}
-
-/* A file can be mounted over a symlink, wherever that leads, but a folder only over a folder. */
-static KM_RESULT make_room(const char *path, bool is_folder, km_error *err) {
-    struct stat status;
-    bool exists = lstat(path, &status) == 0;
-    if (exists && S_ISDIR(status.st_mode) == is_folder)
-        return KM_OK;
-    KM_AUTO(km_free_drop) char *parent = km_path_parent(path);
-    if (exists || access(parent, W_OK) < 0)
-        KM_TRY(rebuild_without(parent, km_path_name(path), err));
-    return km_mount_point_make(path, is_folder, err);
-}
-
 static KM_RESULT place_in_etc(const char *name, const char *content, km_error *err) {
     KM_AUTO(km_free_drop) char *source = km_path_join(KM_OWN_FOLDER, name);
     KM_AUTO(km_free_drop) char *path = km_path_join("/etc", name);
-    KM_TRY(write_file(KM_OWN_FOLDER, name, km_slice_of(content), err));
-    KM_TRY(make_room(path, false, err));
+    KM_TRY(km_graft_write(KM_OWN_FOLDER, name, km_slice_of(content), err));
+    KM_TRY(km_graft_make_room(path, false, err));
     return km_mount_bind(source, path, KM_MOUNT_READ_ONLY, err);
 }
 
@@ -106,18 +59,18 @@ static KM_RESULT write_certs(const km_plan *plan, km_slice host_roots, km_error 
     KM_AUTO(km_buffer_drop) km_buffer bundle = {0};
     km_buffer_add(&bundle, ca);
     km_buffer_add(&bundle, host_roots);
-    KM_TRY(write_file(OWN_CERTS, KM_BUNDLE_NAME, km_buffer_slice(&bundle), err));
-    KM_TRY(write_file(OWN_CERTS, KM_CA_NAME, ca, err));
-    KM_TRY(write_file(OWN_CERTS, plan->ca_hashed_name, ca, err));
-    KM_TRY(write_file(OWN_CERTS, KM_KEYSTORE_NAME, km_buffer_slice(&plan->java_keystore), err));
+    KM_TRY(km_graft_write(OWN_CERTS, KM_BUNDLE_NAME, km_buffer_slice(&bundle), err));
+    KM_TRY(km_graft_write(OWN_CERTS, KM_CA_NAME, ca, err));
+    KM_TRY(km_graft_write(OWN_CERTS, plan->ca_hashed_name, ca, err));
+    KM_TRY(km_graft_write(OWN_CERTS, KM_KEYSTORE_NAME, km_buffer_slice(&plan->java_keystore), err));
     if (symlink(KM_BUNDLE_NAME, OWN_CERTS "/ca-bundle.crt") < 0)
         return km_fail_errno(err, "cannot link to the CA bundle");
     return KM_OK;
 }
 
 static KM_RESULT place_certs(km_error *err) {
-    KM_TRY(make_room("/etc/ssl", true, err));
-    KM_TRY(make_room(KM_CERTS_FOLDER, true, err));
+    KM_TRY(km_graft_make_room("/etc/ssl", true, err));
+    KM_TRY(km_graft_make_room(KM_CERTS_FOLDER, true, err));
     KM_TRY(km_mount_bind(OWN_CERTS, KM_CERTS_FOLDER, KM_MOUNT_READ_ONLY, err));
     for (size_t i = 0; i < KM_COUNT(other_bundles); i++) {
         /* One that is missing, or lies behind a symlink to another of these places, needs no cover. */
@@ -135,5 +88,6 @@ KM_RESULT km_stand_ins_place(const km_plan *plan, const km_identity *identity, k
     KM_TRY(place_accounts(identity, plan->home, err));
     KM_TRY(write_certs(plan, host_roots, err));
     KM_TRY(place_certs(err));
+    KM_TRY(km_browsers_trust(km_buffer_slice(&plan->ca_pem), err));
     return km_mount_make_read_only("/etc", AT_RECURSIVE, err);
 }

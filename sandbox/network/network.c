@@ -6,7 +6,6 @@
 
 #include <linux/rtnetlink.h>
 
-#include "base/address.h"
 #include "base/file.h"
 #include "base/sandbox_network.h"
 #include "sandbox/network/netlink.h"
@@ -55,18 +54,21 @@ static KM_RESULT route_everything_locally(int family, km_error *err) {
     return KM_OK;
 }
 
-static int bind_to_proxy_port(int fd, int family) {
+socklen_t km_network_loopback(int family, uint16_t port, km_sockaddr *out) {
     km_address loopback = km_address_from_v4(INADDR_LOOPBACK);
-    if (family == AF_INET6) {
-        int on = 1;
+    if (family == AF_INET6)
         memcpy(loopback.bytes, &in6addr_loopback, sizeof loopback.bytes);
-        /* ::1 is added to the interface in the background, and may not be there yet. */
-        if (setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &on, sizeof on) < 0 ||
-            setsockopt(fd, IPPROTO_IPV6, IPV6_FREEBIND, &on, sizeof on) < 0)
-            return -1;
-    }
+    return km_sockaddr_from(&loopback, port, out);
+}
+
+static int bind_to_proxy_port(int fd, int family) {
+    int on = 1;
+    /* ::1 is added to the interface in the background, and may not be there yet. */
+    if (family == AF_INET6 && (setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &on, sizeof on) < 0 ||
+                               setsockopt(fd, IPPROTO_IPV6, IPV6_FREEBIND, &on, sizeof on) < 0))
+        return -1;
     km_sockaddr address;
-    socklen_t size = km_sockaddr_from(&loopback, KM_SANDBOX_PROXY_PORT, &address);
+    socklen_t size = km_network_loopback(family, KM_SANDBOX_PROXY_PORT, &address);
     return bind(fd, &address.any, size);
 }
 
@@ -98,4 +100,13 @@ KM_RESULT km_network_build(km_fds *sockets, km_error *err) {
     KM_TRY(raise_loopback(err));
     KM_TRY(build_family(AF_INET, sockets, err));
     return kernel_has_ipv6() ? build_family(AF_INET6, sockets, err) : KM_OK;
+}
+
+void km_network_blank_sockets(km_fds *sockets) {
+    static const int families[] = {AF_INET, AF_INET6};
+    for (size_t i = 0; i < KM_COUNT(families); i++) {
+        int fd = socket(families[i], SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+        if (fd >= 0)
+            sockets->items[sockets->count++] = fd;
+    }
 }

@@ -1,6 +1,7 @@
 /* A sandbox's network: only a loopback, on which every address leads to the proxy's sockets. */
 #pragma once
 
+#include "base/address.h"
 #include "base/control/socket.h"
 #include "base/status.h"
 
@@ -8,3 +9,7 @@
 KM_RESULT km_network_build(km_fds *sockets, km_error *err);
 /* The control protocol's name for the role of the socket at `index`. */
 const char *km_network_socket_role(size_t index);
+/* Adds an unconnected TCP socket of the calling process's network for each IP version that gives one. */
+void km_network_blank_sockets(km_fds *sockets);
+/* 127.0.0.1 or ::1, for AF_INET or AF_INET6. */
+socklen_t km_network_loopback(int family, uint16_t port, km_sockaddr *out);

@@ -106,4 +106,4 @@ def test_an_unreadable_policy_is_not_an_absent_one(keymoat, closed):
 
 def test_the_policy_can_be_a_pipe(keymoat):
     result = keymoat.cli("check", "--policy", "/dev/stdin", input="version: 1")
-    assert (result.status, result.stdout) == (0, "/dev/stdin is valid: 0 tasks, 0 secrets; no tests\n")
+    assert (result.status, result.stdout) == (0, "/dev/stdin is valid: 1 task, 0 secrets; no tests\n")
