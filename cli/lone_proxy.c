@@ -39,7 +39,7 @@ static char *choose_roots(void) {
 }
 
 static void add_path(km_strings *list, const char *path) {
-    if (path != NULL)
+    if (path != NULL && path[0] != '\0')
         km_strings_adopt(list, km_must(km_place_absolute(path)));
 }
 
@@ -53,7 +53,14 @@ static void list_paths(const km_keeper_config *keeper, km_proxy_config *proxy) {
     for (size_t i = 0; i < policy->secret_count; i++)
         if (policy->secrets[i].source == KM_SOURCE_FILE)
             add_path(&proxy->hide, policy->secrets[i].from);
+    const km_secret_spec *proxy_auth = policy->upstream.proxy_auth;
+    if (proxy_auth != NULL && proxy_auth->source != KM_SOURCE_ENV)
+        add_path(&proxy->hide, proxy_auth->source == KM_SOURCE_FILE ? proxy_auth->from : policy->path);
+    KM_AUTO(km_free_drop)
+    char *default_policy = config_folder != NULL ? km_path_join(config_folder, "policy.yaml") : NULL;
     add_path(&proxy->protect, config_folder);
+    add_path(&proxy->protect, default_policy);
+    add_path(&proxy->protect, getenv("KEYMOAT_POLICY"));
     add_path(&proxy->protect, policy->path);
     add_path(&proxy->protect, policy->upstream.ca_path);
     add_path(&proxy->protect, keeper->roots_path);
@@ -110,6 +117,30 @@ static KM_RESULT start_proxy(const km_proxy_config *config, int keeper_socket, i
     _exit(km_proxy_serve(proxys_end, keeper_socket, config));
 }
 
+static bool has_secret(const km_task *task, const km_secret_spec *secret) {
+    for (size_t i = 0; i < task->secret_count; i++)
+        if (task->secrets[i] == secret)
+            return true;
+    return false;
+}
+
+/* The proxy looks for the task's own keys. It never has the other tasks', so those are looked for here. */
+static KM_RESULT check_for_other_keys(const km_policy *policy, const km_task *task, const km_strings *argv,
+                                      km_error *err) {
+    for (size_t i = 0; i < policy->secret_count; i++) {
+        const km_secret_spec *secret = &policy->secrets[i];
+        const char *saved =
+            secret->source == KM_SOURCE_ENV && !has_secret(task, secret) ? getenv(secret->from) : NULL;
+        km_slice key = km_slice_trim(km_slice_of(saved != NULL ? saved : ""));
+        for (size_t j = 0; key.len > 0 && j < argv->count; j++)
+            if (km_slice_contains(km_slice_of(argv->items[j]), key))
+                return km_fail(err, KM_E_USAGE,
+                               "the command holds the real key of %s, which task %s doesn't have",
+                               secret->name, task->name);
+    }
+    return KM_OK;
+}
+
 static void proxy_config_drop(km_proxy_config *config) {
     km_strings_drop(&config->hide);
     km_strings_drop(&config->protect);
@@ -125,6 +156,7 @@ KM_RESULT km_lone_proxy_start(const km_arguments *arguments, const km_policy *po
                                .makes_log_folder = arguments->audit_path == NULL,
                                .roots_path = roots_path};
     KM_TRY(km_policy_task(policy, km_arguments_task(arguments), &keeper.task, err));
+    KM_TRY(check_for_other_keys(policy, keeper.task, &arguments->operands, err));
     KM_AUTO(proxy_config_drop) km_proxy_config proxy = {.policy = policy, .roots_path = roots_path};
     list_paths(&keeper, &proxy);
 

@@ -7,9 +7,14 @@ typedef struct {
     km_run *run;
     uint64_t id;
     uint16_t port;
-    bool is_tls;
+    bool is_tls, is_http2;
     /* The TLS server name; without one, the name or literal of the address that was dialled. */
     km_host host;
     /* If set, every request on the connection gets this refusal. */
     const km_verdict *bar;
 } km_client;
+
+/* Commits a `connect` record. `address`, which was refused or could not be used, and `receipt` may be NULL.
+ */
+void km_client_record(const km_client *client, const km_host *host, const km_verdict *verdict,
+                      const char *protocol, const km_address *address, km_receipt *receipt);

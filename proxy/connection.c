@@ -1,3 +1,4 @@
+/* A connection's admission, its records and its end. */
 #include "proxy/connection.h"
 
 #include <stdlib.h>
@@ -5,47 +6,31 @@
 
 #include "base/memory.h"
 #include "base/sandbox_network.h"
+#include "proxy/connection_state.h"
 #include "proxy/dns_server.h"
 #include "proxy/exchange.h"
 #include "proxy/record.h"
+#include "proxy/relay.h"
 #include "proxy/wire/h1_server.h"
-#include "proxy/wire/sniff.h"
-#include "proxy/wire/tls.h"
+#include "proxy/wire/h2_server.h"
 
 enum {
     MAX_CONNECTIONS = 4096,
-    SPARE_CONNECTIONS = 32, /* past the limit, these are kept just long enough to name it in a refusal */
-    /* A client that waits for the server to speak first learns this soon that its destination is denied. */
-    DENIED_SILENCE_MS = 3000,
+    SPARE_CONNECTIONS = 32, /* past a limit, these are kept just long enough to name it in a refusal */
 };
 
-typedef struct km_connection {
-    km_client client;
-    km_stream *stream; /* until a server has it */
-    km_server *server;
-    km_tls_greeter greeter;
-    km_verdict *bar;
-    km_receipt receipt;
-    bool is_recorded, has_had_request;
-    struct km_connection *prev, *next;
-} km_connection;
-
-static void decide(const km_connection *connection, const km_host *host, km_verdict *verdict) {
+void km_connection_decide(const km_connection *connection, const km_host *host, km_verdict *verdict) {
     if (connection->bar != NULL)
         *verdict = *connection->bar;
     else
         km_decide_connection(connection->client.run->task, host, connection->client.port, verdict);
 }
 
-static void record(km_connection *connection, const km_host *host, const km_verdict *verdict,
-                   const char *protocol, km_receipt *receipt) {
-    km_run *run = connection->client.run;
-    km_run_record_decision(run, "connect", verdict);
-    km_record_number(run->chain, "conn", connection->client.id);
-    km_record_word(run->chain, "protocol", protocol);
-    km_run_record_target(run, host, connection->client.port);
-    km_run_commit(run, receipt);
-    connection->is_recorded = true;
+void km_connection_bar(km_connection *connection, const km_verdict *verdict) {
+    if (connection->bar != NULL)
+        return;
+    connection->client.bar = connection->bar = KM_NEW(km_verdict);
+    *connection->bar = *verdict;
 }
 
 static void count_denial(const km_connection *connection, const km_verdict *verdict) {
@@ -54,21 +39,24 @@ static void count_denial(const km_connection *connection, const km_verdict *verd
                         &(km_denial){.verdict = verdict, .host = &client->host, .port = client->port});
 }
 
-/* Nothing waits on this record: a connection leads nowhere by itself, and each request has its own. */
-static void record_named(km_connection *connection, const km_host *host, const char *protocol) {
+/* Nothing waits on this record: a connection that isn't relayed leads nowhere by itself. */
+static void record_unrelayed(km_connection *connection, const km_host *host, const char *protocol) {
     km_verdict verdict;
-    decide(connection, host, &verdict);
-    record(connection, host, &verdict, protocol, NULL);
+    km_connection_decide(connection, host, &verdict);
+    if (verdict.decision == KM_ALLOW && verdict.protocol != KM_PROTOCOL_HTTP)
+        km_verdict_deny(&verdict, KM_E_PROTOCOL_NOT_ALLOWED, "%s is allowed on this port only as protocol %s",
+                        host->text, km_protocol_name(verdict.protocol));
+    km_client_record(&connection->client, host, &verdict, protocol, NULL, NULL);
+    connection->is_recorded = true;
 }
 
 /* Even a connection that never spoke, as in a port scan, leaves a record and counts if it was denied. */
-static void end_connection(void *owner) {
-    km_connection *connection = owner;
+void km_connection_end(km_connection *connection) {
     if (!connection->is_recorded)
-        record_named(connection, &connection->client.host, "tcp");
-    if (!connection->has_had_request) {
+        record_unrelayed(connection, &connection->client.host, "tcp");
+    if (!connection->is_counted) {
         km_verdict verdict;
-        decide(connection, &connection->client.host, &verdict);
+        km_connection_decide(connection, &connection->client.host, &verdict);
         if (verdict.decision != KM_ALLOW)
             count_denial(connection, &verdict);
     }
@@ -76,40 +64,33 @@ static void end_connection(void *owner) {
         km_stream_close(connection->stream, KM_CLOSE_RESET);
     km_job_cancel(&connection->receipt.job);
     DL_DELETE(connection->client.run->connections, connection);
+    km_hello_free(connection->hello);
     free(connection->bar);
     free(connection);
 }
 
-/* A connection keeps the first reason that it is barred for. */
-static void bar(km_connection *connection, const km_verdict *verdict) {
-    if (connection->bar != NULL)
-        return;
-    connection->client.bar = connection->bar = KM_NEW(km_verdict);
-    *connection->bar = *verdict;
-}
-
 static void on_refusal_recorded(km_job *job) {
-    end_connection(KM_OWNER(job, km_connection, receipt.job));
+    km_connection_end(KM_OWNER(job, km_connection, receipt.job));
 }
 
 static void on_error_while_refusing(void *owner, const char *cause) {
     (void)owner, (void)cause;
 }
 
-/* Resets a connection that can't be given a readable refusal. If its destination is denied anyway, the
- * record says that instead. */
-static void refuse(km_connection *connection, km_code code, const char *reason, const char *detail) {
+void km_connection_refuse(km_connection *connection, km_code code, const char *reason) {
     static const km_stream_events waiting = {.on_error = on_error_while_refusing};
+    const km_client *client = &connection->client;
     km_verdict verdict;
-    decide(connection, &connection->client.host, &verdict);
+    km_connection_decide(connection, &client->host, &verdict);
     if (verdict.decision == KM_ALLOW)
-        km_verdict_deny(&verdict, code, "%s%s", reason, detail);
-    bar(connection, &verdict);
+        km_verdict_deny(&verdict, code, "%s", reason);
+    km_connection_bar(connection, &verdict);
     km_stream_own(connection->stream, &waiting, connection);
     km_stream_set_reading(connection->stream, false);
+    connection->is_recorded = true;
     connection->receipt.job.run = on_refusal_recorded;
-    record(connection, &connection->client.host, &verdict, connection->client.is_tls ? "tls" : "tcp",
-           &connection->receipt);
+    km_client_record(client, &client->host, &verdict, client->is_tls ? "tls" : "tcp", NULL,
+                     &connection->receipt);
 }
 
 static void on_request(void *owner, km_leg *leg, km_head *request, const km_error *fault) {
@@ -118,101 +99,53 @@ static void on_request(void *owner, km_leg *leg, km_head *request, const km_erro
         km_host host;
         uint16_t port = 0;
         bool has_name = connection->bar == NULL && km_authority_parse(request->authority, &host, &port);
-        record_named(connection, has_name ? &host : &connection->client.host, "http");
+        record_unrelayed(connection, has_name ? &host : &connection->client.host, "http");
     }
-    connection->has_had_request = true;
+    connection->is_counted = true;
     km_exchange_begin(&connection->client, leg, request, fault);
 }
 
-static const km_server_events server_events = {on_request, end_connection};
+static void on_fault(void *owner, const km_error *fault) {
+    km_connection *connection = owner;
+    const km_client *client = &connection->client;
+    km_verdict verdict;
+    km_verdict_deny(&verdict, fault->code, "%s", fault->reason);
+    km_client_record(client, &client->host, &verdict, client->is_tls ? "https" : "http", NULL, NULL);
+    connection->is_recorded = true;
+    count_denial(connection, &verdict);
+}
 
-static void serve_http(km_connection *connection) {
-    connection->server = km_h1_serve(connection->stream, &server_events, connection);
+static void on_close(void *owner) {
+    km_connection_end(owner);
+}
+
+static const km_server_events server_events = {
+    .on_request = on_request, .on_fault = on_fault, .on_close = on_close};
+
+static km_stream *take_stream(km_connection *connection) {
+    km_stream *stream = connection->stream;
     connection->stream = NULL;
+    return stream;
 }
 
-static bool choose_leaf(km_tls_greeter *greeter, const char *server_name, km_leaf *leaf) {
-    km_connection *connection = KM_OWNER(greeter, km_connection, greeter);
-    km_host named = connection->client.host;
-    km_verdict verdict;
-    km_error err;
-    if (server_name != NULL && !km_host_parse(km_slice_of(server_name), &named)) {
-        km_verdict_deny(&verdict, KM_E_BAD_REQUEST, "the TLS server name is not a host name");
-    } else if (km_failed(km_ca_leaf(connection->client.run->ca, &named, time(NULL), leaf, &err))) {
-        km_verdict_deny(&verdict, KM_E_BAD_REQUEST, "%s", err.reason);
-    } else {
-        if (connection->bar == NULL || connection->bar->code != KM_E_METADATA)
-            connection->client.host = named;
-        return true;
-    }
-    bar(connection, &verdict);
-    return false;
+void km_connection_serve_http(km_connection *connection, bool is_http2) {
+    connection->client.is_http2 = is_http2;
+    if (connection->client.is_tls)
+        record_unrelayed(connection, &connection->client.host, "https");
+    connection->server =
+        (is_http2 ? km_h2_serve : km_h1_serve)(take_stream(connection), &server_events, connection);
 }
 
-static void on_handshake_done(void *owner) {
-    km_connection *connection = owner;
-    record_named(connection, &connection->client.host, "https");
-    serve_http(connection);
-}
-
-static void on_handshake_deadline(void *owner) {
-    refuse(owner, KM_E_BAD_REQUEST, "the TLS handshake was unfinished at the limit of 30 s", "");
-}
-
-static void on_handshake_failed(void *owner, const char *cause) {
-    refuse(owner, KM_E_BAD_REQUEST,
-           "the TLS handshake failed, as it does if the client doesn't trust the run's CA: ", cause);
-}
-
-static void start_tls(km_connection *connection) {
-    static const km_stream_events handshaking = {
-        .on_ready = on_handshake_done, .on_deadline = on_handshake_deadline, .on_error = on_handshake_failed};
-    km_run *run = connection->client.run;
-    if (run->tls == NULL)
-        run->tls = km_tls_server_context();
-    connection->client.is_tls = true;
-    connection->greeter.choose_leaf = choose_leaf;
-    km_stream_own(connection->stream, &handshaking, connection);
-    km_stream_set_deadline(connection->stream, KM_HANDSHAKE_TIMEOUT_MS);
-    km_stream_start_tls(connection->stream, km_tls_accept(run->tls, &connection->greeter));
-}
-
-static size_t on_first_bytes(void *owner, km_slice data) {
-    km_connection *connection = owner;
-    km_sniffed protocol = km_sniff(data);
-    /* On HTTP's own port even nonsense gets a 400 that says so. */
-    if (protocol == KM_SNIFF_HTTP || (protocol == KM_SNIFF_OTHER && connection->client.port == 80))
-        serve_http(connection);
-    else if (protocol == KM_SNIFF_TLS)
-        start_tls(connection);
-    else if (protocol == KM_SNIFF_OTHER)
-        refuse(connection, KM_E_PROTOCOL_NOT_ALLOWED, "the client speaks neither HTTP nor TLS", "");
-    return 0;
-}
-
-static void on_silence(void *owner) {
-    refuse(owner, KM_E_PROTOCOL_NOT_ALLOWED, "the client spoke neither HTTP nor TLS within 30 s", "");
-}
-
-static void on_gone_unheard(void *owner, const char *cause) {
-    (void)cause;
-    end_connection(owner);
-}
-
-static void sniff(km_connection *connection) {
-    static const km_stream_events sniffing = {
-        .on_data = on_first_bytes, .on_deadline = on_silence, .on_error = on_gone_unheard};
-    km_verdict verdict;
-    decide(connection, &connection->client.host, &verdict);
-    km_stream_own(connection->stream, &sniffing, connection);
-    km_stream_set_deadline(connection->stream,
-                           verdict.decision == KM_ALLOW ? KM_HEAD_TIMEOUT_MS : DENIED_SILENCE_MS);
+void km_connection_relay(km_connection *connection, const km_verdict *verdict) {
+    connection->is_recorded = connection->is_counted = true;
+    connection->server =
+        km_relay_serve(&connection->client, take_stream(connection), verdict, &server_events, connection);
 }
 
 static void serve_dns(km_connection *connection) {
-    connection->is_recorded = connection->has_had_request = true; /* each query gets a record instead */
-    connection->server = km_dns_serve(connection->client.run, connection->stream, &server_events, connection);
-    connection->stream = NULL;
+    connection->is_recorded = connection->is_counted = true; /* each query is, instead */
+    connection->server =
+        km_dns_serve(connection->client.run, take_stream(connection), &server_events, connection);
 }
 
 /* Each connection may need a socket upstream too. */
@@ -229,7 +162,7 @@ static void bar_if_over_limit(km_connection *connection, const km_share *share) 
         km_verdict_deny(&verdict, KM_E_RATE_LIMITED, KM_SHARE_SPENT_REASON);
     else
         return;
-    bar(connection, &verdict);
+    km_connection_bar(connection, &verdict);
 }
 
 /* Whatever name it goes on to give, a connection to a metadata address is refused as such. */
@@ -239,7 +172,25 @@ static void bar_if_metadata(km_connection *connection, const km_address *address
     km_verdict verdict;
     km_host_from_address(address, &connection->client.host);
     km_decide_name(connection->client.run->task, &connection->client.host, &verdict);
-    bar(connection, &verdict);
+    km_connection_bar(connection, &verdict);
+}
+
+static bool has_room_to_explain(const km_share *share) {
+    return share->client_sockets <= connection_limit(share) + SPARE_CONNECTIONS &&
+           !km_share_is_overdrawn(share);
+}
+
+static void admit(km_connection *connection, bool is_dns) {
+    km_verdict verdict;
+    km_connection_decide(connection, &connection->client.host, &verdict);
+    if (connection->bar != NULL && (is_dns || !has_room_to_explain(&connection->client.run->share)))
+        km_connection_refuse(connection, verdict.code, verdict.reason);
+    else if (is_dns)
+        serve_dns(connection);
+    else if (verdict.decision == KM_ALLOW && verdict.protocol == KM_PROTOCOL_TCP)
+        km_connection_relay(connection, &verdict);
+    else
+        km_connection_greet(connection, verdict.decision == KM_ALLOW);
 }
 
 void km_connection_begin(km_run *run, int fd, const km_destination *destination) {
@@ -254,16 +205,12 @@ void km_connection_begin(km_run *run, int fd, const km_destination *destination)
     bar_if_over_limit(connection, &run->share);
 
     if (connection->stream == NULL)
-        end_connection(connection);
+        km_connection_end(connection);
     else if (!destination->is_known)
-        refuse(connection, KM_E_PROTOCOL_NOT_ALLOWED, "the connection's destination is unknown", "");
-    else if (run->share.client_sockets > connection_limit(&run->share) + SPARE_CONNECTIONS ||
-             (is_dns && connection->bar != NULL))
-        refuse(connection, KM_E_RATE_LIMITED, "", "");
-    else if (is_dns)
-        serve_dns(connection);
+        km_connection_refuse(connection, KM_E_PROTOCOL_NOT_ALLOWED,
+                             "the connection's destination is unknown");
     else
-        sniff(connection);
+        admit(connection, is_dns);
 }
 
 void km_connections_abort(km_run *run) {
@@ -274,6 +221,6 @@ void km_connections_abort(km_run *run) {
         if (connection->server != NULL)
             connection->server->abort(connection->server, &why);
         else
-            end_connection(connection);
+            km_connection_end(connection);
     }
 }

@@ -7,21 +7,19 @@
 #include "proxy/exchange_state.h"
 
 static km_stage *const usual_way[] = {
-    km_stage_normalise,       /* one spelling of the host; nothing ambiguous */
-    km_stage_decide,          /* the task's rules, and whether each fake may be swapped */
-    km_stage_record,          /* nothing has left yet, not even a DNS query */
-    km_stage_await_record,    /* and nothing does until the record is written */
-    km_stage_survey,          /* the machine's resolver settings and own addresses */
-    km_stage_reuse,           /* a pooled connection, if its address still passes */
-    km_stage_resolve,         /* or else the host's addresses */
-    km_stage_check_addresses, /* those that the guard lets through */
-    km_stage_connect,         /* one of them, with its certificate verified */
-    km_stage_send,            /* only here does a real key meet the request */
+    km_stage_normalise,    /* one spelling of the host; nothing ambiguous */
+    km_stage_decide,       /* the task's rules, and whether each fake may be swapped */
+    km_stage_record,       /* nothing has left yet, not even a DNS query */
+    km_stage_await_record, /* and nothing does until the record is written */
+    km_stage_survey,       /* the machine's resolver settings and own addresses */
+    km_stage_find_way,     /* a pooled connection or the host's addresses, each past the guard */
+    km_stage_connect,      /* to one of those, with its certificate verified */
+    km_stage_send,         /* only here does a real key meet the request */
     NULL,
 };
 
-static km_stage *const retry_way[] = {km_stage_survey,  km_stage_resolve, km_stage_check_addresses,
-                                      km_stage_connect, km_stage_send,    NULL};
+static km_stage *const retry_way[] = {km_stage_survey, km_stage_find_way, km_stage_connect, km_stage_send,
+                                      NULL};
 
 static km_stage *const refusal_way[] = {km_stage_record, km_stage_await_record, km_stage_answer_refusal,
                                         NULL};
@@ -65,7 +63,8 @@ void km_exchange_refuse(km_exchange *exchange, const km_error *why) {
 
 void km_exchange_retry(km_exchange *exchange) {
     km_exchange_release_upstream(exchange);
-    exchange->is_retry = true;
+    exchange->client_leg->ops->set_reading(exchange->client_leg, false);
+    exchange->retries++;
     exchange->stage = retry_way;
     km_exchange_advance(exchange);
 }
@@ -80,8 +79,7 @@ void km_exchange_finish(km_exchange *exchange, const km_error *broken_by) {
         km_exchange_record_response(exchange, broken_by);
     km_exchange_release_upstream(exchange);
     exchange->client_leg->ops->release(exchange->client_leg);
-    run->totals.sent += exchange->up.body_bytes;
-    run->totals.received += exchange->down.body_bytes;
+    km_replay_forget(&exchange->replay);
     km_share_charge(&run->share, &exchange->charged, 0);
     km_defer_destroy(&run->worker->loop, &exchange->receipt.job, destroy);
 }
@@ -96,7 +94,12 @@ void km_exchange_begin(const km_client *client, km_leg *leg, km_head *request, c
     exchange->stage = usual_way;
     exchange->receipt.job.run = on_resume;
     exchange->request = request;
-    exchange->origin = (km_origin){client->host, client->port, client->is_tls};
+    exchange->origin = (km_origin){.host = client->host, .port = client->port, .is_tls = client->is_tls};
+    exchange->route = (km_route){.run = run,
+                                 .host = &exchange->origin.host,
+                                 .job = &exchange->receipt.job,
+                                 .verdict = &exchange->verdict};
+    exchange->replay.share = &run->share;
     exchange->client_leg = leg;
     leg->events = &km_exchange_client_events;
     leg->user = exchange;

@@ -52,25 +52,37 @@ static km_flow check_upgrade(km_exchange *exchange) {
     return KM_FLOW_NEXT;
 }
 
+/* Whatever the request is refused for, the tripwire needs these. */
+static km_flow gather_facts(km_exchange *exchange) {
+    const km_head *request = exchange->request;
+    const km_origin *origin = &exchange->origin;
+    exchange->facts = (km_request_facts){&origin->host, origin->port, origin->is_tls, request->method,
+                                         km_head_path(request)};
+    km_error err;
+    if (km_failed(km_swap_find(&exchange->run->keyring, request->fields, &exchange->swap, &err)))
+        return km_refuse(exchange, err.code, "%s", err.reason);
+    return KM_FLOW_NEXT;
+}
+
+/* Only HTTP/1.1 can switch protocols. Without TLS there is no asking, so the client's choice stands. */
+static km_http_version choose_version(const km_exchange *exchange) {
+    if (exchange->request->upgrade.len > 0)
+        return KM_VERSION_HTTP1;
+    return exchange->client->is_http2 && !exchange->client->is_tls ? KM_VERSION_HTTP2 : KM_VERSION_ANY;
+}
+
 km_flow km_stage_normalise(km_exchange *exchange) {
-    km_flow flow = check_target(exchange);
+    bool is_sound = gather_facts(exchange) == KM_FLOW_NEXT && check_target(exchange) == KM_FLOW_NEXT;
     if (exchange->client->bar != NULL) {
         exchange->verdict = *exchange->client->bar;
         return KM_FLOW_REFUSE;
     }
-    if (flow != KM_FLOW_NEXT || check_authority(exchange) != KM_FLOW_NEXT ||
-        check_upgrade(exchange) != KM_FLOW_NEXT)
+    if (!is_sound || check_authority(exchange) != KM_FLOW_NEXT || check_upgrade(exchange) != KM_FLOW_NEXT)
         return KM_FLOW_REFUSE;
     if (km_share_is_spent(&exchange->run->share))
         return km_refuse(exchange, KM_E_RATE_LIMITED, KM_SHARE_SPENT_REASON);
+    exchange->origin.version = choose_version(exchange);
     return KM_FLOW_NEXT;
-}
-
-static bool is_method_override(const km_field *field) {
-    for (size_t i = 0; i < KM_COUNT(method_overrides); i++)
-        if (km_field_is(field, method_overrides[i]))
-            return true;
-    return false;
 }
 
 /* Leaves the verdict alone unless the request is refused: an allowed one keeps its own rule and reason. */
@@ -107,14 +119,8 @@ static km_flow decide_as_overridden(km_exchange *exchange, km_slice value) {
 
 km_flow km_stage_decide(km_exchange *exchange) {
     const km_head *request = exchange->request;
-    const km_origin *origin = &exchange->origin;
-    exchange->facts = (km_request_facts){&origin->host, origin->port, origin->is_tls, request->method,
-                                         km_head_path(request)};
-    km_error err;
-    if (km_failed(km_swap_find(&exchange->run->keyring, request->fields, &exchange->swap, &err)))
-        return km_refuse(exchange, err.code, "%s", err.reason);
     for (size_t i = 0; i < request->fields.count; i++)
-        if (is_method_override(&request->fields.items[i]) &&
+        if (km_field_is_among(&request->fields.items[i], method_overrides, KM_COUNT(method_overrides)) &&
             decide_as_overridden(exchange, request->fields.items[i].value) != KM_FLOW_NEXT)
             return KM_FLOW_REFUSE;
     return decide_as(exchange, request->method);

@@ -17,8 +17,8 @@ static void add_secrets(const km_exchange *exchange) {
 }
 
 static void add_address(const km_exchange *exchange) {
-    if (exchange->has_address)
-        km_record_word(exchange->run->chain, "address", km_address_format(&exchange->address).text);
+    if (exchange->route.has_address)
+        km_record_word(exchange->run->chain, "address", km_address_format(&exchange->route.address).text);
 }
 
 static void raise_alert(km_exchange *exchange, const char *secret, const char *reason) {
@@ -49,12 +49,13 @@ static void check_tripwire(km_exchange *exchange) {
 }
 
 static void count_denial(const km_exchange *exchange) {
-    km_run_count_denial(exchange->run,
-                        &(km_denial){.verdict = &exchange->verdict,
-                                     .host = &exchange->origin.host,
-                                     .port = exchange->origin.port,
-                                     .private_address = exchange->has_address ? &exchange->address : NULL,
-                                     .carried_fake = exchange->swap.key_count > 0});
+    km_run_count_denial(
+        exchange->run,
+        &(km_denial){.verdict = &exchange->verdict,
+                     .host = &exchange->origin.host,
+                     .port = exchange->origin.port,
+                     .private_address = exchange->route.has_address ? &exchange->route.address : NULL,
+                     .carried_fake = exchange->swap.key_count > 0});
 }
 
 km_flow km_stage_record(km_exchange *exchange) {
@@ -82,7 +83,7 @@ km_flow km_stage_await_record(km_exchange *exchange) {
     if (km_run_is_recorded(exchange->run, &exchange->receipt))
         return KM_FLOW_NEXT;
     bool was_allowed = exchange->verdict.decision == KM_ALLOW;
-    km_verdict_deny(&exchange->verdict, KM_E_AUDIT_UNAVAILABLE, "the audit log cannot be written");
+    km_verdict_deny(&exchange->verdict, KM_E_AUDIT_UNAVAILABLE, KM_UNRECORDED_REASON);
     return was_allowed ? KM_FLOW_REFUSE : KM_FLOW_NEXT; /* a refusal goes ahead, on record or not */
 }
 
@@ -95,10 +96,7 @@ void km_exchange_record_response(km_exchange *exchange, const km_error *broken_b
     add_address(exchange);
     if (exchange->provider_id[0] != '\0')
         km_record_text(run->chain, "request_id", km_slice_of(exchange->provider_id));
-    km_record_number(run->chain, "sent", exchange->up.body_bytes);
-    km_record_number(run->chain, "received", exchange->down.body_bytes);
-    km_record_number(run->chain, "ms", km_loop_now_ms(&run->worker->loop) - exchange->started_ms);
-    if (broken_by != NULL)
-        km_record_text(run->chain, "aborted", km_slice_of(broken_by->reason));
+    km_run_record_transfer(run, exchange->up.body_bytes, exchange->down.body_bytes, exchange->started_ms,
+                           broken_by != NULL ? broken_by->reason : NULL);
     km_run_commit(run, NULL);
 }

@@ -25,20 +25,6 @@ static const char *advice_for(km_code code) {
     }
 }
 
-static const char *phrase_for(unsigned status) {
-    static const struct {
-        unsigned status;
-        const char *phrase;
-    } phrases[] = {
-        {400, "Bad Request"},      {403, "Forbidden"},           {421, "Misdirected Request"},
-        {426, "Upgrade Required"}, {429, "Too Many Requests"},   {431, "Request Header Fields Too Large"},
-        {502, "Bad Gateway"},      {503, "Service Unavailable"}, {504, "Gateway Timeout"}};
-    for (size_t i = 0; i < KM_COUNT(phrases); i++)
-        if (phrases[i].status == status)
-            return phrases[i].phrase;
-    return "Error";
-}
-
 /* git shows its user an error's body only if that is plain text. */
 static bool wants_plain_text(const km_head *request) {
     const km_field *agent = km_fields_find(request->fields, KM_SLICE("user-agent"));
@@ -72,7 +58,6 @@ km_flow km_stage_answer_refusal(km_exchange *exchange) {
         {.name = KM_SLICE("x-keymoat-code"), .value = km_slice_of(km_code_name(code))},
     };
     km_head head = {.status = km_code_http_status(code),
-                    .phrase = km_slice_of(phrase_for(km_code_http_status(code))),
                     .fields = {fields, KM_COUNT(fields)},
                     .has_body = !km_slice_eq(request->method, KM_SLICE("HEAD")),
                     .has_length = true,

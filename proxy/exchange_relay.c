@@ -1,6 +1,8 @@
 /* Sends an allowed request, and relays both bodies until the exchange ends. */
 #include "proxy/exchange_state.h"
 
+enum { MAX_RETRIES = 4 };
+
 /* Where providers put the id that their support asks for. */
 static const km_slice request_id_headers[] = {
     KM_SLICE_INIT("request-id"),          KM_SLICE_INIT("x-request-id"),
@@ -19,6 +21,7 @@ static void open_pipes(km_exchange *exchange) {
     km_pipe_open(&exchange->up, exchange->client_leg, exchange->upstream_leg);
     km_pipe_open(&exchange->down, exchange->upstream_leg, exchange->client_leg);
     km_pipe_add_filter(&exchange->down, &exchange->alt_svc_filter, &alt_svc_ops);
+    km_replay_attach(&exchange->replay, &exchange->up);
 }
 
 /* The origin hears the name that was decided on, not the client's spelling of it. */
@@ -40,8 +43,10 @@ km_flow km_stage_send(km_exchange *exchange) {
     km_error err;
     km_status status = km_filter_head(exchange->up.first, &outgoing, &err);
     km_buffer_drop(&swapped.values);
-    if (km_failed(status))
+    if (km_failed(status) || km_failed(km_replay_send(&exchange->replay, &err)))
         return km_refuse(exchange, err.code, "%s", err.reason);
+    if (!exchange->upstream_leg->may_go_unprocessed)
+        km_replay_forget(&exchange->replay);
     km_pipe_pace(&exchange->up);
     return KM_FLOW_NEXT;
 }
@@ -86,8 +91,7 @@ static void on_client_drain(void *user) {
 
 static void on_client_error(void *user, const km_error *err) {
     km_exchange *exchange = user;
-    bool can_be_answered = err->code == KM_E_BAD_REQUEST || err->code == KM_E_HEAD_TOO_LARGE;
-    if (!can_be_answered)
+    if (err->code == KM_E_SYSTEM)
         km_exchange_finish(exchange, exchange->down.is_done ? NULL : err);
     else if (exchange->verdict.decision == KM_ALLOW) /* otherwise a refusal is on its way already */
         fail(exchange, err);
@@ -110,6 +114,7 @@ static void note_response(km_exchange *exchange, const km_head *response) {
 
 static void on_response_head(void *user, km_head *response) {
     km_exchange *exchange = user;
+    km_replay_forget(&exchange->replay);
     if (!km_head_is_interim(response))
         note_response(exchange, response);
     km_error err;
@@ -138,20 +143,27 @@ static void on_upstream_drain(void *user) {
     km_pipe_pace(&exchange->up);
 }
 
-/* An origin may close an idle connection just as a request sets out. Only a request that does no harm
- * twice is sent again. */
-static bool may_retry(const km_exchange *exchange) {
-    const km_leg *upstream = exchange->upstream_leg;
-    return upstream->was_reused && upstream->was_unanswered && !exchange->is_retry &&
-           !exchange->request->has_body && km_method_is_idempotent(exchange->request->method);
+/* An origin may close an idle connection just as a request sets out. Nobody knows then whether it acted, so
+ * only a request that does no harm twice is sent again. */
+static bool has_met_stale_link(const km_exchange *exchange) {
+    const km_head *request = exchange->request;
+    return exchange->upstream_leg->was_reused && !request->has_body &&
+           km_method_is_idempotent(request->method);
 }
 
 static void on_upstream_error(void *user, const km_error *err) {
     km_exchange *exchange = user;
-    if (may_retry(exchange))
-        km_exchange_retry(exchange);
-    else
+    const km_leg *upstream = exchange->upstream_leg;
+    bool is_turned_away = upstream->was_unprocessed && !exchange->replay.is_lost;
+    if (!upstream->was_unanswered || exchange->retries == MAX_RETRIES ||
+        !(is_turned_away || has_met_stale_link(exchange))) {
         fail(exchange, err);
+        return;
+    }
+    exchange->needs_new_link = !is_turned_away || exchange->retries == MAX_RETRIES - 1;
+    if (upstream->needs_http1)
+        exchange->origin.version = KM_VERSION_HTTP1;
+    km_exchange_retry(exchange);
 }
 
 const km_leg_events km_exchange_upstream_events = {on_response_head, on_response_body, on_response_end,

@@ -3,14 +3,14 @@
 
 #include "proxy/client.h"
 #include "proxy/pipe.h"
+#include "proxy/replay.h"
+#include "proxy/route.h"
 #include "proxy/secrets/swap.h"
 #include "proxy/wire/connector.h"
 
 typedef struct km_exchange km_exchange;
 
-/* Zero refuses, for the reason in the exchange's verdict. A stage that waits runs again when the exchange's
- * job does. After the last stage of a list, events drive the exchange. */
-typedef enum { KM_FLOW_REFUSE, KM_FLOW_WAIT, KM_FLOW_NEXT } km_flow;
+/* After the last stage of a list, events drive the exchange. */
 typedef km_flow km_stage(km_exchange *exchange);
 
 struct km_exchange {
@@ -30,14 +30,14 @@ struct km_exchange {
     km_swap swap;
     km_verdict verdict;
 
-    km_addresses addresses;
-    km_address address; /* the one in use, or the one that the guard refused */
-    bool has_address;
+    km_route route;
     km_connector *connector;
-    bool is_retry;
+    unsigned retries;
+    bool needs_new_link;
 
     km_leg *client_leg, *upstream_leg;
     km_pipe up, down;
+    km_replay replay;
     km_filter alt_svc_filter;
     unsigned status;
     char provider_id[96];
@@ -46,7 +46,7 @@ struct km_exchange {
 /* exchange.c */
 void km_exchange_advance(km_exchange *exchange);
 void km_exchange_refuse(km_exchange *exchange, const km_error *why);
-/* Goes back to finding an address, for a connection of its own. */
+/* Goes back to getting a connection. */
 void km_exchange_retry(km_exchange *exchange);
 /* `broken_by` is NULL unless the response was cut short. */
 void km_exchange_finish(km_exchange *exchange, const km_error *broken_by);
@@ -58,7 +58,7 @@ km_stage km_stage_normalise, km_stage_decide;
 km_stage km_stage_record, km_stage_await_record;
 void km_exchange_record_response(km_exchange *exchange, const km_error *broken_by);
 /* exchange_connect.c */
-km_stage km_stage_survey, km_stage_reuse, km_stage_resolve, km_stage_check_addresses, km_stage_connect;
+km_stage km_stage_survey, km_stage_find_way, km_stage_connect;
 /* exchange_relay.c */
 km_stage km_stage_send;
 extern const km_leg_events km_exchange_client_events, km_exchange_upstream_events;

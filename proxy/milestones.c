@@ -30,14 +30,23 @@ static bool read_launch(const json_t *request, launch *out) {
            km_json_to_bytes(json_object_get(request, "folder"), &out->folder);
 }
 
+/* The name of a secret whose real value is in `text`, or NULL. */
+static const char *find_real_key(const km_run *run, km_slice text) {
+    if (run->proxy_credentials != NULL && km_secret_is_in(run->proxy_credentials, text))
+        return run->policy->upstream.proxy_auth->name;
+    const km_key *key = km_keyring_find_real(&run->keyring, text);
+    return key != NULL ? key->spec->name : NULL;
+}
+
 static KM_RESULT check_arguments(const km_run *run, const km_strings *argv, km_error *err) {
     for (size_t i = 0; i < argv->count; i++) {
-        const km_key *key = km_keyring_find_real(&run->keyring, km_slice_of(argv->items[i]));
-        if (key != NULL)
-            return km_fail(err, KM_E_USAGE,
-                           "the command holds the real key of %s, as when your own shell expands $%s; "
-                           "let the sandbox expand it, as in: sh -c '... $%s ...'",
-                           key->spec->name, key->spec->name, key->spec->name);
+        const char *secret = find_real_key(run, km_slice_of(argv->items[i]));
+        if (secret != NULL)
+            return km_fail(
+                err, KM_E_USAGE,
+                "the command holds the real key of %s, as when your own shell expands its variable; "
+                "put the command in sh -c '...', so that the sandbox expands it to the fake",
+                secret);
     }
     return KM_OK;
 }
@@ -46,12 +55,12 @@ static KM_RESULT check_variables(const km_run *run, const km_strings *env, km_er
     for (size_t i = 0; i < env->count; i++) {
         km_slice value = km_slice_of(env->items[i]);
         km_slice name = km_slice_cut(&value, '=');
-        const km_key *key = km_keyring_find_real(&run->keyring, value);
+        const char *secret = find_real_key(run, value);
         /* A fake may hold a very short key by chance. */
-        if (key != NULL && km_keyring_find_fake(&run->keyring, value) == NULL)
+        if (secret != NULL && km_keyring_find_fake(&run->keyring, value) == NULL)
             return km_fail(err, KM_E_USAGE,
                            "the variable %.*s holds the real key of %s, so it can't go into the sandbox",
-                           KM_SLICE_ARGS(name), key->spec->name);
+                           KM_SLICE_ARGS(name), secret);
     }
     return KM_OK;
 }

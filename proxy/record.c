@@ -23,9 +23,19 @@ void km_run_record_decision(km_run *run, const char *kind, const km_verdict *ver
 }
 
 void km_run_record_target(km_run *run, const km_host *host, uint16_t port) {
-    if (host != NULL)
-        km_record_text(run->chain, "host", km_host_slice(host));
+    km_record_text(run->chain, "host", km_host_slice(host));
     km_record_number(run->chain, "port", port);
+}
+
+void km_run_record_transfer(km_run *run, uint64_t sent, uint64_t received, uint64_t started_ms,
+                            const char *aborted) {
+    km_record_number(run->chain, "sent", sent);
+    km_record_number(run->chain, "received", received);
+    km_record_number(run->chain, "ms", km_loop_now_ms(&run->worker->loop) - started_ms);
+    if (aborted != NULL)
+        km_record_text(run->chain, "aborted", km_slice_of(aborted));
+    run->totals.sent += sent;
+    run->totals.received += received;
 }
 
 static void on_log_cap(km_job *job) {

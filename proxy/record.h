@@ -6,10 +6,14 @@
 void km_run_record(km_run *run, const char *kind);
 /* Begins with the verdict's fields. */
 void km_run_record_decision(km_run *run, const char *kind, const km_verdict *verdict);
-/* `host` may be NULL. */
 void km_run_record_target(km_run *run, const km_host *host, uint16_t port);
+/* Also adds the bytes to the run's totals. `aborted` is the cause, or NULL for an orderly end. */
+void km_run_record_transfer(km_run *run, uint64_t sent, uint64_t received, uint64_t started_ms,
+                            const char *aborted);
 /* `receipt` is NULL if no action waits on the record. */
 void km_run_commit(km_run *run, km_receipt *receipt);
+
+#define KM_UNRECORDED_REASON "the audit log cannot be written"
 
 /* May the action go ahead? If not, the user is told, once. */
 bool km_run_is_recorded(km_run *run, const km_receipt *receipt);

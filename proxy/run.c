@@ -71,6 +71,8 @@ void km_run_free(km_run *run) {
     SSL_CTX_free(run->tls);
     km_ca_free(run->ca);
     km_keyring_drop(&run->keyring);
+    km_secret_free(run->proxy_credentials);
+    km_buffer_drop(&run->proxy_authorization);
     km_policy_release(run->policy);
     explicit_bzero(&run->seed, sizeof run->seed);
     free(run);

@@ -30,6 +30,8 @@ typedef struct km_run {
 
     km_seed seed;
     km_keyring keyring;
+    km_secret *proxy_credentials; /* for `upstream.proxy`, or NULL */
+    km_buffer proxy_authorization;
     km_ca *ca;
     SSL_CTX *tls; /* made when first needed */
 

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "proxy/channel.h"
 #include "proxy/inlet.h"
+#include "proxy/key_loader.h"
 #include "proxy/milestones.h"
 #include "proxy/plan.h"
 #include "proxy/record.h"
@@ -21,7 +22,7 @@ typedef struct {
     run_stage stage;
     bool is_busy; /* with the request whose id follows */
     json_int_t id;
-    size_t secrets_asked;
+    km_key_loader loader;
     km_receipt receipt;
 } km_session;
 
@@ -60,7 +61,12 @@ static void on_must_end(void *owner, const char *message) {
     send_event(session, "end", message);
 }
 
-static void send_plan(km_session *session) {
+static void on_keys_loaded(km_key_loader *loader, const km_error *failure) {
+    km_session *session = KM_OWNER(loader, km_session, loader);
+    if (failure != NULL) {
+        fail_request(session, failure);
+        return;
+    }
     KM_AUTO(km_json_drop) json_t *reply = new_reply(session);
     km_error err;
     if (km_failed(km_plan_describe(session->run, reply, &err))) {
@@ -69,44 +75,6 @@ static void send_plan(km_session *session) {
     }
     session->stage = OPENED;
     km_channel_send(session->channel, json_incref(reply));
-}
-
-static KM_RESULT take_secret(km_run *run, const km_secret_spec *spec, const km_keeper_answer *answer,
-                             km_error *err) {
-    if (spec->is_optional && answer->error.code == KM_E_NONE && answer->fds.count == 0)
-        return KM_OK;
-    KM_AUTO(km_buffer_drop) km_buffer saved = {.is_sensitive = true};
-    KM_TRY(km_keeper_answer_read(answer, 0, &saved, err));
-    km_secret *real = NULL;
-    if (km_failed(km_secret_new(km_buffer_slice(&saved), &real, err)))
-        return km_fail(err, KM_E_SECRET_UNAVAILABLE, "the %s %s is no use: %s",
-                       spec->source == KM_SOURCE_ENV ? "variable" : "key file", spec->from, err->reason);
-    km_keyring_add(&run->keyring, spec, real, &run->seed, run->mask);
-    return KM_OK;
-}
-
-static void ask_next_secret(km_session *session);
-
-static void on_secret(void *owner, km_keeper_answer *answer) {
-    km_session *session = owner;
-    const km_secret_spec *spec = session->run->task->secrets[session->secrets_asked++];
-    km_error err;
-    if (km_failed(take_secret(session->run, spec, answer, &err))) {
-        km_error_set(&err, KM_E_SECRET_UNAVAILABLE, "secret %s: %s", spec->name, err.reason);
-        fail_request(session, &err);
-    } else {
-        ask_next_secret(session);
-    }
-}
-
-static void ask_next_secret(km_session *session) {
-    const km_run *run = session->run;
-    if (session->secrets_asked == run->task->secret_count) {
-        send_plan(session);
-        return;
-    }
-    uint32_t index = (uint32_t)(run->task->secrets[session->secrets_asked] - run->policy->secrets);
-    km_keeper_ask(session->worker->keeper, (km_keeper_request){KM_ASK_SECRET, index}, on_secret, session);
 }
 
 static KM_RESULT open_run(km_session *session, const json_t *request, km_fds *fds, km_error *err) {
@@ -118,7 +86,8 @@ static KM_RESULT open_run(km_session *session, const json_t *request, km_fds *fd
         return km_fail(err, KM_E_CONTROL, "open names no task");
     session->stage = OVER; /* unless the plan is sent */
     KM_TRY(km_run_new(session->worker, task, trace, &events, session, &session->run, err));
-    ask_next_secret(session);
+    session->loader = (km_key_loader){.run = session->run, .on_done = on_keys_loaded};
+    km_key_loader_start(&session->loader);
     return KM_OK;
 }
 
@@ -220,7 +189,7 @@ static void on_message(void *owner, const json_t *request, km_fds *fds) {
 
 static void on_closed(void *owner) {
     km_session *session = owner;
-    km_keeper_cancel(session->worker->keeper, session);
+    km_key_loader_cancel(&session->loader);
     km_job_cancel(&session->receipt.job);
     if (session->run != NULL) {
         km_run_stop(session->run);

@@ -11,6 +11,8 @@
 #include "proxy/keeper/protocol.h"
 #include "proxy/secrets/secret.h"
 
+#define MAX_KEY_FILE_BYTES (4 * KM_SECRET_MAX_BYTES) /* room for UTF-16, and blank lines */
+
 static KM_RESULT attach_bytes(km_slice bytes, km_fds *reply, km_error *err) {
     KM_TRY(km_memfd_of(bytes, &reply->items[reply->count], err));
     reply->count++;
@@ -64,16 +66,26 @@ static KM_RESULT attach_variable(const km_secret_spec *secret, km_fds *reply, km
     return attach_bytes(km_slice_of(value), reply, err);
 }
 
-static KM_RESULT answer_secret(const km_keeper_config *config, uint32_t index, km_fds *reply, km_error *err) {
-    const km_secret_spec *secret = secret_of_task(config, index);
+static KM_RESULT attach_secret(const km_secret_spec *secret, km_fds *reply, km_error *err) {
     if (secret == NULL)
-        return km_fail(err, KM_E_SECRET_UNAVAILABLE, "it does not belong to task %s", config->task->name);
+        return km_fail(err, KM_E_SECRET_UNAVAILABLE, "it does not belong to this task");
+    if (secret->source == KM_SOURCE_INLINE)
+        return attach_bytes(km_slice_of(secret->from), reply, err);
     if (secret->source == KM_SOURCE_ENV)
         return attach_variable(secret, reply, err);
     if (secret->is_optional && is_missing(secret->from))
         return KM_OK;
-    return attach_file(secret->from, "the key file", 4 * KM_SECRET_MAX_BYTES, reply,
-                       err); /* room for UTF-16 */
+    return attach_file(secret->from, "the key file", MAX_KEY_FILE_BYTES, reply, err);
+}
+
+static KM_RESULT answer_secret(const km_keeper_config *config, uint32_t index, km_fds *reply, km_error *err) {
+    return attach_secret(secret_of_task(config, index), reply, err);
+}
+
+static KM_RESULT answer_proxy_auth(const km_keeper_config *config, uint32_t index, km_fds *reply,
+                                   km_error *err) {
+    (void)index;
+    return attach_secret(config->policy->upstream.proxy_auth, reply, err);
 }
 
 static KM_RESULT attach_own_addresses(km_fds *reply, km_error *err) {
@@ -103,6 +115,7 @@ static km_status (*const answers[KM_ASK_COUNT])(const km_keeper_config *, uint32
     [KM_ASK_ROOTS] = answer_roots,
     [KM_ASK_SECRET] = answer_secret,
     [KM_ASK_MACHINE] = answer_machine,
+    [KM_ASK_PROXY_AUTH] = answer_proxy_auth,
 };
 
 int km_keeper_serve(int socket, const km_keeper_config *config) {
@@ -110,12 +123,12 @@ int km_keeper_serve(int socket, const km_keeper_config *config) {
         km_keeper_request request;
         ssize_t got = TEMP_FAILURE_RETRY(recv(socket, &request, sizeof request, MSG_TRUNC));
         if (got != (ssize_t)sizeof request || request.ask >= KM_ASK_COUNT)
-            return got == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+            return got == 0 || (got < 0 && errno == ECONNRESET) ? EXIT_SUCCESS : EXIT_FAILURE;
         km_keeper_reply reply = {0};
         KM_AUTO(km_fds_drop) km_fds fds = {0};
         if (km_failed(answers[request.ask](config, request.index, &fds, &reply)))
             km_fds_drop(&fds);
         if (km_socket_send(socket, (km_slice){(const char *)&reply, sizeof reply}, &fds) < 0)
-            return EXIT_FAILURE;
+            return errno == EPIPE || errno == ECONNRESET ? EXIT_SUCCESS : EXIT_FAILURE;
     }
 }

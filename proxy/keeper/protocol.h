@@ -7,10 +7,11 @@
 
 /* Each comment lists the descriptors of the reply. All but the log's are files in memory. */
 typedef enum {
-    KM_ASK_LOG,     /* the log, open for appending */
-    KM_ASK_ROOTS,   /* the system's roots; `upstream.ca` */
-    KM_ASK_SECRET,  /* the key as it is saved; none if it is optional and missing */
-    KM_ASK_MACHINE, /* resolv.conf; the hosts file; the interfaces' km_address values */
+    KM_ASK_LOG,        /* the log, open for appending */
+    KM_ASK_ROOTS,      /* the system's roots; `upstream.ca` */
+    KM_ASK_SECRET,     /* the key as it is saved; none if it is optional and missing */
+    KM_ASK_MACHINE,    /* resolv.conf; the hosts file; the interfaces' km_address values */
+    KM_ASK_PROXY_AUTH, /* the credentials for `upstream.proxy` */
     KM_ASK_COUNT
 } km_ask;
 

@@ -24,13 +24,6 @@ static void credential_drop(credential *parsed) {
     km_buffer_drop(&parsed->decoded);
 }
 
-static bool is_credential_header(const km_field *field) {
-    for (size_t i = 0; i < KM_COUNT(credential_headers); i++)
-        if (km_field_is(field, credential_headers[i]))
-            return true;
-    return false;
-}
-
 static part part_of(const km_keyring *keyring, km_slice text) {
     return (part){text, km_keyring_find_fake(keyring, text)};
 }
@@ -65,7 +58,7 @@ KM_RESULT km_swap_find(const km_keyring *keyring, km_fields fields, km_swap *out
     out->key_count = out->field_count = 0;
     for (size_t i = 0; i < fields.count && keyring->count > 0; i++) {
         KM_AUTO(credential_drop) credential parsed = {0};
-        if (!is_credential_header(&fields.items[i]) ||
+        if (!km_field_is_among(&fields.items[i], credential_headers, KM_COUNT(credential_headers)) ||
             !parse_credential(keyring, fields.items[i].value, &parsed))
             continue;
         if (out->field_count == KM_SWAP_MAX_CREDENTIALS)

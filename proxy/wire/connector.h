@@ -1,8 +1,8 @@
-/* Makes a new connection to an origin: dials, verifies its certificate, and adds it to the pool. */
+/* Makes a new connection to an origin: reaches it, verifies its certificate, and adds it to the pool. */
 #pragma once
 
-#include "proxy/wire/addresses.h"
 #include "proxy/wire/pool.h"
+#include "proxy/wire/tunnel.h"
 
 typedef struct km_connector km_connector;
 
@@ -10,7 +10,7 @@ typedef struct km_connector km_connector;
  */
 typedef void km_connected_fn(void *owner, km_link *link, const km_error *err);
 
-/* Only `addresses` are dialled: the name is not looked up again, as that could answer differently. */
-km_connector *km_connector_start(km_pool *pool, const km_origin *origin, const km_addresses *addresses,
+/* `way` must outlive it. */
+km_connector *km_connector_start(km_pool *pool, const km_origin *origin, const km_way *way,
                                  km_connected_fn *on_done, void *owner);
 void km_connector_cancel(km_connector *connector);

@@ -16,6 +16,13 @@ bool km_field_store_end_field(km_field_store *store) {
     return true;
 }
 
+bool km_field_store_add_field(km_field_store *store, km_slice name, km_slice value) {
+    km_field_store_add(store, name);
+    km_field_store_end_name(store);
+    km_field_store_add(store, value);
+    return km_field_store_end_field(store);
+}
+
 km_fields km_field_store_finish(km_field_store *store) {
     km_fields fields = stored_fields(store);
     km_slice rest = km_buffer_slice(&store->text);

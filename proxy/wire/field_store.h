@@ -21,6 +21,8 @@ static inline void km_field_store_end_name(km_field_store *store) {
 
 /* False when there are too many. */
 bool km_field_store_end_field(km_field_store *store);
+/* All of that at once. */
+bool km_field_store_add_field(km_field_store *store, km_slice name, km_slice value);
 /* Call once, after the last field. Values are trimmed. Valid until the store is cleared. */
 km_fields km_field_store_finish(km_field_store *store);
 

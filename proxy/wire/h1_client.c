@@ -17,7 +17,7 @@ typedef struct {
 
     km_leg leg;
     km_framing framing;
-    bool asks_upgrade, is_request_sent;
+    bool asks_upgrade, has_body, must_close, is_request_sent;
 
     km_h1_reader reader;
     input_state input;
@@ -48,13 +48,27 @@ static void close_link(km_link *link) {
     close_client(KM_OWNER(link, h1_client, link), KM_CLOSE_NOW);
 }
 
+/* An origin that ignores a body would take it for the next request, and the next request, with its key,
+ * for that one's body. So a connection ends with any request whose body may well have gone unread. */
+static bool has_unusual_body(const km_head *request) {
+    return request->has_body && !km_method_expects_body(request->method);
+}
+
+static bool may_have_ignored_body(const h1_client *client) {
+    return client->must_close ||
+           (client->has_body && (!client->is_request_sent || client->reader.head.status >= 300));
+}
+
 static void send_head(km_leg *leg, const km_head *head) {
     h1_client *client = client_of(leg);
     client->framing = km_h1_framing(head, true);
     client->asks_upgrade = head->upgrade.len > 0;
+    client->has_body = head->has_body;
     client->is_request_sent = !head->has_body;
+    client->must_close = has_unusual_body(head);
     client->reader.answers_head = km_slice_eq(head->method, KM_SLICE("HEAD"));
-    km_h1_write_head(km_stream_output(client->stream), head, client->framing, NULL);
+    km_h1_write_head(km_stream_output(client->stream), head, client->framing,
+                     client->must_close ? "close" : NULL);
 }
 
 static void send_body(km_leg *leg, km_slice data) {
@@ -149,8 +163,8 @@ static void on_head(h1_client *client, bool is_followed) {
         begin_tunnel(client);
     else if (!is_interim)
         client->input = head->has_body ? READING_BODY : ANSWERED;
-    client->can_be_reused =
-        !head->closes_connection && head->status != 101 && (head->has_body || !is_followed);
+    client->can_be_reused = !head->closes_connection && head->status != 101 &&
+                            (head->has_body || !is_followed) && !may_have_ignored_body(client);
     client->leg.events->on_head(client->leg.user, head);
     if (is_interim)
         km_h1_reader_reset(&client->reader);
@@ -224,7 +238,7 @@ static const km_stream_events stream_events = {.on_data = on_data,
 
 km_link *km_h1_link_new(km_stream *stream) {
     h1_client *client = KM_NEW(h1_client);
-    client->link = (km_link){.open_leg = open_leg, .close = close_link};
+    client->link = (km_link){.open_leg = open_leg, .close = close_link, .capacity = 1};
     client->stream = stream;
     km_h1_reader_open(&client->reader, HTTP_RESPONSE, on_body, client);
     km_stream_own(stream, &stream_events, client);

@@ -1,22 +1,5 @@
 #include "proxy/wire/h1_head.h"
 
-static bool has_control_byte(km_slice text) {
-    bool found = false; /* no early exit, so that the loop is vectorised */
-    for (size_t i = 0; i < text.len; i++)
-        found |= (uint8_t)text.ptr[i] < ' ' && text.ptr[i] != '\t';
-    return found;
-}
-
-KM_RESULT km_h1_check_fields(km_fields fields, km_error *fault) {
-    for (size_t i = 0; i < fields.count; i++) {
-        const km_field *field = &fields.items[i];
-        if (field->name.len == 0 || km_slice_has(field->name, ' ') || has_control_byte(field->value))
-            return km_fail(fault, KM_E_BAD_REQUEST,
-                           "a header has a space in its name or a control character");
-    }
-    return KM_OK;
-}
-
 /* `*found` is NULL if there is none. */
 static KM_RESULT find_single(km_fields fields, km_slice name, const km_field **found, km_error *fault) {
     *found = NULL;
@@ -59,7 +42,14 @@ static km_slice take_absolute_authority(km_h1_reader *reader) {
     rest = km_slice_skip(rest, 2);
     km_slice authority = km_slice_take(rest, strcspn(rest.ptr, "/?"));
     rest = km_slice_skip(rest, authority.len);
-    reader->head.target = rest.len > 0 ? rest : KM_SLICE("/");
+    if (!km_slice_starts(rest,
+                         KM_SLICE("/"))) { /* an empty path is "/": the scheme's slashes make room for it */
+        char *moved = reader->first_line.data + (authority.ptr - reader->first_line.data) - 1;
+        authority.ptr = memmove(moved, authority.ptr, authority.len);
+        moved[authority.len] = '/';
+        rest = (km_slice){moved + authority.len, rest.len + 1};
+    }
+    reader->head.target = rest;
     return authority;
 }
 
@@ -83,7 +73,7 @@ static KM_RESULT finish_response(km_h1_reader *reader, bool is_chunked, km_error
     km_head *head = &reader->head;
     head->status = (unsigned)llhttp_get_status_code(&reader->parser);
     head->phrase = km_buffer_slice(&reader->first_line);
-    if (head->status < 100 || has_control_byte(head->phrase))
+    if (head->status < 100 || km_has_control_byte(head->phrase))
         return km_fail(fault, KM_E_BAD_REQUEST, "its status line is not valid");
     head->has_body =
         km_response_has_body(head->status, reader->answers_head) && (!head->has_length || head->length > 0);
@@ -100,7 +90,7 @@ KM_RESULT km_h1_head_finish(km_h1_reader *reader, km_error *fault) {
         return km_fail(fault, KM_E_BAD_REQUEST, "it is not HTTP/1.0 or HTTP/1.1");
     reader->is_http_1_0 = llhttp_get_http_minor(parser) == 0;
     head->fields = km_field_store_finish(&reader->fields);
-    KM_TRY(km_h1_check_fields(head->fields, fault));
+    KM_TRY(km_fields_check(head->fields, fault));
     bool is_chunked = false;
     KM_TRY(read_framing(reader, &is_chunked, fault));
     KM_TRY((llhttp_get_type(parser) == HTTP_REQUEST ? finish_request : finish_response)(reader, is_chunked,

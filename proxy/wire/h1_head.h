@@ -4,5 +4,3 @@
 #include "proxy/wire/h1_reader.h"
 
 KM_RESULT km_h1_head_finish(km_h1_reader *reader, km_error *fault);
-/* Whatever version of llhttp read them, they must be safe to write out again. */
-KM_RESULT km_h1_check_fields(km_fields fields, km_error *fault);

@@ -46,6 +46,13 @@ static int on_body_piece(llhttp_t *parser, const char *at, size_t len) {
     return 0;
 }
 
+/* After the last chunk come the trailers, whose lines are checked like a head's. */
+static int on_chunk_header(llhttp_t *parser) {
+    km_h1_reader *reader = parser->data;
+    reader->is_in_trailers = parser->content_length == 0;
+    return reader->is_in_trailers ? HPE_PAUSED : 0;
+}
+
 static const llhttp_settings_t settings = {
     .on_url = on_first_line,
     .on_status = on_first_line,
@@ -54,6 +61,7 @@ static const llhttp_settings_t settings = {
     .on_header_value = on_field_piece,
     .on_header_value_complete = on_value_complete,
     .on_headers_complete = on_part_complete,
+    .on_chunk_header = on_chunk_header,
     .on_body = on_body_piece,
     .on_message_complete = on_part_complete,
 };
@@ -69,7 +77,7 @@ void km_h1_reader_reset(km_h1_reader *reader) {
     llhttp_reset(&reader->parser);
     reader->head = (km_head){0};
     reader->ending = (km_ending){0};
-    reader->is_in_body = false;
+    reader->is_in_body = reader->is_in_trailers = false;
     reader->head_bytes = 0;
     reader->last_head_byte = '\0';
     if (reader->first_line.capacity > KM_KIB(1))
@@ -111,7 +119,7 @@ static KM_RESULT check_lines(km_h1_reader *reader, km_slice read, km_error *faul
 }
 
 static KM_RESULT fail_over_limit(km_error *fault) {
-    return km_fail(fault, KM_E_HEAD_TOO_LARGE, "the head is over the limit of 64 KiB or 256 fields");
+    return km_fail(fault, KM_E_HEAD_TOO_LARGE, KM_HEAD_LIMIT_REASON);
 }
 
 /* Runs llhttp until it pauses, which sets `*is_complete`, or has taken all of `input`. */
@@ -145,12 +153,16 @@ static KM_RESULT read_head(km_h1_reader *reader, km_slice *data, bool *is_comple
 
 static KM_RESULT read_body(km_h1_reader *reader, km_slice *data, bool *is_complete, km_error *fault) {
     size_t taken = 0;
+    bool was_in_trailers = reader->is_in_trailers;
     KM_TRY(execute(reader, *data, &taken, is_complete, fault));
+    if (was_in_trailers)
+        KM_TRY(check_lines(reader, km_slice_take(*data, taken), fault));
     *data = km_slice_skip(*data, taken);
+    *is_complete = *is_complete && was_in_trailers == reader->is_in_trailers;
     if (!*is_complete)
         return KM_OK;
     reader->ending.trailers = km_field_store_finish(&reader->trailers);
-    KM_TRY(km_h1_check_fields(reader->ending.trailers, fault));
+    KM_TRY(km_fields_check(reader->ending.trailers, fault));
     km_fields_remove_hop_by_hop(&reader->ending.trailers);
     return KM_OK;
 }

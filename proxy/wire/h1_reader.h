@@ -20,7 +20,7 @@ typedef struct {
     km_ending ending;
     bool is_http_1_0;
 
-    bool is_in_body;
+    bool is_in_body, is_in_trailers;
     size_t head_bytes;
     char last_head_byte;
     km_buffer first_line; /* the target, or the phrase */

@@ -241,7 +241,7 @@ static void on_deadline(void *owner) {
     if (!has_begun_head(server))
         return;
     km_error fault;
-    km_error_set(&fault, KM_E_BAD_REQUEST, "the request's head was unfinished at the limit of 30 s");
+    km_error_set(&fault, KM_E_BAD_REQUEST, KM_HEAD_TIMEOUT_REASON);
     lend_leg(server, &fault);
 }
 

@@ -34,7 +34,7 @@ static void write_status_line(km_buffer *out, const km_head *head) {
     km_buffer_add(out, KM_SLICE("HTTP/1.1 "));
     km_buffer_add_number(out, head->status);
     km_buffer_add_byte(out, ' ');
-    km_buffer_add(out, head->phrase);
+    km_buffer_add(out, head->phrase.len > 0 ? head->phrase : km_status_phrase(head->status));
     km_buffer_add(out, CRLF);
 }
 

@@ -21,29 +21,36 @@ void km_fields_remove(km_fields *fields, km_slice name) {
     fields->count = kept;
 }
 
-bool km_list_has(km_slice list, km_slice token) {
-    while (list.len > 0)
-        if (km_slice_eq_nocase(km_slice_trim(km_slice_cut(&list, ',')), token))
-            return true;
-    return false;
+/* The fields that Connection names. Any past the limit are forwarded as ordinary ones, which is harmless. */
+typedef struct {
+    km_slice names[32];
+    size_t count;
+} connection_options;
+
+static void gather_options(km_fields fields, connection_options *options) {
+    options->count = 0;
+    for (size_t i = 0; i < fields.count; i++) {
+        km_slice list =
+            km_field_is(&fields.items[i], KM_SLICE("connection")) ? fields.items[i].value : (km_slice){0};
+        while (list.len > 0 && options->count < KM_COUNT(options->names))
+            options->names[options->count++] = km_slice_trim(km_slice_cut(&list, ','));
+    }
 }
 
-static bool is_hop_by_hop(const km_field *field, km_slice connection_options) {
+static bool is_hop_by_hop(const km_field *field, const connection_options *options) {
     /* Codings are this hop's business, but gRPC servers want to hear that trailers are understood. */
     if (km_field_is(field, KM_SLICE("te")))
         return !km_slice_eq_nocase(field->value, KM_SLICE("trailers"));
-    for (size_t i = 0; i < KM_COUNT(hop_by_hop); i++)
-        if (km_field_is(field, hop_by_hop[i]))
-            return true;
-    return km_list_has(connection_options, field->name);
+    return km_field_is_among(field, hop_by_hop, KM_COUNT(hop_by_hop)) ||
+           km_field_is_among(field, options->names, options->count);
 }
 
 void km_fields_remove_hop_by_hop(km_fields *fields) {
-    const km_field *connection = km_fields_find(*fields, KM_SLICE("connection"));
-    km_slice options = connection != NULL ? km_slice_take(connection->value, KM_KIB(1)) : (km_slice){0};
+    connection_options options;
+    gather_options(*fields, &options);
     size_t kept = 0;
     for (size_t i = 0; i < fields->count; i++)
-        if (!is_hop_by_hop(&fields->items[i], options))
+        if (!is_hop_by_hop(&fields->items[i], &options))
             fields->items[kept++] = fields->items[i];
     fields->count = kept;
 }
@@ -68,4 +75,67 @@ bool km_method_is_idempotent(km_slice method) {
 
 bool km_response_has_body(unsigned status, bool answers_head) {
     return !answers_head && status >= 200 && status != 204 && status != 304;
+}
+
+bool km_has_control_byte(km_slice text) {
+    bool found = false; /* no early exit, so that the loop is vectorised */
+    for (size_t i = 0; i < text.len; i++)
+        found |= (uint8_t)text.ptr[i] < ' ' && text.ptr[i] != '\t';
+    return found;
+}
+
+KM_RESULT km_fields_check(km_fields fields, km_error *fault) {
+    for (size_t i = 0; i < fields.count; i++) {
+        const km_field *field = &fields.items[i];
+        if (field->name.len == 0 || km_slice_has(field->name, ' ') || km_has_control_byte(field->value))
+            return km_fail(fault, KM_E_BAD_REQUEST,
+                           "a header has a space in its name or a control character");
+    }
+    return KM_OK;
+}
+
+km_slice km_status_phrase(unsigned status) {
+    static const struct {
+        unsigned status;
+        const char *phrase;
+    } phrases[] = {
+        {200, "OK"},
+        {100, "Continue"},
+        {103, "Early Hints"},
+        {201, "Created"},
+        {202, "Accepted"},
+        {204, "No Content"},
+        {206, "Partial Content"},
+        {301, "Moved Permanently"},
+        {302, "Found"},
+        {303, "See Other"},
+        {304, "Not Modified"},
+        {307, "Temporary Redirect"},
+        {308, "Permanent Redirect"},
+        {400, "Bad Request"},
+        {401, "Unauthorized"},
+        {403, "Forbidden"},
+        {404, "Not Found"},
+        {405, "Method Not Allowed"},
+        {409, "Conflict"},
+        {413, "Content Too Large"},
+        {421, "Misdirected Request"},
+        {422, "Unprocessable Content"},
+        {426, "Upgrade Required"},
+        {429, "Too Many Requests"},
+        {431, "Request Header Fields Too Large"},
+        {500, "Internal Server Error"},
+        {502, "Bad Gateway"},
+        {503, "Service Unavailable"},
+        {504, "Gateway Timeout"},
+    };
+    for (size_t i = 0; i < KM_COUNT(phrases); i++)
+        if (phrases[i].status == status)
+            return km_slice_of(phrases[i].phrase);
+    return KM_SLICE("Status");
+}
+
+bool km_method_expects_body(km_slice method) {
+    return km_slice_eq(method, KM_SLICE("POST")) || km_slice_eq(method, KM_SLICE("PUT")) ||
+           km_slice_eq(method, KM_SLICE("PATCH"));
 }

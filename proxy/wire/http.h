@@ -1,11 +1,13 @@
 /* An HTTP message with no trace of the version that carried it. */
 #pragma once
 
-#include "base/macros.h"
 #include "base/slice.h"
+#include "base/status.h"
 
 enum { KM_HEAD_MAX_FIELDS = 256, KM_HEAD_TIMEOUT_MS = 30000 };
 #define KM_HEAD_MAX_BYTES KM_KIB(64)
+#define KM_HEAD_LIMIT_REASON "the head is over the limit of 64 KiB or 256 fields"
+#define KM_HEAD_TIMEOUT_REASON "the request's head was unfinished at the limit of 30 s"
 /* The one protocol that a connection may switch to. */
 #define KM_WEBSOCKET KM_SLICE("websocket")
 
@@ -43,18 +45,31 @@ static inline bool km_field_is(const km_field *field, km_slice name) {
     return km_slice_eq_nocase(field->name, name);
 }
 
+static inline bool km_field_is_among(const km_field *field, const km_slice *names, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (km_field_is(field, names[i]))
+            return true;
+    return false;
+}
+
 /* The first of that name, or NULL. */
 const km_field *km_fields_find(km_fields fields, km_slice name);
 void km_fields_remove(km_fields *fields, km_slice name);
-/* Is `token` among the comma-separated `list`? */
-bool km_list_has(km_slice list, km_slice token);
 /* Takes out every field that has a member in km_head, or that is not to be forwarded. */
 void km_fields_remove_hop_by_hop(km_fields *fields);
 
+/* Whichever parser read them, they must be safe to write out in any version. */
+KM_RESULT km_fields_check(km_fields fields, km_error *fault);
+/* Other than a tab. */
+bool km_has_control_byte(km_slice text);
+
+/* For a response that came without one. */
+km_slice km_status_phrase(unsigned status);
 /* The target without its query. */
 km_slice km_head_path(const km_head *head);
 /* A 1xx response that another will follow. */
 bool km_head_is_interim(const km_head *head);
 bool km_method_is_idempotent(km_slice method);
+bool km_method_expects_body(km_slice method);
 /* Does a response with this status, to a request with this method, have a body? */
 bool km_response_has_body(unsigned status, bool answers_head);

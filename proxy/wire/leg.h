@@ -12,8 +12,8 @@ typedef struct {
     void (*on_body)(void *user, km_slice data);
     void (*on_end)(void *user, km_ending *ending); /* only after a head that has a body */
     void (*on_drain)(void *user);
-    /* Nothing more will be received. After a client's malformed body, KM_E_BAD_REQUEST or
-     * KM_E_HEAD_TOO_LARGE, a response can still be sent; otherwise the leg must be released in this call. */
+    /* Nothing more will be received. A client's leg can still send a refusal, unless the code is
+     * KM_E_SYSTEM. Any other leg must be released in this call. */
     void (*on_error)(void *user, const km_error *err);
 } km_leg_events;
 
@@ -32,8 +32,12 @@ struct km_leg {
     const km_leg_ops *ops;
     const km_leg_events *events;
     void *user;
-    bool was_reused;     /* upstream: the origin may have closed the connection just before the request */
-    bool was_unanswered; /* upstream, with an error: no byte of a response had come */
+    /* Of an upstream leg, to tell whether a request that failed may be sent again: */
+    bool was_reused;         /* the origin may have closed the connection just before it */
+    bool was_unanswered;     /* nothing of a response had come */
+    bool may_go_unprocessed; /* the protocol can vouch for the next */
+    bool was_unprocessed;    /* the origin has not acted on it */
+    bool needs_http1;        /* and wants it in HTTP/1.1 */
 };
 
 /* A client's connection, as its owner sees it. */
@@ -41,6 +45,8 @@ typedef struct {
     /* The leg is not yet reading, and `request` lives until it is released. With a `fault` the request was
      * malformed and is empty: the leg is there to send the refusal. */
     void (*on_request)(void *owner, km_leg *client, km_head *request, const km_error *fault);
+    /* The client broke the protocol or a limit, in a way that belongs to no request. */
+    void (*on_fault)(void *owner, const km_error *fault);
     /* Every leg has been released, and the server is gone. */
     void (*on_close)(void *owner);
 } km_server_events;

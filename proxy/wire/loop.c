@@ -37,6 +37,7 @@ void km_queue_wake(km_queue *queue, km_loop *loop) {
 }
 
 static void finish_turn(km_loop *loop) {
+    loop->turn++;
     for (size_t phase = 0; phase < KM_PHASE_COUNT;) {
         km_job *job = loop->phases[phase].first;
         if (job == NULL) {
@@ -47,6 +48,17 @@ static void finish_turn(km_loop *loop) {
         job->run(job);
         phase = 0;
     }
+}
+
+static void on_next_turn(uv_idle_t *handle) {
+    km_loop *loop = KM_OWNER(handle, km_loop, no_wait);
+    uv_idle_stop(handle);
+    km_queue_wake(&loop->next_turn, loop);
+}
+
+void km_defer_to_next_turn(km_loop *loop, km_job *job) {
+    km_queue_add(&loop->next_turn, job);
+    uv_idle_start(&loop->no_wait, on_next_turn);
 }
 
 static void on_before_poll(uv_prepare_t *handle) {
@@ -64,6 +76,7 @@ KM_RESULT km_loop_open(km_loop *loop, km_error *err) {
     uv_prepare_init(&loop->uv, &loop->before_poll);
     uv_prepare_start(&loop->before_poll, on_before_poll);
     uv_unref((uv_handle_t *)&loop->before_poll);
+    uv_idle_init(&loop->uv, &loop->no_wait);
     uv_check_init(&loop->uv, &loop->after_poll);
     uv_check_start(&loop->after_poll, on_after_poll);
     uv_unref((uv_handle_t *)&loop->after_poll);
@@ -81,6 +94,7 @@ bool km_loop_close(km_loop *loop) {
     finish_turn(loop);
     uv_close((uv_handle_t *)&loop->before_poll, NULL);
     uv_close((uv_handle_t *)&loop->after_poll, NULL);
+    uv_close((uv_handle_t *)&loop->no_wait, NULL);
     uv_run(&loop->uv, UV_RUN_NOWAIT);
     return uv_loop_close(&loop->uv) == 0;
 }

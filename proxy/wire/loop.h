@@ -28,7 +28,9 @@ typedef struct {
     uv_loop_t uv;
     uv_prepare_t before_poll;
     uv_check_t after_poll;
-    km_queue phases[KM_PHASE_COUNT];
+    uv_idle_t no_wait; /* runs while jobs wait for the next turn */
+    km_queue phases[KM_PHASE_COUNT], next_turn;
+    uint64_t turn;
     /* Every socket is read into these, so an idle connection needs no buffer. */
     char received[KM_KIB(64)];
     char decrypted[KM_KIB(64 + 17)]; /* a read may also complete a record that an earlier one began */
@@ -59,8 +61,11 @@ static inline void km_defer(km_loop *loop, km_phase phase, km_job *job) {
  */
 static inline void km_defer_destroy(km_loop *loop, km_job *job, void (*destroy)(km_job *job)) {
     job->run = destroy;
-    km_defer(loop, KM_PHASE_TIDY, job);
+    km_defer(loop, KM_PHASE_WORK, job);
 }
+
+/* After other sockets have been heard. */
+void km_defer_to_next_turn(km_loop *loop, km_job *job);
 
 /* Timers and watches hide libuv's two-step close: once freed, they never call their owner again. */
 typedef struct km_timer km_timer;

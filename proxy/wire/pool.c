@@ -6,9 +6,10 @@
 
 #include "base/memory.h"
 #include "proxy/wire/h1_client.h"
+#include "proxy/wire/h2_client.h"
 #include "proxy/wire/tls.h"
 
-enum { MAX_IDLE_LINKS = 256, MAX_UNUSED_ORIGINS = 256 };
+enum { MAX_IDLE_LINKS = 256, MAX_UNUSED_ORIGINS = 256, CAPACITY_WORTH_A_WAIT = 16 };
 
 typedef struct {
     char bytes[3 + KM_HOST_MAX];
@@ -22,6 +23,9 @@ struct km_origin_entry {
     SSL_SESSION *session;
     km_link *ready; /* most recently used first, as it is the least likely to have been closed */
     size_t holders;
+    size_t coming; /* connections whose capacity is not yet known */
+    bool is_worth_a_wait;
+    km_queue waiting;
     km_origin_entry *prev, *next; /* among the unused ones, which are kept for their sessions */
     UT_hash_handle hh;
 };
@@ -50,7 +54,7 @@ km_share *km_pool_share(const km_pool *pool) {
 
 static void make_key(const km_origin *origin, origin_key *key) {
     memcpy(key->bytes, &origin->port, 2);
-    key->bytes[2] = (char)origin->is_tls;
+    key->bytes[2] = (char)(origin->version << 1 | origin->is_tls);
     memcpy(key->bytes + 3, origin->host.text, origin->host.len);
     key->len = 3U + origin->host.len;
 }
@@ -81,12 +85,13 @@ void km_pool_free(km_pool *pool) {
     free(pool);
 }
 
-km_origin_entry *km_pool_hold(km_pool *pool, const km_origin *origin) {
+km_origin_entry *km_pool_begin(km_pool *pool, const km_origin *origin) {
     km_origin_entry *entry = find_entry(pool, origin);
     if (entry == NULL) {
         entry = KM_NEW(km_origin_entry);
         entry->pool = pool;
         entry->origin = *origin;
+        entry->is_worth_a_wait = origin->version == (origin->is_tls ? KM_VERSION_ANY : KM_VERSION_HTTP2);
         make_key(origin, &entry->key);
         HASH_ADD_KEYPTR(hh, pool->origins, entry->key.bytes, entry->key.len, entry);
     } else if (entry->holders == 0) {
@@ -94,16 +99,37 @@ km_origin_entry *km_pool_hold(km_pool *pool, const km_origin *origin) {
         pool->unused_count--;
     }
     entry->holders++;
+    entry->coming++;
     return entry;
 }
 
-void km_pool_release(km_origin_entry *entry) {
+static void release(km_origin_entry *entry) {
     km_pool *pool = entry->pool;
     if (--entry->holders > 0)
         return;
     DL_APPEND(pool->unused, entry);
     if (++pool->unused_count > MAX_UNUSED_ORIGINS)
         forget_oldest_unused(pool);
+}
+
+static void end_wait(km_origin_entry *entry, bool is_worth_a_wait) {
+    entry->coming--;
+    entry->is_worth_a_wait = is_worth_a_wait;
+    km_queue_wake(&entry->waiting, entry->pool->share->loop);
+}
+
+/* After a failure each request tries for itself, or they would time out one after another. */
+void km_pool_abandon(km_origin_entry *entry, bool has_failed) {
+    end_wait(entry, entry->is_worth_a_wait && !has_failed);
+    release(entry);
+}
+
+bool km_pool_await(km_pool *pool, const km_origin *origin, km_job *job) {
+    km_origin_entry *entry = find_entry(pool, origin);
+    if (entry == NULL || entry->coming == 0 || !entry->is_worth_a_wait)
+        return false;
+    km_queue_add(&entry->waiting, job);
+    return true;
 }
 
 const km_origin *km_pool_origin(const km_origin_entry *entry) {
@@ -114,7 +140,8 @@ SSL *km_pool_new_tls(km_origin_entry *entry) {
     km_pool *pool = entry->pool;
     if (pool->tls == NULL)
         pool->tls = km_tls_client_context(pool->roots);
-    return km_tls_connect(pool->tls, &entry->origin.host, &entry->session);
+    return km_tls_connect(pool->tls, &entry->origin.host, entry->origin.version != KM_VERSION_HTTP1,
+                          &entry->session);
 }
 
 km_link *km_pool_find(km_pool *pool, const km_origin *origin) {
@@ -139,8 +166,12 @@ static void on_link_state(km_link *link, km_link_state state) {
     km_pool *pool = link->origin->pool;
     unlist(pool, link);
     link->state = state;
+    if (link->is_awaited && (link->capacity > 0 || state == KM_LINK_GONE)) {
+        link->is_awaited = false;
+        end_wait(link->origin, link->capacity >= CAPACITY_WORTH_A_WAIT);
+    }
     if (state == KM_LINK_GONE)
-        km_pool_release(link->origin);
+        release(link->origin);
     if (takes_requests(state))
         DL_PREPEND(link->origin->ready, link);
     if (state == KM_LINK_IDLE) {
@@ -151,10 +182,12 @@ static void on_link_state(km_link *link, km_link_state state) {
 }
 
 km_link *km_pool_adopt(km_origin_entry *entry, km_stream *stream, const km_address *address) {
-    km_link *link = km_h1_link_new(stream);
+    const SSL *tls = km_stream_tls(stream);
+    bool is_http2 = tls != NULL ? km_tls_chose_http2(tls) : entry->origin.version == KM_VERSION_HTTP2;
+    km_link *link = (is_http2 ? km_h2_link_new : km_h1_link_new)(stream);
     link->on_state = on_link_state;
     link->origin = entry;
     link->address = *address;
-    entry->holders++;
+    link->is_awaited = true;
     return link;
 }

@@ -10,10 +10,17 @@
 typedef struct km_pool km_pool;
 typedef struct km_origin_entry km_origin_entry;
 
+typedef enum {
+    KM_VERSION_ANY, /* what TLS negotiates; HTTP/1.1 without it */
+    KM_VERSION_HTTP1,
+    KM_VERSION_HTTP2, /* without TLS, for a client that knew the origin to speak it */
+} km_http_version;
+
 typedef struct {
     km_host host;
     uint16_t port;
     bool is_tls;
+    km_http_version version;
 } km_origin;
 
 km_pool *km_pool_new(km_share *share, X509_STORE *roots);
@@ -24,9 +31,13 @@ km_share *km_pool_share(const km_pool *pool);
 /* A connection that can take a request now, or NULL. The caller checks its address before opening a leg. */
 km_link *km_pool_find(km_pool *pool, const km_origin *origin);
 
-/* For whoever makes a new connection: hold the origin's entry, and release it when done. */
-km_origin_entry *km_pool_hold(km_pool *pool, const km_origin *origin);
-void km_pool_release(km_origin_entry *entry);
+/* True if a connection that may take many requests is on its way. `job` then runs when it has come, or
+ * failed. */
+bool km_pool_await(km_pool *pool, const km_origin *origin, km_job *job);
+
+/* For whoever makes a new connection: begin, and then adopt or abandon. */
+km_origin_entry *km_pool_begin(km_pool *pool, const km_origin *origin);
+void km_pool_abandon(km_origin_entry *entry, bool has_failed);
 const km_origin *km_pool_origin(const km_origin_entry *entry);
 SSL *km_pool_new_tls(km_origin_entry *entry);
 /* Takes over a stream that is ready for HTTP. Open a leg on the link at once. */

@@ -11,22 +11,35 @@ typedef struct {
     size_t sockets, max_sockets;
     size_t client_sockets;
     size_t bytes, max_bytes;
+    km_queue waiting; /* for it to be spent no longer */
 } km_share;
+
+#define KM_SHARE_SPENT_REASON "this run is at its limit of 256 MiB in the proxy"
+
+/* The budget is defended in three steps. When it is tight, data moves in small pieces. */
+static inline bool km_share_is_tight(const km_share *share) {
+    return share->bytes > share->max_bytes / 2;
+}
+
+/* When it is spent, nothing new is taken on. What is left lets open transfers go on. */
+static inline bool km_share_is_spent(const km_share *share) {
+    return share->bytes > share->max_bytes / 4 * 3;
+}
+
+/* When it is overdrawn, what can't be made to wait is refused. */
+static inline bool km_share_is_overdrawn(const km_share *share) {
+    return share->bytes > share->max_bytes / 8 * 7;
+}
+
+/* How much may wait to be sent to one receiver before its source is paused. */
+static inline size_t km_share_queue_limit(const km_share *share) {
+    return km_share_is_tight(share) ? 1 : KM_KIB(32);
+}
 
 /* Brings one holder's part of the total, kept in `*charged`, up to date. */
 static inline void km_share_charge(km_share *share, size_t *charged, size_t bytes) {
     share->bytes = share->bytes - *charged + bytes;
     *charged = bytes;
-}
-
-/* From here on streams move data in small steps, which lets every open one finish within the budget. */
-static inline bool km_share_is_tight(const km_share *share) {
-    return share->bytes > share->max_bytes / 2;
-}
-
-#define KM_SHARE_SPENT_REASON "this run is at its limit of 256 MiB in the proxy"
-
-/* From here on nothing new is taken on. */
-static inline bool km_share_is_spent(const km_share *share) {
-    return share->bytes > share->max_bytes / 4 * 3;
+    if (share->waiting.first != NULL && !km_share_is_spent(share))
+        km_queue_wake(&share->waiting, share->loop);
 }

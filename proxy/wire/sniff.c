@@ -11,7 +11,7 @@ static bool may_be_in_method(char c) {
 static km_sniffed sniff_method(km_slice bytes) {
     for (size_t i = 0; i < bytes.len; i++) {
         if (bytes.ptr[i] == ' ' && i > 0)
-            return KM_SNIFF_HTTP;
+            return km_slice_starts(bytes, KM_SLICE("PRI ")) ? KM_SNIFF_HTTP2 : KM_SNIFF_HTTP1;
         if (i == MAX_METHOD_BYTES || !may_be_in_method(bytes.ptr[i]))
             return KM_SNIFF_OTHER;
     }

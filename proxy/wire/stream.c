@@ -12,7 +12,8 @@ enum {
     LINGER_MS = 5000,
     /* Probes notice a peer that vanished, and keep a silent stream's place in NAT tables. */
     ORIGIN_PROBE_SECONDS = 60,
-    HALF_CLOSED_PROBE_SECONDS = 5,
+    CLIENT_PROBE_SECONDS = 5,
+    MAX_OFFERS_A_TURN = 4, /* so that a client with many requests queued keeps nobody else waiting */
     /* What OpenSSL holds for a connection: at rest, and with its handshake's buffers. */
     TLS_BYTES = 16 * 1024,
     HANDSHAKE_BYTES = 64 * 1024,
@@ -24,6 +25,7 @@ static void set_option(int fd, int level, int name, int value) {
 
 static void probe_when_silent(int fd, int seconds) {
     set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, seconds);
+    set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, seconds);
     set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
 }
 
@@ -39,11 +41,14 @@ static int wanted_events(const km_stream *stream) {
     int events = km_buffer_len(&stream->unsent) > 0 ? UV_WRITABLE : 0;
     if (stream->failure != NULL)
         return events;
-    /* After the peer's end there is nothing to read. Asking for urgent data keeps a reset in view. */
-    if (stream->has_eof)
-        return events == 0 && stream->output == KM_OUTPUT_OPEN ? UV_PRIORITIZED : events;
     /* A paused stream reads until it holds something, so that it notices a peer that goes away. */
-    return stream->is_paused && km_buffer_len(&stream->unread) > 0 ? events : events | UV_READABLE;
+    bool is_held_up =
+        (stream->is_paused || stream->offer_job.queue != NULL) && km_buffer_len(&stream->unread) > 0;
+    if (!stream->has_eof && !is_held_up)
+        return events | UV_READABLE;
+    /* With nothing to read, asking for urgent data keeps a reset in view. */
+    bool awaits_reset = events == 0 && stream->output == KM_OUTPUT_OPEN && stream->is_accepted;
+    return awaits_reset ? UV_PRIORITIZED : events;
 }
 
 static void charge(km_stream *stream) {
@@ -76,14 +81,22 @@ static void on_settle(km_job *job) {
         return;
     charge(stream);
     int events = wanted_events(stream);
-    if (events == UV_PRIORITIZED) /* only a probe tells a peer that has left from one that half-closed */
-        probe_when_silent(stream->fd, HALF_CLOSED_PROBE_SECONDS);
+    if (events == UV_PRIORITIZED && !stream->is_probed) { /* only a probe tells a close from a half-close */
+        probe_when_silent(stream->fd, CLIENT_PROBE_SECONDS);
+        stream->is_probed = true;
+    }
     km_watch_set(stream->watch, events);
 }
 
 static void on_offer(km_job *job) {
     km_stream *stream = KM_OWNER(job, km_stream, offer_job);
-    km_stream_offer(stream);
+    km_loop *loop = stream->share->loop;
+    stream->offers_this_turn = stream->offer_turn == loop->turn ? stream->offers_this_turn + 1 : 1;
+    stream->offer_turn = loop->turn;
+    if (stream->offers_this_turn > MAX_OFFERS_A_TURN)
+        km_defer_to_next_turn(loop, job);
+    else
+        km_stream_offer(stream);
     km_stream_defer_settle(stream);
 }
 

@@ -3,6 +3,9 @@
 
 #include "proxy/wire/stream_state.h"
 
+/* TLS answers some messages by itself, which no back-pressure would stop. */
+#define MAX_PROVOKED_BYTES KM_KIB(4)
+
 void km_stream_fail(km_stream *stream, const char *cause) {
     if (stream->failure == NULL)
         stream->failure = cause;
@@ -72,9 +75,13 @@ static void take_encrypted(km_stream *stream, km_slice data) {
         return;
     km_loop *loop = stream->share->loop;
     size_t len = 0;
+    size_t unsent_before = km_buffer_len(&stream->unsent);
     km_cipher_state state = km_cipher_read(&stream->cipher, loop->decrypted, sizeof loop->decrypted, &len);
     if (state == KM_CIPHER_FAILED)
         km_stream_fail(stream, km_cipher_failure(&stream->cipher));
+    stream->provoked_bytes += km_buffer_len(&stream->unsent) - unsent_before;
+    if (stream->provoked_bytes > MAX_PROVOKED_BYTES)
+        km_stream_fail(stream, "it keeps asking to renegotiate TLS");
     if (state == KM_CIPHER_DONE)
         stream->has_eof = stream->is_eof_confirmed = true;
     take_plain(stream, (km_slice){loop->decrypted, len});

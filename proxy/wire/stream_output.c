@@ -10,8 +10,7 @@ km_buffer *km_stream_output(km_stream *stream) {
 
 bool km_stream_is_full(km_stream *stream) {
     size_t queued = km_buffer_len(&stream->unsealed) + km_buffer_len(&stream->unsent);
-    size_t limit = km_share_is_tight(stream->share) ? 1 : KM_KIB(32);
-    bool is_full = queued >= limit || stream->output == KM_OUTPUT_BROKEN;
+    bool is_full = queued >= km_share_queue_limit(stream->share) || stream->output == KM_OUTPUT_BROKEN;
     stream->owes_drain = stream->owes_drain || is_full;
     return is_full;
 }

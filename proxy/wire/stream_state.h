@@ -32,12 +32,15 @@ struct km_stream {
     bool is_lingering; /* closed by its owner, and seeing its last bytes out */
 
     km_buffer unread;
-    bool is_paused;
+    bool is_paused, is_probed;
+    uint64_t offer_turn;
+    unsigned offers_this_turn;
     bool has_eof, is_eof_confirmed, is_eof_told;
     const char *failure;
     bool is_failure_told;
 
     km_buffer unsealed, unsent; /* before and after encryption */
+    size_t provoked_bytes;
     km_output_state output;
     bool owes_drain;
 };

@@ -4,7 +4,9 @@
 
 #include "base/memory.h"
 
-static const unsigned char protocols[] = "\x08http/1.1";
+#define H2 "\x02h2"
+#define HTTP1 "\x08http/1.1"
+static const unsigned char protocols[] = H2 HTTP1;
 
 /* These OpenSSL calls fail only for want of memory. */
 static void require(long result) {
@@ -87,13 +89,21 @@ static void expect_host(SSL *ssl, const km_host *host) {
     require(SSL_set_tlsext_host_name(ssl, host->text));
 }
 
-SSL *km_tls_connect(SSL_CTX *context, const km_host *host, SSL_SESSION **session) {
+SSL *km_tls_connect(SSL_CTX *context, const km_host *host, bool offers_http2, SSL_SESSION **session) {
     SSL *ssl = km_must(SSL_new(context));
     expect_host(ssl, host);
     require(SSL_set_app_data(ssl, session));
-    require(SSL_set_alpn_protos(ssl, protocols, sizeof protocols - 1) == 0);
+    unsigned skipped = offers_http2 ? 0 : sizeof H2 - 1;
+    require(SSL_set_alpn_protos(ssl, protocols + skipped, (unsigned)sizeof protocols - 1 - skipped) == 0);
     if (*session != NULL)
         require(SSL_set_session(ssl, *session));
     SSL_set_connect_state(ssl);
     return ssl;
+}
+
+bool km_tls_chose_http2(const SSL *ssl) {
+    const unsigned char *name = NULL;
+    unsigned len = 0;
+    SSL_get0_alpn_selected(ssl, &name, &len);
+    return km_slice_eq((km_slice){(const char *)name, len}, KM_SLICE("h2"));
 }

@@ -22,4 +22,7 @@ SSL_CTX *km_tls_client_context(X509_STORE *roots);
 /* The handshake succeeds only with a certificate that is valid for `host`. It resumes `*session`, and
  * replaces it when the origin offers a new one, so that slot is for this origin alone and outlives the
  * connection. */
-SSL *km_tls_connect(SSL_CTX *context, const km_host *host, SSL_SESSION **session);
+SSL *km_tls_connect(SSL_CTX *context, const km_host *host, bool offers_http2, SSL_SESSION **session);
+
+/* On either side, after the handshake. */
+bool km_tls_chose_http2(const SSL *ssl);

@@ -147,9 +147,16 @@ def test_the_log_does_not_follow_a_link_that_an_earlier_run_planted(keymoat, lin
     assert victim.read_text() == "untouched"
 
 
-def test_the_log_may_go_to_standard_error(keymoat):
-    result = keymoat.run("true", audit="/dev/stderr")
-    assert [json.loads(line)["kind"] for line in result.stderr.splitlines()] == ["run", "exit"]
+def test_the_log_may_go_to_a_pipe_of_its_own(keymoat):
+    result = keymoat.outside(f"{keymoat.binary} run --audit /dev/fd/3 -- echo hello 3>&1 >/dev/null | cat")
+    assert [json.loads(line)["kind"] for line in output_of(result)] == ["run", "exit"]
+
+
+@pytest.mark.parametrize("options", ["--audit /dev/stderr", "--audit ../log >>../log"])
+def test_a_log_that_the_command_would_inherit_stops_the_launch(keymoat, options):
+    result = keymoat.outside(f"{keymoat.binary} run {options} -- touch ran")
+    assert result.status == 125 and "standard" in result.stderr
+    assert not (keymoat.project / "ran").exists()
 
 
 def test_hostile_text_stays_text(keymoat):

@@ -1,0 +1,15 @@
+#include "proxy/client.h"
+
+#include "proxy/record.h"
+
+void km_client_record(const km_client *client, const km_host *host, const km_verdict *verdict,
+                      const char *protocol, const km_address *address, km_receipt *receipt) {
+    km_run *run = client->run;
+    km_run_record_decision(run, "connect", verdict);
+    km_record_number(run->chain, "conn", client->id);
+    km_record_word(run->chain, "protocol", protocol);
+    km_run_record_target(run, host, client->port);
+    if (address != NULL)
+        km_record_word(run->chain, "address", km_address_format(address).text);
+    km_run_commit(run, receipt);
+}

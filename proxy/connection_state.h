@@ -1,0 +1,35 @@
+/* The inside of a connection, shared by connection.c (its life and records) and greeting.c (its first bytes).
+ */
+#pragma once
+
+#include "proxy/client.h"
+#include "proxy/wire/hello.h"
+#include "proxy/wire/tls.h"
+
+typedef struct km_connection {
+    km_client client;
+    km_stream *stream; /* until a server has it */
+    km_server *server;
+    km_hello *hello;
+    km_tls_greeter greeter;
+    km_verdict *bar;
+    km_receipt receipt;
+    bool is_recorded;
+    bool is_counted; /* its refusals, if any, are counted elsewhere */
+    struct km_connection *prev, *next;
+} km_connection;
+
+/* connection.c */
+/* The rules' verdict on this host and the connection's port, unless the connection is barred. */
+void km_connection_decide(const km_connection *connection, const km_host *host, km_verdict *verdict);
+/* It keeps the first reason that it is barred for. */
+void km_connection_bar(km_connection *connection, const km_verdict *verdict);
+/* Resets a connection that can't be given a readable refusal. If its destination is denied anyway, the
+ * record says that instead. */
+void km_connection_refuse(km_connection *connection, km_code code, const char *reason);
+void km_connection_serve_http(km_connection *connection, bool is_http2);
+void km_connection_relay(km_connection *connection, const km_verdict *verdict);
+void km_connection_end(km_connection *connection);
+
+/* greeting.c */
+void km_connection_greet(km_connection *connection, bool is_allowed);

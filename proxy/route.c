@@ -1,0 +1,109 @@
+#include "proxy/route.h"
+
+static km_flow refuse(km_route *route, const km_error *why) {
+    km_verdict_deny(route->verdict, why->code, "%s", why->reason);
+    return KM_FLOW_REFUSE;
+}
+
+km_flow km_route_survey(km_route *route) {
+    km_machine *machine = &route->run->worker->machine;
+    if (!km_machine_is_fresh(machine, route->job))
+        return KM_FLOW_WAIT;
+    if (machine->failure.code == KM_E_NONE)
+        return KM_FLOW_NEXT;
+    km_verdict_deny(route->verdict, KM_E_UPSTREAM_DNS, "%s", machine->failure.reason);
+    return KM_FLOW_REFUSE;
+}
+
+static km_flow ask_resolver(km_route *route, const km_host *host, km_addresses *out) {
+    const km_policy *policy = route->run->policy;
+    const km_machine *machine = &route->run->worker->machine;
+    km_resolver_settings settings = machine->resolver;
+    if (policy->upstream.dns_count > 0)
+        settings.servers.count = 0;
+    for (size_t i = 0; i < KM_MIN(policy->upstream.dns_count, KM_ADDRESSES_MAX); i++) {
+        settings.ports[i] = policy->upstream.dns[i].port;
+        km_addresses_add(&settings.servers, &policy->upstream.dns[i].address);
+    }
+    km_name_sources sources = {&settings, km_buffer_slice(&machine->hosts_file)};
+    km_error err;
+    km_resolve_state state = km_resolve(route->run->resolver, &sources, host, route->job, out, &err);
+    if (state == KM_RESOLVE_FAILED)
+        return refuse(route, &err);
+    return state == KM_RESOLVE_DONE ? KM_FLOW_NEXT : KM_FLOW_WAIT;
+}
+
+static km_flow resolve(km_route *route, const km_host *host, km_addresses *out) {
+    const km_pinned_host *pinned = km_policy_pinned(route->run->policy, host);
+    out->count = 0;
+    if (host->is_literal)
+        km_addresses_add(out, &host->address);
+    else if (pinned == NULL)
+        return ask_resolver(route, host, out);
+    else
+        for (size_t i = 0; i < pinned->address_count; i++)
+            km_addresses_add(out, &pinned->addresses[i]);
+    return KM_FLOW_NEXT;
+}
+
+static void guard(const km_route *route, const km_address *address, km_verdict *verdict) {
+    const km_run *run = route->run;
+    km_decide_address(run->task, route->host, address, km_machine_own_addresses(&run->worker->machine),
+                      verdict);
+}
+
+static km_flow refuse_address(km_route *route, const km_address *address) {
+    route->address = *address;
+    route->has_address = true;
+    guard(route, address, route->verdict);
+    return KM_FLOW_REFUSE;
+}
+
+/* A refused address is passed over if others remain, unless it is a metadata address, which spoils the whole
+ * answer, or it is a proxy that will choose among them. */
+static km_flow find_passing_addresses(km_route *route, bool must_all_pass) {
+    km_addresses found;
+    km_flow flow = resolve(route, route->host, &found);
+    if (flow != KM_FLOW_NEXT)
+        return flow;
+    for (size_t i = 0; i < found.count; i++) {
+        km_verdict verdict;
+        guard(route, &found.items[i], &verdict);
+        if (verdict.decision == KM_ALLOW)
+            km_addresses_add(&route->way.addresses, &found.items[i]);
+        else if (verdict.code == KM_E_METADATA || must_all_pass)
+            return refuse_address(route, &found.items[i]);
+    }
+    return route->way.addresses.count > 0 ? KM_FLOW_NEXT : refuse_address(route, &found.items[0]);
+}
+
+/* A name in `upstream.hosts` would mean nothing to the proxy. */
+static bool goes_by_proxy(const km_route *route) {
+    const km_policy *policy = route->run->policy;
+    return policy->upstream.has_proxy && km_policy_pinned(policy, route->host) == NULL;
+}
+
+km_flow km_route_find(km_route *route) {
+    const km_policy *policy = route->run->policy;
+    route->way = (km_way){0};
+    route->has_address = false;
+    if (!goes_by_proxy(route))
+        return find_passing_addresses(route, false);
+    if (route->host->is_literal || !policy->upstream.resolves_at_proxy) {
+        km_flow flow = find_passing_addresses(route, true);
+        if (flow != KM_FLOW_NEXT)
+            return flow;
+    }
+    route->way.proxy = &policy->upstream.proxy_host;
+    route->way.proxy_port = policy->upstream.proxy_port;
+    route->way.proxy_authorization = km_buffer_slice(&route->run->proxy_authorization);
+    return resolve(route, route->way.proxy, &route->way.addresses);
+}
+
+bool km_route_may_reuse(const km_route *route, const km_address *address) {
+    if (goes_by_proxy(route))
+        return false;
+    km_verdict verdict;
+    guard(route, address, &verdict);
+    return verdict.decision == KM_ALLOW;
+}

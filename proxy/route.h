@@ -1,0 +1,27 @@
+/* Finds the way to a host that was allowed: its addresses, the guard's word on them, the upstream proxy. */
+#pragma once
+
+#include "proxy/run.h"
+#include "proxy/wire/tunnel.h"
+
+/* What a stage returns. Zero refuses, with the reason in a verdict. One that waits runs again with its job.
+ */
+typedef enum { KM_FLOW_REFUSE, KM_FLOW_WAIT, KM_FLOW_NEXT } km_flow;
+
+typedef struct {
+    km_run *run;
+    const km_host *host;
+    km_job *job;
+    km_verdict *verdict; /* changed only to refuse */
+
+    km_way way;
+    bool has_address;
+    km_address address; /* the one that the guard refused; its user may keep the one in use here */
+} km_route;
+
+/* The machine's resolver settings and own addresses, which the other two need. */
+km_flow km_route_survey(km_route *route);
+/* Fills in `way`. */
+km_flow km_route_find(km_route *route);
+/* May a connection that was made earlier, directly, be used again? */
+bool km_route_may_reuse(const km_route *route, const km_address *address);
