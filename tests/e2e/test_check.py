@@ -29,7 +29,7 @@ def test_the_sample_passes_without_keys_once_its_ca_can_be_read(keymoat, ca):
     assert damaged.status == 2 and "corp.pem" in damaged.stderr
     keymoat.write("conf/corp.pem", ca.path.read_text())
     result = keymoat.cli("check", "--policy", "conf/policy.yaml")
-    assert (result.status, result.stdout) == (0, f"{policy} is valid: 2 tasks, 3 secrets; 4 tests passed\n")
+    assert (result.status, result.stdout) == (0, f"{policy} is valid: 2 tasks, 3 secrets; 6 tests passed\n")
 
 
 def test_each_failed_test_is_shown_with_its_place(keymoat):
@@ -107,3 +107,10 @@ def test_an_unreadable_policy_is_not_an_absent_one(keymoat, closed):
 def test_the_policy_can_be_a_pipe(keymoat):
     result = keymoat.cli("check", "--policy", "/dev/stdin", input="version: 1")
     assert (result.status, result.stdout) == (0, "/dev/stdin is valid: 1 task, 0 secrets; no tests\n")
+
+
+@pytest.mark.parametrize("policy", [{}, {"tasks": {}}])
+def test_a_policy_with_no_tasks_has_a_default_one_that_denies(keymoat, policy):
+    tests = [{"request": "GET https://api.example.test/", "expect": "deny", "task": "default"}]
+    assert keymoat.cli("check", "--task", "default", policy={**policy, "tests": tests}).status == 0
+    assert keymoat.cli("check", "--task", "other", policy=policy).status == 2

@@ -10,7 +10,7 @@ POLICY = {
         "default": {
             "secrets": ["KEY"],
             "allow": [{"id": "read", "host": "api.example.test", "methods": ["GET"], "paths": ["/v1/**"]},
-                      "local.test", "10.0.0.1"],
+                      "local.test", "10.0.0.1", {"id": "db", "host": "db.test:5432", "protocol": "tcp"}],
             "deny": [{"host": "api.example.test", "paths": ["/v1/admin/**"]}],
         },
         "local": {"allow": ["local.test"], "private": ["127.0.0.0/8"]},
@@ -38,6 +38,8 @@ def test_the_decision_comes_first_and_needs_no_key_or_network(keymoat, world):
     ("GET http://0xa9fea9fe/", "metadata", None),
     ("GET http://10.0.0.1/", "private-address", None),
     ("GET http://local.test/", "private-address", None),
+    ("CONNECT tcp://db.test:5432", "allowed", "db"),
+    ("CONNECT tls://api.example.test", "protocol-not-allowed", None),
     ("--task local GET http://local.test/", "allowed", "allow[0]"),
     ("--task local GET https://api.example.test/v1/x", "host-not-allowed", None),
 ])

@@ -162,6 +162,10 @@ def test_a_process_that_hangs_is_ended(keymoat):
     "echo 'proxy/run.c:1:2: runtime error: signed integer overflow' >&2",
     "echo '*** stack smashing detected ***: terminated' >&2",
     "echo 'keymoat: lost the proxy' >&2",
+    "echo 'keymoat: internal error: something is still open' >&2",
+    "echo 'keymoat: keymoat-proxy died of signal 11 (Segmentation fault)' >&2",
+    "echo 'keymoat: keymoat-keeper died of signal 9 (Killed)' >&2",
+    "echo 'keymoat: keymoat-proxy failed with status 1' >&2",
 ])
 def test_a_crash_or_sanitizer_report_fails_the_test(ca, user, monkeypatch, script):
     monkeypatch.setattr(keymoat_module, "installed_binary", lambda: "/bin/sh")

@@ -229,3 +229,12 @@ def test_denials_are_summed_up_with_their_option_unless_quiet(keymoat):
     assert "denied denied.example.test:443 (host-not-allowed" in summary
     assert "--allow denied.example.test" in summary
     assert keymoat.run(fetch, ["--quiet"]).stderr == ""
+
+
+@pytest.mark.parametrize("helper", ["keymoat-proxy", "keymoat-keeper"])
+def test_the_death_of_a_helper_is_told(keymoat, helper):
+    run = keymoat.start("echo ready; cat")
+    run.read_line()
+    os.kill(run.child(helper), signal.SIGKILL)
+    assert f"keymoat: {helper} died of signal 9 (Killed)\n" in run.wait().stderr
+    assert keymoat.run("true").stderr == ""

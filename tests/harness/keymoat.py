@@ -24,9 +24,11 @@ _CRASH_SIGNALS = (signal.SIGILL, signal.SIGTRAP, signal.SIGABRT, signal.SIGBUS, 
 # Confined processes can't write a report file, so standard error is the only witness.
 _CRASH_REPORT = re.compile("|".join([
     r"\w+Sanitizer", r": runtime error: ", r"\*\*\* .* \*\*\*: terminated", r"Assertion .* failed",
-    r"(malloc|free|realloc)\(\): ", r"double free or corruption"]))
-# Without the sanitizers, this is all that shows of a helper's death.
-_LOST_HELPER = re.compile(r"lost the proxy|keeper process has ended")
+    r"(malloc|free|realloc)\(\): ", r"double free or corruption", r"keymoat: internal error",
+    r"keymoat: .* died of signal (?!9 )"]))
+# These are also what a test causes by killing a helper.
+_LOST_HELPER = re.compile(
+    r"lost the proxy|keeper process has ended|keymoat: .* (died of signal 9 |failed with status)")
 
 
 @functools.cache

@@ -24,6 +24,9 @@ tasks:
         methods: [GET, HEAD]
         paths: ["/repos/acme/**"]
         subdomains: true
+        protocol: http
+      - {host: db.example.test, ports: [5432], protocol: tcp}
+      - {host: pinned.example.test, protocol: tls}
     deny:
       - old.api.example.test
       - {id: no-admin, host: api.example.test, paths: ["/admin/**"]}
@@ -41,6 +44,9 @@ upstream:
   hosts:
     model.test: 127.0.0.1
     docs.example.test: [203.0.113.7, "2001:db8::7"]
+  proxy: http://proxy.example.test:3128
+  proxy_auth: env:PROXY_LOGIN
+  resolve: proxy
 dns:
   range: 100.96.0.0/16
 tests:
@@ -48,3 +54,5 @@ tests:
   - {request: "DELETE https://git.example.test/repos/acme/app", expect: deny}
   - {request: "GET https://api.example.test/admin/users", expect: deny}
   - {request: "POST http://model.test:11434/chat", expect: allow, task: local}
+  - {request: "CONNECT tcp://db.example.test:5432", expect: allow}
+  - {request: "CONNECT tls://pinned.example.test", expect: allow}
