@@ -85,7 +85,7 @@ def test_the_sample_of_format_1_verifies(keymoat, pytestconfig):
     sample = keymoat.write("sample.jsonl", (pytestconfig.rootpath / "tests/samples/audit-v1.jsonl").read_bytes())
     assert keymoat.cli("log", "verify", sample).status == 0
     assert {record["kind"] for record in Log.read(sample)} == {
-        "run", "dns", "connect", "request", "response", "alert", "exit"}
+        "run", "dns", "connect", "request", "response", "close", "alert", "exit"}
 
 
 @contextlib.contextmanager
