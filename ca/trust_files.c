@@ -5,6 +5,7 @@
 #include <openssl/x509.h>
 
 #include "base/memory.h"
+#include "ca/bundle.h"
 #include "ca/failure.h"
 
 #define JKS_MAGIC 0xfeedfeedU
@@ -52,27 +53,47 @@ static bool add_keystore_checksum(km_buffer *keystore) {
     return true;
 }
 
-static bool add_keystore(km_buffer *out, X509 *certificate) {
+static void add_keystore_entry(km_buffer *out, const char *alias, km_slice der) {
+    add_big_endian(out, JKS_TRUSTED_CERTIFICATE, 4);
+    add_counted(out, km_slice_of(alias), 2);
+    add_big_endian(out, 0, 8); /* the entry's date, which plays no part in trust */
+    add_counted(out, KM_SLICE("X.509"), 2);
+    add_counted(out, der, 4);
+}
+
+/* Returns how many. A root with trust settings is left out, as Java would ignore its limits. */
+static size_t add_keystore_roots(km_buffer *out, km_slice roots) {
+    for (size_t count = 0;;) {
+        KM_AUTO(km_bundle_entry_drop) km_bundle_entry root = {0};
+        km_bundle_step step = km_bundle_next(&roots, &root);
+        if (step == KM_BUNDLE_END)
+            return count;
+        if (step == KM_BUNDLE_ENTRY && !root.has_trust_settings) {
+            KM_AUTO(km_free_drop) char *alias = km_format("root-%zu", ++count);
+            add_keystore_entry(out, alias, (km_slice){(const char *)root.der, (size_t)root.len});
+        }
+    }
+}
+
+static bool add_keystore(km_buffer *out, X509 *certificate, km_slice roots) {
     unsigned char *der = NULL;
     int len = i2d_X509(certificate, &der);
     if (len <= 0)
         return false;
+    KM_AUTO(km_buffer_drop) km_buffer entries = {0};
+    add_keystore_entry(&entries, "keymoat", (km_slice){(const char *)der, (size_t)len});
+    OPENSSL_free(der);
     add_big_endian(out, JKS_MAGIC, 4);
     add_big_endian(out, JKS_VERSION, 4);
-    add_big_endian(out, 1, 4); /* entries */
-    add_big_endian(out, JKS_TRUSTED_CERTIFICATE, 4);
-    add_counted(out, KM_SLICE("keymoat"), 2);
-    add_big_endian(out, 0, 8); /* the entry's date, which plays no part in trust */
-    add_counted(out, KM_SLICE("X.509"), 2);
-    add_counted(out, (km_slice){(const char *)der, (size_t)len}, 4);
-    OPENSSL_free(der);
+    add_big_endian(out, 1 + add_keystore_roots(&entries, roots), 4);
+    km_buffer_add(out, km_buffer_slice(&entries));
     return add_keystore_checksum(out);
 }
 
-KM_RESULT km_trust_files_make(X509 *certificate, km_trust_files *out, km_error *err) {
+KM_RESULT km_trust_files_make(X509 *certificate, km_slice java_roots, km_trust_files *out, km_error *err) {
     *out = (km_trust_files){0};
     if (add_pem(&out->pem, certificate) && set_hashed_name(out, certificate) &&
-        add_keystore(&out->java_keystore, certificate))
+        add_keystore(&out->java_keystore, certificate, java_roots))
         return KM_OK;
     km_trust_files_drop(out);
     return km_fail_openssl(err, "cannot make the files that let clients trust the CA");

@@ -12,5 +12,6 @@ typedef struct {
     km_buffer java_keystore; /* JKS, with Java's default password */
 } km_trust_files;
 
-KM_RESULT km_trust_files_make(X509 *certificate, km_trust_files *out, km_error *err);
+/* `java_roots` is a PEM bundle, possibly empty, for the keystore to hold as well. */
+KM_RESULT km_trust_files_make(X509 *certificate, km_slice java_roots, km_trust_files *out, km_error *err);
 void km_trust_files_drop(km_trust_files *files);

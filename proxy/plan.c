@@ -24,7 +24,10 @@ static json_t *describe_set(const km_run *run) {
 
 KM_RESULT km_plan_describe(const km_run *run, json_t *reply, km_error *err) {
     KM_AUTO(km_trust_files_drop) km_trust_files trust = {0};
-    KM_TRY(km_trust_files_make(km_ca_certificate(run->ca), &trust, err));
+    /* Only on a relayed connection does a client meet an origin's own certificate. */
+    bool relays = run->task->relays_tcp || run->task->relays_tls;
+    km_slice roots = relays ? km_buffer_slice(&run->worker->system_roots) : (km_slice){0};
+    KM_TRY(km_trust_files_make(km_ca_certificate(run->ca), roots, &trust, err));
     json_object_set_new(reply, "run", json_string(run->id));
     json_object_set_new(reply, "pass", describe_passed(run->task));
     json_object_set_new(reply, "set", describe_set(run));

@@ -20,13 +20,13 @@ static KM_RESULT open_log(km_worker *worker, int keeper_socket, km_error *err) {
 
 static KM_RESULT load_roots(km_worker *worker, int keeper_socket, km_error *err) {
     KM_AUTO(km_keeper_answer_drop) km_keeper_answer answer = {0};
-    KM_AUTO(km_buffer_drop) km_buffer system = {0};
     KM_AUTO(km_buffer_drop) km_buffer extra = {0};
     KM_TRY(km_keeper_ask_now(keeper_socket, KM_ASK_ROOTS, &answer, err));
-    KM_TRY(km_keeper_answer_read(&answer, 0, &system, err));
+    KM_TRY(km_keeper_answer_read(&answer, 0, &worker->system_roots, err));
     KM_TRY(km_keeper_answer_read(&answer, 1, &extra, err));
     if (worker->config->roots_path != NULL)
-        KM_TRY(km_roots_add_lazily(worker->roots, km_buffer_slice(&system), worker->config->roots_path, err));
+        KM_TRY(km_roots_add_lazily(worker->roots, km_buffer_slice(&worker->system_roots),
+                                   worker->config->roots_path, err));
     const char *extra_path = worker->config->policy->upstream.ca_path;
     return extra_path != NULL ? km_roots_add(worker->roots, km_buffer_slice(&extra), extra_path, err) : KM_OK;
 }
@@ -70,6 +70,7 @@ bool km_worker_free(km_worker *worker) {
         km_journal_close(&worker->journal);
     km_fd_drop(&worker->log_fd);
     X509_STORE_free(worker->roots);
+    km_buffer_drop(&worker->system_roots);
     free(worker);
     return was_empty;
 }

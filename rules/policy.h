@@ -37,7 +37,7 @@ typedef struct {
     const km_secret_spec *const *secrets;
     size_t secret_count;
     const km_rule_set *allow, *deny;
-    bool relays_tls; /* it has a `tls` rule */
+    bool relays_tcp, relays_tls; /* it has a rule of that protocol */
     const km_range *private_ranges;
     size_t private_count;
     const char *const *env_pass;

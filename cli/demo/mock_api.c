@@ -93,7 +93,7 @@ KM_RESULT km_mock_api_start(const char *real_key, km_buffer *ca_pem, pid_t *chil
     KM_AUTO(km_fd_drop) int listener = -1;
     KM_TRY(km_ca_new("demo API", time(NULL), &ca, err));
     KM_TRY(km_ca_leaf(ca, &host, time(NULL), &api.leaf, err));
-    KM_TRY(km_trust_files_make(km_ca_certificate(ca), &trust, err));
+    KM_TRY(km_trust_files_make(km_ca_certificate(ca), (km_slice){0}, &trust, err));
     km_buffer_add(ca_pem, km_buffer_slice(&trust.pem));
     KM_TRY(listen_on_loopback(&listener, err));
     pid_t started = fork();

@@ -138,6 +138,7 @@ static KM_RESULT finish_allow_rule(km_builder *builder, km_error *err) {
         rule->ports = km_web_ports;
         rule->port_count = rule->protocol == KM_PROTOCOL_TLS ? 1 : KM_COUNT(km_web_ports);
     }
+    builder->draft->task->relays_tcp |= rule->protocol == KM_PROTOCOL_TCP;
     builder->draft->task->relays_tls |= rule->protocol == KM_PROTOCOL_TLS;
     return KM_OK;
 }

@@ -96,7 +96,15 @@ static bool kernel_has_ipv6(void) {
     return probe >= 0 || errno != EAFNOSUPPORT;
 }
 
+/* The proxy tells a client that closed from one that only stopped sending by probing it, and a closed socket
+ * answers probes for this many seconds. It is no control, so a read-only /proc/sys may keep the default. */
+static bool forget_closed_sockets_soon(void) {
+    km_error ignored;
+    return !km_failed(km_file_write("/proc/sys/net/ipv4/tcp_fin_timeout", KM_SLICE("2"), &ignored));
+}
+
 KM_RESULT km_network_build(km_fds *sockets, km_error *err) {
+    forget_closed_sockets_soon();
     KM_TRY(raise_loopback(err));
     KM_TRY(build_family(AF_INET, sockets, err));
     return kernel_has_ipv6() ? build_family(AF_INET6, sockets, err) : KM_OK;

@@ -135,3 +135,10 @@ def test_a_client_that_leaves_with_bytes_unread_is_noticed(keymoat, world):
     world.api.wait_for(lambda: world.api.requests)
     run.write("\n")
     assert "client went away" in run.wait_for_record(kind="response")["aborted"]
+
+
+@pytest.mark.both_users
+def test_a_client_that_closes_while_the_origin_is_silent_is_noticed(keymoat, world):
+    world.api.on("/")(lambda exchange: exchange.stall())
+    run = keymoat.start(script("connect(port=80).sendall(get()); input()"), ["--allow", "api.example.test"])
+    assert "client went away" in run.wait_for_record(kind="response")["aborted"]

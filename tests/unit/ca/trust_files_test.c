@@ -27,7 +27,7 @@ static void every_form_holds_the_certificate(void **state) {
     km_ca *ca = rig_ca("run");
     KM_AUTO(km_trust_files_drop) km_trust_files files = {0};
     km_error err = {0};
-    assert_false(km_failed(km_trust_files_make(km_ca_certificate(ca), &files, &err)));
+    assert_false(km_failed(km_trust_files_make(km_ca_certificate(ca), (km_slice){0}, &files, &err)));
 
     BIO *pem = BIO_new_mem_buf(km_buffer_text(&files.pem), -1);
     X509 *parsed = PEM_read_bio_X509(pem, NULL, NULL, NULL);
@@ -44,7 +44,29 @@ static void every_form_holds_the_certificate(void **state) {
     km_ca_free(ca);
 }
 
+static void the_keystore_holds_further_roots_too(void **state) {
+    (void)state;
+    km_ca *ca = rig_ca("run");
+    km_ca *root = rig_ca("root");
+    KM_AUTO(km_trust_files_drop) km_trust_files of_root = {0};
+    KM_AUTO(km_trust_files_drop) km_trust_files files = {0};
+    km_error err = {0};
+    assert_false(km_failed(km_trust_files_make(km_ca_certificate(root), (km_slice){0}, &of_root, &err)));
+    assert_false(
+        km_failed(km_trust_files_make(km_ca_certificate(ca), km_buffer_slice(&of_root.pem), &files, &err)));
+
+    km_slice keystore = km_buffer_slice(&files.java_keystore);
+    assert_true(km_slice_starts(keystore, KM_SLICE("\xfe\xed\xfe\xed\0\0\0\2\0\0\0\2")));
+    unsigned char *der = NULL;
+    int len = i2d_X509(km_ca_certificate(root), &der);
+    assert_true(km_slice_contains(keystore, (km_slice){(const char *)der, (size_t)len}));
+    OPENSSL_free(der);
+    km_ca_free(root);
+    km_ca_free(ca);
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(every_form_holds_the_certificate)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(every_form_holds_the_certificate),
+                                       cmocka_unit_test(the_keystore_holds_further_roots_too)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
