@@ -70,8 +70,8 @@ static void check_swap(km_fields fields) {
         REQUIRE(km_slice_eq(before->name, after->name));
         REQUIRE(after->is_sensitive == !km_slice_eq(before->value, after->value));
         if (after->is_sensitive) {
-            REQUIRE(km_list_has(KM_SLICE("authorization,x-api-key,api-key,x-goog-api-key,private-token"),
-                                after->name));
+            REQUIRE(is_among(after->name,
+                             KM_SLICE("authorization x-api-key api-key x-goog-api-key private-token")));
             check_credential(before->value, after->value);
         }
     }

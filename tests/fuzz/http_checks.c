@@ -15,13 +15,19 @@ static bool stays_on_its_line(km_slice text) {
     return !km_slice_has(text, '\r') && !km_slice_has(text, '\n') && !km_slice_has(text, '\0');
 }
 
+bool is_among(km_slice name, km_slice words) {
+    while (words.len > 0)
+        if (km_slice_eq_nocase(km_slice_word(&words), name))
+            return true;
+    return false;
+}
+
 void require_safe_fields(km_fields fields) {
     REQUIRE(fields.count <= KM_HEAD_MAX_FIELDS);
     for (size_t i = 0; i < fields.count; i++) {
         const km_field *field = &fields.items[i];
         REQUIRE(is_token(field->name) && stays_on_its_line(field->value));
-        REQUIRE(
-            !km_list_has(KM_SLICE("host,content-length,transfer-encoding,connection,upgrade"), field->name));
+        REQUIRE(!is_among(field->name, KM_SLICE("host content-length transfer-encoding connection upgrade")));
     }
 }
 

@@ -6,3 +6,5 @@
 
 void require_safe_fields(km_fields fields);
 void require_safe_head(const km_head *head);
+/* In any case. */
+bool is_among(km_slice name, km_slice words);

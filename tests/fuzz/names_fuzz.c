@@ -145,18 +145,22 @@ static void resolve_dots_and_slashes(km_slice *rest, km_buffer *out) {
     }
 }
 
-/* Reads `path` as some chain of servers would, with a final slash. */
+static void apply(habit *what, km_buffer *path) {
+    KM_AUTO(km_buffer_drop) km_buffer before = *path;
+    *path = (km_buffer){0};
+    for (km_slice rest = km_buffer_slice(&before); rest.len > 0;)
+        what(&rest, path);
+}
+
+/* Reads `path` as some chain of servers would, with a final slash. Rules take it that one of them decodes. */
 static void read_as_a_server(km_slice path, uint64_t *seed, km_buffer *out) {
-    static habit *const habits[] = {decode,     decode,          fold_case,       turn_backslashes,
-                                    drop_query, drop_parameters, trim_as_windows, resolve_dots_and_slashes};
+    static habit *const habits[] = {decode,          fold_case,       turn_backslashes,        drop_query,
+                                    drop_parameters, trim_as_windows, resolve_dots_and_slashes};
+    size_t count = 1 + rig_random(seed, MAX_HABITS);
+    size_t decoder = rig_random(seed, count);
     km_buffer_add(out, path);
-    for (size_t count = rig_random(seed, MAX_HABITS + 1); count > 0; count--) {
-        KM_AUTO(km_buffer_drop) km_buffer before = *out;
-        *out = (km_buffer){0};
-        habit *apply = RIG_PICK(seed, habits);
-        for (km_slice rest = km_buffer_slice(&before); rest.len > 0;)
-            apply(&rest, out);
-    }
+    for (size_t i = 0; i < count; i++)
+        apply(i == decoder ? decode : RIG_PICK(seed, habits), out);
     km_buffer_add_byte(out, '/');
 }
 

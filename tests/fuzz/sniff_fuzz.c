@@ -19,7 +19,7 @@ static void check(km_slice input) {
     transcript_read(&read, input, (rig_split){0});
     /* llhttp skips empty lines, which are only to be expected between requests. */
     if (read.head_count > 0 && input.ptr[0] != '\r')
-        REQUIRE(first_answer == KM_SNIFF_HTTP);
+        REQUIRE(first_answer == KM_SNIFF_HTTP1);
 }
 
 FUZZ(check)
