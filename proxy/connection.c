@@ -216,8 +216,8 @@ void km_connection_begin(km_run *run, int fd, const km_destination *destination)
 void km_connections_abort(km_run *run) {
     km_error why;
     km_error_set(&why, KM_E_SYSTEM, "the run ended");
-    while (run->connections != NULL) {
-        km_connection *connection = run->connections;
+    for (km_connection *connection = run->connections, *next = NULL; connection != NULL; connection = next) {
+        next = connection->next;
         if (connection->server != NULL)
             connection->server->abort(connection->server, &why);
         else

@@ -51,10 +51,11 @@ static void lend(h2_server *server, km_h2_stream *stream) {
 static void run_stream(km_h2_stream *stream) {
     if (stream->is_due)
         lend(server_of(stream->session), stream);
-    if (stream->failure != NULL)
-        km_h2_stream_tell_failure(stream);
-    if (stream->failure != NULL && stream->is_lent)
+    if (stream->failure != NULL && stream->is_lent) {
         km_h2_stream_discard_unread(stream);
+        stream->has_end = false;
+        km_h2_stream_tell_failure(stream);
+    }
     km_h2_stream_deliver(stream);
 }
 
