@@ -1,4 +1,4 @@
-"""Takes each measure of every contestant in interleaved rounds, and prints medians and ratios."""
+"""Takes each measure of every contestant in interleaved rounds, or of keymoat alone against its target."""
 
 import argparse
 import importlib
@@ -60,16 +60,26 @@ def report(samples, unit):
         print_row(f"{ours} / {peer}", [a / b for a, b in zip(samples[ours], samples[peer])], 2)
 
 
+def report_against_target(stage, measure):
+    for label, figure in measure.figures(stage):
+        print(f"  {label:<18}{figure:>8.1f} {measure.UNIT:<3} (target: under {measure.TARGET}, "
+              f"{'met' if figure < measure.TARGET else 'MISSED'})", flush=True)
+
+
 def main():
     arguments = parse_arguments()
     if fault := network.seal_fault():
         sys.exit(f"bench: the network is not sealed: {fault}. Use `make bench`")
-    print(f"{describe_machine()}\nMedian (least to most) of {arguments.rounds} x {arguments.seconds} s")
+    print(describe_machine())
     with Stage() as stage:
         for name in arguments.only or MEASURES:
             measure = importlib.import_module(f"bench.measures.{name}")
             print(f"\n{measure.TITLE}", flush=True)
-            report(take_samples(stage, measure, arguments), measure.UNIT)
+            if hasattr(measure, "TARGET"):
+                report_against_target(stage, measure)
+            else:
+                print(f"  Median (least to most) of {arguments.rounds} x {arguments.seconds} s")
+                report(take_samples(stage, measure, arguments), measure.UNIT)
 
 
 try:

@@ -66,6 +66,16 @@ def inside(keymoat):
         yield fresh
 
 
+@pytest.fixture(params=["h1-h1", "h1-h2", "h2-h1", "h2-h2"])
+def connect(request, world):
+    """Opens a client's connection: `connect(inside)`. The client's version is first, then the origin's."""
+    client, origin = request.param.split("-")
+    if origin == "h2":
+        world.api.offer_http2()
+    yield Inside.http2 if client == "h2" else Inside.http1
+    assert {each.version for each in world.api.requests} <= {"HTTP/2" if origin == "h2" else "HTTP/1.1"}
+
+
 @pytest.fixture
 def timed(keymoat):
     """The same, with `advance(seconds)` to move the proxy's clocks."""

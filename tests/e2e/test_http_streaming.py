@@ -14,12 +14,6 @@ LARGE = 64 * MIB
 with_and_without_length = pytest.mark.parametrize("is_sized", [True, False], ids=["sized", "unsized"])
 
 
-@pytest.fixture(params=["h1-h1"])
-def connect(request, world):
-    """Opens a client's connection. The parameter has the client's version, and then the origin's."""
-    return lambda inside: inside.http1()
-
-
 def echo(exchange):
     exchange.begin(200, {"content-type": "text/event-stream"})
     for piece in exchange.body_blocks():

@@ -171,9 +171,7 @@ class Exchange:
     def await_abort(self):
         """Reads on until the peer gives up, and notes that in the request's record."""
         self.keeps_alive = False
-        with contextlib.suppress(OSError):
-            while self.reader.read1():
-                pass
+        self._read_to_the_end()
         self.request.is_aborted = True
         self._origin.announce()
 
@@ -204,6 +202,11 @@ class Exchange:
             yield from self._blocks(size)
             _read_line(self.reader)
         self.request.trailers = _parse_fields(read_section(self.reader))
+
+    def _read_to_the_end(self):
+        with contextlib.suppress(OSError):
+            while self.reader.read1():
+                pass
 
     def _blocks(self, size):
         while size > 0:

@@ -9,6 +9,7 @@ import time
 
 from harness.clients import WITH_KEY
 from harness.http1 import Http1
+from harness.http2 import Frames, Http2
 from harness.network import TIMEOUT_S
 from harness.world import API
 
@@ -67,7 +68,8 @@ class Inside(contextlib.ExitStack):
             seen.append(progress())
         return seen[-1]
 
-    def tcp(self, host=API, port=443):
+    def tcp(self, host=API, port=443, is_narrow=False):
+        """If it is narrow, the kernel holds little of what the test doesn't read."""
         if host not in self._addresses:
             self._addresses[host] = self.resolve(host)
         with self._lender_lock:
@@ -75,6 +77,9 @@ class Inside(contextlib.ExitStack):
             sock = self.enter_context(socket.socket(fileno=socket.recv_fds(self._lender, 1, 1)[1][0]))
         sock.settimeout(TIMEOUT_S)
         sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        if is_narrow:
+            sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+            sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_MAXSEG, 1000)
         sock.connect((self._addresses[host], port))
         return sock
 
@@ -99,6 +104,14 @@ class Inside(contextlib.ExitStack):
 
     def http1(self, host=API, port=443):
         return self.enter_context(contextlib.closing(Http1(self.connect(host, port), host)))
+
+    def http2(self, host=API, port=443):
+        """On port 80 it starts with the preface, by prior knowledge."""
+        client = Http2(self.connect(host, port, "h2"), host, "http" if port == 80 else "https")
+        return self.enter_context(contextlib.closing(client))
+
+    def frames(self, host=API, port=443):
+        return Frames(self.connect(host, port, "h2"))
 
     def finish(self):
         """Ends the run, with its connections as they are, and returns its log."""

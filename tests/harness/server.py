@@ -66,9 +66,15 @@ class Server:
 
     def _spawn(self, work, sock):
         def run():
+            with self._owning(sock):
+                work(sock)
+
+        self._start(run)
+
+    def _start(self, work, *arguments):
+        def run():
             try:
-                with self._owning(sock):
-                    work(sock)
+                work(*arguments)
             except (OSError, EOFError):
                 pass  # peers may hang up at any time
             except BaseException:

@@ -1,7 +1,9 @@
-"""What the kernel says that a process holds."""
+"""What a process holds, and what it may."""
 
+import contextlib
 import functools
 import re
+import resource
 from pathlib import Path
 
 from harness.keymoat import installed_binary
@@ -25,3 +27,14 @@ def peak_resident_bytes(pid):
 def is_sanitized():
     """ASan keeps freed memory aside, so there a process's size says nothing."""
     return b"__asan_init" in installed_binary().read_bytes()
+
+
+@contextlib.contextmanager
+def all_descriptors():
+    """Lifts this process's soft limit on descriptors for a while, and gives the hard one."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
+    try:
+        yield hard
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))

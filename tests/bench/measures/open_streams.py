@@ -1,0 +1,52 @@
+"""What the proxy holds for an event stream that is open and quiet."""
+
+import threading
+
+from bench.scene import VERSIONS, Scene
+from harness.usage import KIB, peak_resident_bytes, resident_bytes
+
+STREAMS = 4000
+STREAMS_A_CONNECTION = {"HTTP/1.1": 1, "HTTP/2": 250}
+EVENT = b"data: %s\n\n" % (b"x" * 200)
+TITLE = f"The proxy's memory for each of {STREAMS:,} open streams"
+UNIT = "KiB"
+TARGET = 64
+
+
+def open_stream(scene, client):
+    call = client.send("/events", "POST", scene.headers, bytes(KIB))
+    assert (call.head().status, call.read(len(EVENT))) == (200, EVENT), "a stream did not open"
+    return call
+
+
+def bytes_a_stream(scene):
+    is_measured = threading.Event()
+    scene.callback(is_measured.set)
+
+    @scene.origin.on("/events")
+    def _(exchange):
+        exchange.read_body()
+        exchange.begin(200, {"content-type": "text/event-stream"})
+        exchange.write(EVENT)
+        is_measured.wait()
+        exchange.write(EVENT)
+        exchange.end()
+
+    scene.connect().ask(headers=scene.headers)  # what only the first request allocates is no stream's cost
+    before = resident_bytes(scene.proxy_pid)
+    calls = []
+    while len(calls) < STREAMS:
+        client = scene.connect()
+        calls += (open_stream(scene, client) for _ in range(STREAMS_A_CONNECTION[scene.version]))
+    grown = peak_resident_bytes(scene.proxy_pid) - before
+    is_measured.set()
+    assert all(b"".join(call.pieces) == EVENT for call in calls), "a stream did not stay open"
+    scene.require_relayed(1 + len(calls))
+    return grown / len(calls)
+
+
+def figures(stage):
+    for version in VERSIONS:
+        with Scene(stage, version) as scene:
+            figure = bytes_a_stream(scene)
+        yield version, figure / KIB
