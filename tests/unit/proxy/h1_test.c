@@ -23,7 +23,7 @@ static const passage requests[] = {
 
 static const passage responses[] = {
     {"HTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\n", "HTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\n"},
-    {"HTTP/1.1 204\r\nKeep-Alive: timeout=5\r\n\r\n", "HTTP/1.1 204 \r\n\r\n"},
+    {"HTTP/1.1 204\r\nKeep-Alive: timeout=5\r\n\r\n", "HTTP/1.1 204 No Content\r\n\r\n"},
     {"HTTP/1.1 304 Same\r\nContent-Length: 9\r\n\r\n", "HTTP/1.1 304 Same\r\nContent-Length: 9\r\n\r\n"},
     {"HTTP/1.0 200 OK\r\nConnection: keep-alive\r\nContent-Length: 2\r\n\r\nhi",
      OK "Content-Length: 2\r\n\r\nhi"},
@@ -58,9 +58,10 @@ static void check_random_streams(const passage *passages, size_t count, bool is_
         assert_slice(km_buffer_slice(&sound.written), km_buffer_text(&expected));
 
         static const char damage[] = "\r\n\t :;,0a\x7f\x80";
-        input.data[rig_random(&seed, km_buffer_len(&input))] = RIG_PICK(&seed, damage);
-        transcript damaged = read_every_way(km_buffer_slice(&input), is_of_responses, seed);
-        transcript_drop(&damaged);
+        KM_AUTO(km_buffer_drop) km_buffer damaged = {0};
+        rig_add_damaged(&seed, km_buffer_slice(&input), RIG_PICK(&seed, damage), &damaged);
+        transcript any = read_every_way(km_buffer_slice(&damaged), is_of_responses, seed);
+        transcript_drop(&any);
     }
 }
 

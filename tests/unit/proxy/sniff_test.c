@@ -39,9 +39,8 @@ TEST(any_split_of_a_damaged_opening_gives_the_same_answer) {
     uint64_t seed = 1;
     for (int round = 0; round < 20000; round++) {
         KM_AUTO(km_buffer_drop) km_buffer damaged = {0};
-        km_buffer_add(&damaged, RIG_PICK(&seed, openings).bytes);
-        size_t at = rig_random(&seed, km_buffer_len(&damaged));
-        damaged.data[at] = (char)rig_random(&seed, 256);
+        char byte = (char)rig_random(&seed, 256);
+        rig_add_damaged(&seed, RIG_PICK(&seed, openings).bytes, byte, &damaged);
         km_slice bytes = km_buffer_slice(&damaged);
         assert_int_equal(sniff_in_pieces(bytes, (rig_split){seed, 4}), km_sniff(bytes));
     }
