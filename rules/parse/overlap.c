@@ -1,5 +1,4 @@
-/* What a `tcp` or `tls` rule relays is never read, so nothing that relies on reading may share its traffic.
- */
+/* A `tcp` or `tls` relay is never read, so nothing that relies on reading may share its traffic. */
 #include "rules/parse/builder.h"
 
 /* "*" allows only names, but it denies addresses too. */

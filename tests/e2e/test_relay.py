@@ -258,7 +258,7 @@ def test_the_name_in_sni_decides_whatever_the_address(keymoat, world):
 def test_plain_http_does_not_pass_a_tls_rule(keymoat, world):
     fetch = request("curl", "http://other.example.test/")
     result = keymoat.run(fetch, policy=policy_of({**TLS, "ports": [80]}))
-    assert result.log.one(decision="deny")["code"] == "protocol-not-allowed" and world.other.connections == []
+    assert Reply.of(result).refusal == (403, "protocol-not-allowed") and world.other.connections == []
     assert Reply.of(keymoat.outside(fetch)).status == 200
 
 

@@ -54,10 +54,11 @@ def test_it_sees_no_key_and_the_origin_is_still_verified(keymoat, world, corpora
     assert world.other.requests == []
 
 
-@pytest.mark.parametrize("url", ["http://proxy.corp.test:3129", "http://nowhere.corp.test:3128"])
-def test_when_it_is_down_there_is_no_direct_connection(keymoat, world, corporate, url):
+@pytest.mark.parametrize("url, code", [("http://proxy.corp.test:3129", "upstream-connect"),
+                                       ("http://nowhere.corp.test:3128", "upstream-dns")])
+def test_when_it_is_down_there_is_no_direct_connection(keymoat, world, corporate, url, code):
     reply = Reply.of(keymoat.run(GET_API, policy=policy_of(proxy=url)))
-    assert reply.refusal == (502, "upstream-connect") and "corp.test" in reply.error["message"]
+    assert reply.refusal == (502, code) and "corp.test" in reply.error["message"]
     assert world.api.connections == []
     assert Reply.of(keymoat.run(GET_API, ["--allow", world.api.name])).status == 200
 
