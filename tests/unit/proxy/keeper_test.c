@@ -16,7 +16,7 @@ static km_keeper_answer ask(const keeper_rig *rig, km_ask what, uint32_t index) 
 static void assert_secret_is_refused(const keeper_rig *rig, uint32_t index) {
     KM_AUTO(km_keeper_answer_drop) km_keeper_answer answer = ask(rig, KM_ASK_SECRET, index);
     assert_int_equal(answer.error.code, KM_E_SECRET_UNAVAILABLE);
-    assert_string_equal(answer.error.reason, "it does not belong to task default");
+    assert_string_equal(answer.error.reason, "it does not belong to this task");
     assert_int_equal(answer.fds.count, 0);
 }
 
