@@ -9,7 +9,7 @@
 enum { MIN_CAPACITY = 256 };
 
 static void wipe(const km_buffer *buffer, size_t from, size_t len) {
-    if (buffer->is_sensitive && len > 0)
+    if (buffer->is_sensitive && buffer->data != NULL)
         explicit_bzero(buffer->data + from, len);
 }
 
@@ -20,7 +20,7 @@ void km_buffer_grow(km_buffer *buffer, size_t room) {
         km_out_of_memory();
     size_t capacity = KM_MAX(content.len + KM_MAX(room, content.len), MIN_CAPACITY);
     char *data = km_must(malloc(capacity));
-    if (content.len > 0)
+    if (content.ptr != NULL)
         memcpy(data, content.ptr, content.len);
     km_buffer_drop(buffer);
     buffer->data = data;

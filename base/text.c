@@ -55,16 +55,23 @@ static size_t plain_json_prefix(km_slice text) {
     return len;
 }
 
+/* Not printf: the sandbox chooses how many of these there are. */
+static void add_escape(km_buffer *out, km_slice prefix, uint32_t number, unsigned digits) {
+    km_buffer_add(out, prefix);
+    while (digits-- > 0)
+        km_buffer_add_byte(out, hex_digits[number >> (4 * digits) & 0xf]);
+}
+
 /* Returns how many bytes of `text` the character took. */
 static size_t escape_json_character(km_buffer *out, km_slice text) {
     uint32_t character = 0;
     size_t len = decode(text, &character);
     if (len == 0)
-        km_buffer_format(out, "\\\\x%02x", (uint8_t)text.ptr[0]);
+        add_escape(out, KM_SLICE("\\\\x"), (uint8_t)text.ptr[0], 2);
     else if (character == '"' || character == '\\')
-        km_buffer_format(out, "\\%c", (char)character);
+        km_buffer_add(out, (km_slice){(const char[]){'\\', (char)character}, 2});
     else if (steers_display(character))
-        km_buffer_format(out, "\\u%04x", character);
+        add_escape(out, KM_SLICE("\\u"), character, 4);
     else
         km_buffer_add(out, km_slice_take(text, len));
     return KM_MAX(len, 1);
@@ -89,7 +96,7 @@ void km_text_add_printable(km_buffer *out, km_slice text) {
         uint32_t character = 0;
         size_t len = decode(text, &character);
         if (len == 0 || steers_display(character)) {
-            km_buffer_format(out, "\\x%02x", (uint8_t)text.ptr[0]);
+            add_escape(out, KM_SLICE("\\x"), (uint8_t)text.ptr[0], 2);
             len = 1;
         } else {
             km_buffer_add(out, km_slice_take(text, len));

@@ -11,14 +11,14 @@
 #define JKS_MAGIC 0xfeedfeedU
 enum { JKS_VERSION = 2, JKS_TRUSTED_CERTIFICATE = 2 };
 
-static bool add_pem(km_buffer *out, X509 *certificate) {
+static void add_pem(km_buffer *out, km_slice der) {
     BIO *memory = km_must(BIO_new(BIO_s_mem()));
+    if (PEM_write_bio(memory, PEM_STRING_X509, "", (const unsigned char *)der.ptr, (long)der.len) <= 0)
+        km_out_of_memory();
     char *text = NULL;
-    long len = PEM_write_bio_X509(memory, certificate) ? BIO_get_mem_data(memory, &text) : 0;
-    if (len > 0)
-        km_buffer_add(out, (km_slice){text, (size_t)len});
+    long len = BIO_get_mem_data(memory, &text);
+    km_buffer_add(out, (km_slice){text, (size_t)len});
     BIO_free(memory);
-    return len > 0;
 }
 
 static bool set_hashed_name(km_trust_files *out, X509 *certificate) {
@@ -61,39 +61,42 @@ static void add_keystore_entry(km_buffer *out, const char *alias, km_slice der) 
     add_counted(out, der, 4);
 }
 
-/* Returns how many. A root with trust settings is left out, as Java would ignore its limits. */
-static size_t add_keystore_roots(km_buffer *out, km_slice roots) {
+/* Returns how many. Each is encoded again, as its file may also hold a private key. One with trust settings
+ * is left out, as most clients would ignore its limits. */
+static size_t add_roots(km_slice roots, km_buffer *keystore_entries, km_buffer *pem) {
     for (size_t count = 0;;) {
         KM_AUTO(km_bundle_entry_drop) km_bundle_entry root = {0};
         km_bundle_step step = km_bundle_next(&roots, &root);
         if (step == KM_BUNDLE_END)
             return count;
         if (step == KM_BUNDLE_ENTRY && !root.has_trust_settings) {
+            km_slice der = {(const char *)root.der, (size_t)root.len};
             KM_AUTO(km_free_drop) char *alias = km_format("root-%zu", ++count);
-            add_keystore_entry(out, alias, (km_slice){(const char *)root.der, (size_t)root.len});
+            add_keystore_entry(keystore_entries, alias, der);
+            add_pem(pem, der);
         }
     }
 }
 
-static bool add_keystore(km_buffer *out, X509 *certificate, km_slice roots) {
+static bool add_certificates(km_trust_files *out, X509 *certificate, km_slice roots) {
     unsigned char *der = NULL;
     int len = i2d_X509(certificate, &der);
     if (len <= 0)
         return false;
     KM_AUTO(km_buffer_drop) km_buffer entries = {0};
     add_keystore_entry(&entries, "keymoat", (km_slice){(const char *)der, (size_t)len});
+    add_pem(&out->pem, (km_slice){(const char *)der, (size_t)len});
     OPENSSL_free(der);
-    add_big_endian(out, JKS_MAGIC, 4);
-    add_big_endian(out, JKS_VERSION, 4);
-    add_big_endian(out, 1 + add_keystore_roots(&entries, roots), 4);
-    km_buffer_add(out, km_buffer_slice(&entries));
-    return add_keystore_checksum(out);
+    add_big_endian(&out->java_keystore, JKS_MAGIC, 4);
+    add_big_endian(&out->java_keystore, JKS_VERSION, 4);
+    add_big_endian(&out->java_keystore, 1 + add_roots(roots, &entries, &out->roots_pem), 4);
+    km_buffer_add(&out->java_keystore, km_buffer_slice(&entries));
+    return add_keystore_checksum(&out->java_keystore);
 }
 
-KM_RESULT km_trust_files_make(X509 *certificate, km_slice java_roots, km_trust_files *out, km_error *err) {
+KM_RESULT km_trust_files_make(X509 *certificate, km_slice roots, km_trust_files *out, km_error *err) {
     *out = (km_trust_files){0};
-    if (add_pem(&out->pem, certificate) && set_hashed_name(out, certificate) &&
-        add_keystore(&out->java_keystore, certificate, java_roots))
+    if (set_hashed_name(out, certificate) && add_certificates(out, certificate, roots))
         return KM_OK;
     km_trust_files_drop(out);
     return km_fail_openssl(err, "cannot make the files that let clients trust the CA");
@@ -101,5 +104,6 @@ KM_RESULT km_trust_files_make(X509 *certificate, km_slice java_roots, km_trust_f
 
 void km_trust_files_drop(km_trust_files *files) {
     km_buffer_drop(&files->pem);
+    km_buffer_drop(&files->roots_pem);
     km_buffer_drop(&files->java_keystore);
 }

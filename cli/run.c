@@ -54,14 +54,15 @@ const km_command km_command_run = {
     .name = "run",
     .operands = "-- COMMAND...",
     .summary = "Run a command in a sandbox whose only network is the proxy",
-    .details = "The command finds a fake in each secret's variable, and the proxy swaps in the real key on\n"
-               "the way to that secret's hosts. Whatever is not allowed is refused; everything is logged.\n"
-               "\n"
-               "  KEY=... keymoat run --secret KEY@api.example.test -- \\\n"
-               "      sh -c 'curl -H \"x-api-key: $KEY\" https://api.example.test/v1'\n"
-               "\n"
-               "Exits with the command's status (128+N for signal N), or 125 if keymoat could not start or\n"
-               "keep the sandbox, 126 if the command can't be run, 127 if it was not found.\n",
+    .details =
+        "The command finds a fake in each secret's variable, and the proxy swaps in the real key on\n"
+        "the way to that secret's hosts. Whatever is not allowed is refused; everything is logged.\n"
+        "\n"
+        "  KEY=... keymoat run --secret KEY@api.example.test -- \\\n"
+        "      sh -c 'curl -H \"x-api-key: $KEY\" https://api.example.test/v1'\n"
+        "\n"
+        "Exits with the command's status (128+N for signal N), or 125 if keymoat could not start or\n"
+        "keep the sandbox, 126 if the command can't be run, 127 if it was not found, 137 at a limit.\n",
     .takes = KM_TAKES_POLICY | KM_TAKES_LAUNCH,
     .wraps_command = true,
     .usage_status = KM_EXIT_NO_SANDBOX,

@@ -26,15 +26,16 @@ KM_RESULT km_plan_describe(const km_run *run, json_t *reply, km_error *err) {
     KM_AUTO(km_trust_files_drop) km_trust_files trust = {0};
     /* Only on a relayed connection does a client meet an origin's own certificate. */
     bool relays = run->task->relays_tcp || run->task->relays_tls;
-    km_slice roots = relays ? km_buffer_slice(&run->worker->system_roots) : (km_slice){0};
+    km_slice roots = relays ? km_buffer_slice(&run->worker->roots_pem) : (km_slice){0};
     KM_TRY(km_trust_files_make(km_ca_certificate(run->ca), roots, &trust, err));
     json_object_set_new(reply, "run", json_string(run->id));
     json_object_set_new(reply, "pass", describe_passed(run->task));
     json_object_set_new(reply, "set", describe_set(run));
-    json_object_set_new(reply, "ca",
-                        json_pack("{s:o, s:s, s:o}", "pem", km_json_from_bytes(km_buffer_slice(&trust.pem)),
-                                  "hashed_name", trust.hashed_name, "java_keystore",
-                                  km_json_from_bytes(km_buffer_slice(&trust.java_keystore))));
+    json_object_set_new(
+        reply, "ca",
+        json_pack("{s:o, s:o, s:s, s:o}", "roots", km_json_from_bytes(km_buffer_slice(&trust.roots_pem)),
+                  "pem", km_json_from_bytes(km_buffer_slice(&trust.pem)), "hashed_name", trust.hashed_name,
+                  "java_keystore", km_json_from_bytes(km_buffer_slice(&trust.java_keystore))));
     json_object_set_new(reply, "hide", km_json_from_strings(&run->worker->config->hide));
     json_object_set_new(reply, "protect", km_json_from_strings(&run->worker->config->protect));
     return KM_OK;

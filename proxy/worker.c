@@ -22,11 +22,13 @@ static KM_RESULT load_roots(km_worker *worker, int keeper_socket, km_error *err)
     KM_AUTO(km_keeper_answer_drop) km_keeper_answer answer = {0};
     KM_AUTO(km_buffer_drop) km_buffer extra = {0};
     KM_TRY(km_keeper_ask_now(keeper_socket, KM_ASK_ROOTS, &answer, err));
-    KM_TRY(km_keeper_answer_read(&answer, 0, &worker->system_roots, err));
+    KM_TRY(km_keeper_answer_read(&answer, 0, &worker->roots_pem, err));
     KM_TRY(km_keeper_answer_read(&answer, 1, &extra, err));
     if (worker->config->roots_path != NULL)
-        KM_TRY(km_roots_add_lazily(worker->roots, km_buffer_slice(&worker->system_roots),
+        KM_TRY(km_roots_add_lazily(worker->roots, km_buffer_slice(&worker->roots_pem),
                                    worker->config->roots_path, err));
+    km_buffer_add_byte(&worker->roots_pem, '\n');
+    km_buffer_add(&worker->roots_pem, km_buffer_slice(&extra));
     const char *extra_path = worker->config->policy->upstream.ca_path;
     return extra_path != NULL ? km_roots_add(worker->roots, km_buffer_slice(&extra), extra_path, err) : KM_OK;
 }
@@ -70,7 +72,7 @@ bool km_worker_free(km_worker *worker) {
         km_journal_close(&worker->journal);
     km_fd_drop(&worker->log_fd);
     X509_STORE_free(worker->roots);
-    km_buffer_drop(&worker->system_roots);
+    km_buffer_drop(&worker->roots_pem);
     free(worker);
     return was_empty;
 }

@@ -11,7 +11,7 @@ typedef struct {
     const km_proxy_config *config;
     size_t sockets_per_run;
     X509_STORE *roots;
-    km_buffer system_roots; /* in PEM */
+    km_buffer roots_pem; /* what they were read from */
     int log_fd;
     km_journal journal;
     km_keeper_client *keeper;

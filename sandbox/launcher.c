@@ -62,6 +62,8 @@ static KM_RESULT ask_finish(km_proxy_link *proxy, km_outcome outcome, bool is_qu
 
 /* Returns the exit status of `run`: a run whose end is not on record has failed. */
 static int finish(km_proxy_link *proxy, km_outcome outcome, bool is_quiet) {
+    if (proxy->end_reason != NULL)
+        outcome = (km_outcome){KM_EXIT_CAPPED, "cap"};
     km_error err;
     bool is_on_record = !proxy->is_broken;
     if (is_on_record && km_failed(ask_finish(proxy, outcome, is_quiet, &err))) {
@@ -70,7 +72,7 @@ static int finish(km_proxy_link *proxy, km_outcome outcome, bool is_quiet) {
     }
     if (proxy->end_reason != NULL)
         km_say("the proxy ended the run: %s", proxy->end_reason);
-    return is_on_record && proxy->end_reason == NULL ? outcome.status : KM_EXIT_NO_SANDBOX;
+    return is_on_record ? outcome.status : KM_EXIT_NO_SANDBOX;
 }
 
 /* The sandbox's init is a fork of the launcher, so the user's environment must be gone from memory. */

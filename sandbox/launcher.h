@@ -4,7 +4,7 @@
 #include "base/strings.h"
 
 /* `run` exits with its command's status, but for these. */
-enum { KM_EXIT_NO_SANDBOX = 125, KM_EXIT_CANNOT_RUN = 126, KM_EXIT_NOT_FOUND = 127 };
+enum { KM_EXIT_NO_SANDBOX = 125, KM_EXIT_CANNOT_RUN = 126, KM_EXIT_NOT_FOUND = 127, KM_EXIT_CAPPED = 137 };
 
 /* The first argument with which the launcher executes itself again. */
 #define KM_LAUNCHER_RESUME "--resume-launch"

@@ -59,6 +59,7 @@ static bool read_reply(const json_t *reply, km_plan *plan) {
     plan->ca_hashed_name = km_json_to_string(json_object_get(ca, "hashed_name"));
     return plan->ca_hashed_name != NULL && strchr(plan->ca_hashed_name, '/') == NULL &&
            km_json_to_bytes(json_object_get(ca, "pem"), &plan->ca_pem) &&
+           km_json_to_bytes(json_object_get(ca, "roots"), &plan->roots_pem) &&
            km_json_to_bytes(json_object_get(ca, "java_keystore"), &plan->java_keystore) &&
            km_json_to_strings(json_object_get(reply, "hide"), &plan->hide) &&
            km_json_to_strings(json_object_get(reply, "protect"), &plan->protect);
@@ -94,6 +95,7 @@ void km_plan_drop(km_plan *plan) {
     km_strings_drop(&plan->hide);
     km_strings_drop(&plan->protect);
     km_buffer_drop(&plan->ca_pem);
+    km_buffer_drop(&plan->roots_pem);
     km_buffer_drop(&plan->java_keystore);
     free(plan->home);
     free(plan->ca_hashed_name);

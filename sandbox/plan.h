@@ -10,6 +10,7 @@ typedef struct {
     km_strings hide, protect;
     char *home; /* the user's, and the path of the empty one inside */
     km_buffer ca_pem, java_keystore;
+    km_buffer roots_pem; /* if empty, the machine's own */
     char *ca_hashed_name;
     km_ports published;
     bool is_quiet;

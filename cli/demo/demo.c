@@ -14,6 +14,9 @@
 
 #define REAL_KEY "sk-REAL-made-up-for-this-demo-0123"
 
+static const char policy_path[] = "../" KM_DEMO_POLICY;
+static const char log_path[] = "../" KM_DEMO_LOG;
+
 static const char policy[] =
     "version: 1\n"
     "secrets:\n"
@@ -62,7 +65,7 @@ static const char *text_of(const json_t *record, const char *name) {
 
 static KM_RESULT show_requests(km_error *err) {
     KM_AUTO(km_buffer_drop) km_buffer log = {0};
-    KM_TRY(km_file_read("../" KM_DEMO_LOG, "the audit log", KM_MIB(1), &log, err));
+    KM_TRY(km_file_read(log_path, "the audit log", KM_MIB(1), &log, err));
     for (km_slice rest = km_buffer_slice(&log); rest.len > 0;) {
         km_slice line = km_slice_cut(&rest, '\n');
         KM_AUTO(km_json_drop) json_t *record = json_loadb(line.ptr, line.len, 0, NULL);
@@ -90,13 +93,13 @@ static KM_RESULT perform(km_error *err) {
     KM_TRY(km_demo_folder_make(km_slice_of(policy), km_buffer_slice(&ca_pem), &folder, err));
 
     puts("A sandbox may call " KM_DEMO_HOST ". Outside, API_KEY=" REAL_KEY);
-    KM_TRY(run_keymoat((const char *const[]){"keymoat", "run", "--quiet", "--policy=../" KM_DEMO_POLICY,
-                                             "--audit=../" KM_DEMO_LOG, "--", "sh", "-c", agent, NULL},
+    KM_TRY(run_keymoat((const char *const[]){"keymoat", "run", "--quiet", "--policy", policy_path, "--audit",
+                                             log_path, "--", "sh", "-c", agent, NULL},
                        err));
     puts("\n5. Each decision went into a hash-chained log before it took effect.");
     KM_TRY(show_requests(err));
     fputs("  ", stdout);
-    return run_keymoat((const char *const[]){"keymoat", "log", "verify", "../" KM_DEMO_LOG, NULL}, err);
+    return run_keymoat((const char *const[]){"keymoat", "log", "verify", log_path, NULL}, err);
 }
 
 static int demo(const km_arguments *arguments) {

@@ -134,7 +134,8 @@ static KM_RESULT apply_guards(const km_view *view, km_error *err) {
 KM_RESULT km_root_build(km_view *view, const km_plan *plan, const km_identity *identity, km_error *err) {
     KM_AUTO(km_buffer_drop) km_buffer host_roots = {0};
     const char *roots_path = km_roots_system_path();
-    if (roots_path != NULL)
+    km_buffer_add(&host_roots, km_buffer_slice(&plan->roots_pem));
+    if (km_buffer_len(&host_roots) == 0 && roots_path != NULL)
         KM_TRY(km_file_read(roots_path, "the system's CA bundle", KM_MIB(16), &host_roots, err));
     mode_t users_mask = umask(022);
     qsort(view->binds, view->bind_count, sizeof *view->binds, compare_binds);

@@ -52,14 +52,18 @@ static void the_keystore_holds_further_roots_too(void **state) {
     KM_AUTO(km_trust_files_drop) km_trust_files files = {0};
     km_error err = {0};
     assert_false(km_failed(km_trust_files_make(km_ca_certificate(root), (km_slice){0}, &of_root, &err)));
+    KM_AUTO(km_buffer_drop) km_buffer saved = {0};
+    km_buffer_format(&saved, "-----BEGIN PRIVATE KEY-----\nAAAA\n-----END PRIVATE KEY-----\n%s",
+                     km_buffer_text(&of_root.pem));
     assert_false(
-        km_failed(km_trust_files_make(km_ca_certificate(ca), km_buffer_slice(&of_root.pem), &files, &err)));
+        km_failed(km_trust_files_make(km_ca_certificate(ca), km_buffer_slice(&saved), &files, &err)));
 
     km_slice keystore = km_buffer_slice(&files.java_keystore);
     assert_true(km_slice_starts(keystore, KM_SLICE("\xfe\xed\xfe\xed\0\0\0\2\0\0\0\2")));
     unsigned char *der = NULL;
     int len = i2d_X509(km_ca_certificate(root), &der);
     assert_true(km_slice_contains(keystore, (km_slice){(const char *)der, (size_t)len}));
+    assert_string_equal(km_buffer_text(&files.roots_pem), km_buffer_text(&of_root.pem));
     OPENSSL_free(der);
     km_ca_free(root);
     km_ca_free(ca);
