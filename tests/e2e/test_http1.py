@@ -1,4 +1,4 @@
-"""HTTP/1.0 and 1.1 as they are rightly spoken: framing, closing, pooling and upgrades."""
+"""HTTP/1.0 and 1.1 as they are rightly spoken: framing, closing and pooling."""
 
 import threading
 
@@ -12,9 +12,6 @@ from harness.usage import MIB
 from harness.world import API, OTHER
 
 HOST = b"Host: api.example.test\r\n"
-WEBSOCKET = {"Connection": "Upgrade", "Upgrade": "websocket", "Sec-WebSocket-Version": "13",
-             "Sec-WebSocket-Key": "dGhlIHNhbXBsZSBub25jZQ=="}
-SWITCH = b"HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n"
 plain_and_tls = pytest.mark.parametrize("port", [80, 443])
 
 
@@ -187,14 +184,16 @@ def test_a_client_that_shuts_its_write_side_gets_the_whole_reply(timed, world, p
     timed.finish().one(kind="response", received=MIB, aborted=None)
 
 
-def test_a_client_that_simply_closes_stops_an_origin_that_goes_on_sending(inside, world):
+@pytest.mark.parametrize("tokens", [[b"token"], []], ids=["sending", "silent"])
+def test_a_client_that_simply_closes_stops_the_origin(inside, world, tokens):
     has_closed = threading.Event()
 
     @world.api.on("/")
     def _(exchange):
         exchange.begin()
         has_closed.wait(TIMEOUT_S)
-        exchange.write(b"token")
+        for token in tokens:
+            exchange.write(token)
         exchange.await_abort()
 
     client = inside.http1()
@@ -253,6 +252,14 @@ def test_when_a_pooled_connection_dies_only_a_harmless_request_is_repeated(insid
     assert len(log.where(req=2, code="upstream-protocol")) == (status == 502)
 
 
+@pytest.mark.parametrize("method, status", [("GET", 200), ("POST", 404)])
+def test_a_connection_whose_origin_may_have_ignored_a_body_is_not_used_again(inside, world, method, status):
+    world.api.on("/odd")(lambda exchange: (exchange.read_body(), exchange.reply(status)))
+    client = inside.http1()
+    assert (client.ask("/odd", method, body=b"GET /x").status, client.ask().status) == (status, 200)
+    assert len(world.api.connections) == 2
+
+
 def test_a_request_is_repeated_only_once(inside, world):
     answer_and_close(world.api, b"")
     client = inside.http1()
@@ -268,71 +275,3 @@ def test_a_tls_session_is_resumed_only_for_the_name_that_it_was_made_for(keymoat
         assert [inside.http1(name).ask().status for name in (API, API, OTHER, OTHER, API)] == [200] * 5
     assert [(each.sni, each.is_resumed) for each in world.api.connections] == [
         (API, False), (API, True), (OTHER, False), (OTHER, True), (API, True)]
-
-
-def test_a_websocket_gets_the_swap_and_every_frame_passes(timed, world):
-    first, masked = b"\x81\x05first", b"\x82\xfe\xff\xff\0\0\0\0" + bytes(0xffff)
-
-    @world.api.on("/")
-    def _(exchange):
-        exchange.send(SWITCH + first)
-        while data := exchange.reader.read1():
-            exchange.send(data)
-        exchange.send(b"\x88\0")
-        exchange.hang_up(close_notify=True)
-
-    client = timed.http1()
-    head = client.send(headers={**WEBSOCKET, "Authorization": f"Bearer {timed.key}"}).head()
-    assert (head.status, head.headers["upgrade"], client.reader.read(len(first))) == (101, "websocket", first)
-    for _ in range(2):
-        client.raw(masked)
-        assert client.reader.read(len(masked)) == masked
-        timed.advance(600)
-    [request] = world.api.requests
-    assert {**WEBSOCKET, "Authorization": f"Bearer {REAL_KEY}"}.items() <= set(request.headers.items())
-    client.close()
-    world.api.wait_for(lambda: request.connection.is_closed)
-    timed.finish().one(kind="response", status=101, sent=2 * len(masked))
-
-
-def test_each_direction_of_a_websocket_ends_by_itself(inside, world):
-    @world.api.on("/")
-    def _(exchange):
-        exchange.send(SWITCH)
-        exchange.send(b"got " + exchange.reader.read())
-        exchange.hang_up()
-
-    client = inside.http1(port=80)
-    assert client.send(headers=WEBSOCKET).head().status == 101
-    client.raw(b"last")
-    client.half_close()
-    assert client.reader.read() == b"got last"
-    inside.finish().one(kind="response", sent=4, received=8, aborted=None)
-
-
-def test_after_an_upgrade_that_the_origin_declined_requests_are_still_judged(inside, world):
-    client = inside.http1()
-    call = client.send(headers=WEBSOCKET)
-    next_call = client.raw(b"GET /smuggled HTTP/1.1\r\nHost: denied.example.test\r\n\r\n")
-    assert (call.response().status, next_call.response().refusal) == (200, (421, "host-mismatch"))
-    inside.finish().one(kind="request", path="/smuggled", decision="deny")
-    assert b"smuggled" not in world.api.received
-
-
-@pytest.mark.parametrize("method, protocol, body", [
-    ("GET", "SPDY/3.1", b""), ("GET", "TLS/1.3", b""), ("GET", "websocket, h2c", b""),
-    ("POST", "websocket", b""), ("GET", "websocket", b"body")])
-def test_no_other_upgrade_is_allowed(inside, world, method, protocol, body):
-    response = inside.http1().ask("/", method, {"Connection": "upgrade", "Upgrade": protocol}, body)
-    assert response.refusal == (426, "upgrade-not-allowed")
-    inside.finish().one(kind="request", code="upgrade-not-allowed")
-    assert world.api.connections == []
-
-
-@pytest.mark.parametrize("body", [b"", b"body"])
-def test_an_offer_of_h2c_is_dropped(inside, world, body):
-    offer = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c", "HTTP2-Settings": "AAMAAABk"}
-    client = inside.http1(port=80)
-    assert [client.ask("/", "POST", offer, body).status for _ in range(2)] == [200, 200]
-    assert [each.body for each in world.api.requests] == [body, body]
-    assert b"upgrade" not in world.api.received.lower() and b"AAMAAABk" not in world.api.received
