@@ -224,3 +224,13 @@ void km_connections_abort(km_run *run) {
             km_connection_end(connection);
     }
 }
+
+bool km_connections_are_delivering(const km_run *run) {
+    for (const km_connection *connection = run->connections; connection != NULL;
+         connection = connection->next) {
+        const km_server *server = connection->server;
+        if (server != NULL && server->is_delivering != NULL && server->is_delivering(server))
+            return true;
+    }
+    return km_stream_any_closing_upstream(&run->share);
+}

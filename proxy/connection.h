@@ -12,3 +12,5 @@ typedef struct {
 /* Takes over `fd`. */
 void km_connection_begin(km_run *run, int fd, const km_destination *destination);
 void km_connections_abort(km_run *run);
+/* Are relays still passing on what the sandbox has sent? */
+bool km_connections_are_delivering(const km_run *run);

@@ -96,7 +96,10 @@ void km_exchange_record_response(km_exchange *exchange, const km_error *broken_b
     add_address(exchange);
     if (exchange->provider_id[0] != '\0')
         km_record_text(run->chain, "request_id", km_slice_of(exchange->provider_id));
+    const char *doubt = exchange->has_doubtful_end
+                            ? "the body ended without TLS's closing alert, so it may be cut short"
+                            : NULL;
     km_run_record_transfer(run, exchange->up.body_bytes, exchange->down.body_bytes, exchange->started_ms,
-                           broken_by != NULL ? broken_by->reason : NULL);
+                           broken_by != NULL ? broken_by->reason : doubt);
     km_run_commit(run, NULL);
 }

@@ -134,6 +134,7 @@ static void on_response_body(void *user, km_slice data) {
 
 static void on_response_end(void *user, km_ending *ending) {
     km_exchange *exchange = user;
+    exchange->has_doubtful_end = ending->is_unconfirmed && exchange->status != 101;
     km_error err;
     after_step(exchange, &exchange->down, km_filter_end(exchange->down.first, ending, &err), &err);
 }

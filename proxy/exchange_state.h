@@ -40,6 +40,7 @@ struct km_exchange {
     km_replay replay;
     km_filter alt_svc_filter;
     unsigned status;
+    bool has_doubtful_end;
     char provider_id[96];
 };
 

@@ -82,11 +82,15 @@ static void meet_tls(km_connection *connection) {
         .on_data = on_hello_data, .on_deadline = on_handshake_deadline, .on_error = on_handshake_failed};
     km_run *run = connection->client.run;
     connection->client.is_tls = true;
+    if (km_share_is_overdrawn(&run->share)) { /* it was admitted earlier, while it cost nothing */
+        km_connection_refuse(connection, KM_E_RATE_LIMITED, KM_SHARE_SPENT_REASON);
+        return;
+    }
     if (!run->task->relays_tls) {
         terminate_tls(connection);
         return;
     }
-    connection->hello = km_hello_new(tls_context(run));
+    connection->hello = km_hello_new(&run->share, tls_context(run));
     km_stream_own(connection->stream, &reading_hello, connection);
     km_stream_set_deadline(connection->stream, KM_HANDSHAKE_TIMEOUT_MS);
 }

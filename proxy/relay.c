@@ -54,8 +54,14 @@ static void finish(relay *self, const char *cause) {
     free(self);
 }
 
+static bool is_delivering(const km_server *base) {
+    const relay *self = KM_OWNER(base, relay, base);
+    return !self->inner.has_ended || km_stream_has_unsent(self->outer.stream);
+}
+
+/* A reset would discard what the kernel has yet to send for a client that ended in order. */
 static void abort_relay(km_server *base, const km_error *why) {
-    finish(KM_OWNER(base, relay, base), why->reason);
+    finish(KM_OWNER(base, relay, base), is_delivering(base) ? why->reason : NULL);
 }
 
 static size_t on_data(void *owner, km_slice data) {
@@ -151,7 +157,7 @@ static void on_resume(km_job *job) {
 km_server *km_relay_serve(const km_client *client, km_stream *stream, const km_verdict *verdict,
                           const km_server_events *events, void *owner) {
     relay *self = KM_NEW(relay);
-    *self = (relay){.base.abort = abort_relay,
+    *self = (relay){.base = {abort_relay, is_delivering},
                     .client = client,
                     .events = events,
                     .owner = owner,

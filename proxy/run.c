@@ -8,7 +8,7 @@
 #include "proxy/connection.h"
 #include "proxy/inlet.h"
 
-enum { MAX_NOTICES = 10 };
+enum { MAX_NOTICES = 10, WIND_DOWN_MS = 10000, WIND_DOWN_STEP_MS = 2 };
 #define MEMORY_BUDGET KM_MIB(256)
 
 static KM_RESULT draw_identity(km_run *run, km_error *err) {
@@ -61,7 +61,31 @@ void km_run_stop(km_run *run) {
         km_say("internal error: run %s ended with %zu bytes still charged to it", run->id, run->share.bytes);
 }
 
+static void on_wind_down_step(void *owner) {
+    km_run *run = owner;
+    km_loop *loop = &run->worker->loop;
+    bool is_delivering = km_connections_are_delivering(run);
+    if (is_delivering && km_loop_now_ms(loop) < run->wind_down_end_ms) {
+        km_timer_start(run->wind_down_timer, WIND_DOWN_STEP_MS);
+        return;
+    }
+    if (is_delivering)
+        run->events->on_notice(run->owner,
+                               "some of what the command sent was still undelivered after 10 s, and is lost");
+    km_run_stop(run);
+    km_defer(loop, KM_PHASE_WORK, run->after_wind_down);
+}
+
+void km_run_wind_down(km_run *run, km_job *then) {
+    km_inlets_close(run);
+    run->after_wind_down = then;
+    run->wind_down_end_ms = km_loop_now_ms(&run->worker->loop) + WIND_DOWN_MS;
+    run->wind_down_timer = km_timer_new(&run->worker->loop, on_wind_down_step, run);
+    on_wind_down_step(run);
+}
+
 void km_run_free(km_run *run) {
+    km_timer_free(run->wind_down_timer);
     km_run_stop(run);
     km_job_cancel(&run->log_cap_job);
     km_chain_free(run->chain);

@@ -49,6 +49,9 @@ typedef struct km_run {
     uint64_t started_ms;
     uint64_t log_day_start_ms, log_day_start_bytes;
     km_job log_cap_job;
+    km_timer *wind_down_timer;
+    uint64_t wind_down_end_ms;
+    km_job *after_wind_down;
     unsigned notices;
     bool has_told_of_log_failure;
 } km_run;
@@ -56,6 +59,9 @@ typedef struct km_run {
 /* `trace` may be NULL. The run has no keys and no network yet. */
 KM_RESULT km_run_new(km_worker *worker, const char *task, const char *trace, const km_run_events *events,
                      void *owner, km_run **out, km_error *err);
+/* For a sandbox that has ended. A command may send on a relayed connection and exit, trusting the kernel to
+ * deliver, so that gets a little time. Then the run is stopped, and `then` runs. */
+void km_run_wind_down(km_run *run, km_job *then);
 /* Cuts its network for good. What was under way gets its closing records. */
 void km_run_stop(km_run *run);
 bool km_run_is_stopped(const km_run *run);

@@ -1,5 +1,6 @@
 #include "proxy/session.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/file.h"
@@ -24,6 +25,8 @@ typedef struct {
     json_int_t id;
     km_key_loader loader;
     km_receipt receipt;
+    int status; /* these two as `finish` gave them */
+    char cause[32];
 } km_session;
 
 static json_t *failure_of(json_int_t id, const km_error *err) {
@@ -134,6 +137,16 @@ static void on_exit_recorded(km_job *job) {
         fail_request(session, &session->worker->journal.failure);
 }
 
+static void on_wound_down(km_job *job) {
+    km_session *session = KM_OWNER(job, km_session, receipt.job);
+    job->run = on_exit_recorded;
+    if (session->stage == STARTED)
+        km_milestone_exit(session->run, session->status, session->cause, &session->receipt);
+    else
+        send_summary(session);
+    session->stage = OVER;
+}
+
 static KM_RESULT finish_run(km_session *session, const json_t *request, km_fds *fds, km_error *err) {
     (void)fds;
     const json_t *status = json_object_get(request, "status");
@@ -141,13 +154,10 @@ static KM_RESULT finish_run(km_session *session, const json_t *request, km_fds *
     if (!json_is_integer(status) || json_integer_value(status) < 0 || json_integer_value(status) > 255 ||
         cause == NULL)
         return km_fail(err, KM_E_CONTROL, "finish needs a status and a cause");
-    km_run_stop(session->run);
-    session->receipt.job.run = on_exit_recorded;
-    if (session->stage == STARTED)
-        km_milestone_exit(session->run, (int)json_integer_value(status), cause, &session->receipt);
-    else
-        send_summary(session);
-    session->stage = OVER;
+    session->status = (int)json_integer_value(status);
+    snprintf(session->cause, sizeof session->cause, "%s", cause);
+    session->receipt.job.run = on_wound_down;
+    km_run_wind_down(session->run, &session->receipt.job);
     return KM_OK;
 }
 

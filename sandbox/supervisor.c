@@ -57,11 +57,14 @@ static void on_signal(supervisor *self) {
               (int)signal.ssi_signo);
 }
 
-/* Stops along with the command, so that the shell gets its terminal back. A full-screen program reads
- * Ctrl-Z as a key and stops itself; away from a terminal, that must not stop the launcher. */
+/* Stops along with the command, so that the shell gets its terminal back, but only at the user's word. A
+ * command that could stop the job could wake by a timer and read what is then typed for the shell. */
 static void on_command_stopped(supervisor *self) {
-    if (!self->is_suspending && tcgetpgrp(STDIN_FILENO) != getpgrp())
+    if (!self->is_suspending) {
+        if (tcgetpgrp(STDIN_FILENO) == getpgrp()) /* or it would hold the terminal, deaf to Ctrl-C */
+            tell_init(self, KM_NOTE_SIGNAL_GROUP, SIGCONT);
         return;
+    }
     self->is_suspending = false;
     sigset_t suspend;
     sigset_t held;

@@ -5,6 +5,11 @@
 
 #include "base/buffer.h"
 
+#define KM_CLIENT_HANDSHAKE_MAX_BYTES KM_KIB(32)
+/* What OpenSSL holds for a connection: at rest, and with the buffers of a handshake, before its messages. */
+#define KM_TLS_RESTING_BYTES KM_KIB(16)
+#define KM_TLS_HANDSHAKING_BYTES KM_KIB(64)
+
 typedef struct {
     SSL *ssl;
     km_slice incoming;

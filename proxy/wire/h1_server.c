@@ -86,7 +86,11 @@ static void send_head(km_leg *leg, const km_head *head) {
                           !head->closes_connection && server->input != UNREADABLE;
     server->is_answered = !head->has_body;
     const char *connection = !server->keeps_alive ? "close" : is_old ? "keep-alive" : NULL;
-    km_h1_write_head(km_stream_output(server->stream), head, server->framing, connection);
+    km_head framed = *head; /* HTTP/2 can end a response at its head, where HTTP/1 needs a length of 0 */
+    if (!head->has_body &&
+        km_response_has_body(head->status, km_slice_eq(server->reader.head.method, KM_SLICE("HEAD"))))
+        framed.has_length = true;
+    km_h1_write_head(km_stream_output(server->stream), &framed, server->framing, connection);
     if (head->status == 101)
         server->input = TUNNELLING;
 }

@@ -15,14 +15,18 @@ static h2_client *client_of(km_h2_session *session) {
     return KM_OWNER(session, h2_client, session);
 }
 
-static void close_session(km_h2_session *session) {
+static void disconnect(km_h2_session *session, km_close_mode mode) {
     km_error why;
     km_error_set(&why, KM_E_UPSTREAM_PROTOCOL, "the connection to the origin was closed");
-    km_h2_session_disconnect(session, KM_CLOSE_CLEAN, &why);
+    km_h2_session_disconnect(session, mode, &why);
+}
+
+static void close_session(km_h2_session *session) {
+    disconnect(session, KM_CLOSE_CLEAN);
 }
 
 static void close_link(km_link *link) {
-    close_session(&KM_OWNER(link, h2_client, link)->session);
+    disconnect(&KM_OWNER(link, h2_client, link)->session, KM_CLOSE_NOW);
 }
 
 /* Until the origin has said how many streams it takes, it gets only the first. */
@@ -34,19 +38,28 @@ static void report_state(km_h2_session *session) {
         link->capacity = KM_MAX(
             1, KM_MIN(KM_H2_MAX_STREAMS, nghttp2_session_get_remote_settings(
                                              session->engine, NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS)));
+    km_link_state at_rest = session->awaits_ping ? KM_LINK_DOUBTFUL : KM_LINK_IDLE;
     if (session->lent_count > 0) {
-        link->on_state(link, session->lent_count < link->capacity && !session->has_goaway ? KM_LINK_OPEN
-                                                                                          : KM_LINK_BUSY);
+        bool has_room = session->lent_count < link->capacity && !session->has_goaway && !session->awaits_ping;
+        link->on_state(link, has_room ? KM_LINK_OPEN : KM_LINK_BUSY);
     } else if (session->has_goaway || !session->has_settings) {
         close_session(session);
-    } else if (link->state != KM_LINK_IDLE) {
+    } else if (link->state != at_rest) {
         km_stream_set_deadline(session->socket, KM_LINK_IDLE_MS);
-        link->on_state(link, KM_LINK_IDLE);
+        link->on_state(link, at_rest);
     }
+}
+
+/* A client that gives up may have met a connection that died unseen. Its next try must not meet the same. */
+static void ask_for_sign_of_life(km_h2_session *session) {
+    if (session->socket != NULL && !session->awaits_ping)
+        session->awaits_ping = nghttp2_submit_ping(session->engine, NGHTTP2_FLAG_NONE, NULL) == 0;
 }
 
 static void release(km_leg *leg) {
     km_h2_stream *stream = km_h2_stream_of(leg);
+    if (stream->is_head_out && !stream->is_closed && stream->leg.was_unanswered)
+        ask_for_sign_of_life(stream->session);
     if (stream->id == 0)
         km_h2_stream_mark_closed(stream);
     else if (!stream->has_sent_end || !stream->has_peer_ended)

@@ -11,14 +11,14 @@ static void fail_malformed(km_h2_stream *stream, km_code code, const char *cause
 static int on_begin_frame(nghttp2_session *engine, const nghttp2_frame_hd *header, void *owner) {
     (void)engine;
     km_h2_session *session = owner;
-    session->is_in_head = header->type == NGHTTP2_HEADERS || header->type == NGHTTP2_CONTINUATION;
-    if (header->type == NGHTTP2_HEADERS)
-        session->has_head_deadline = false;
+    session->is_in_head = session->is_in_head && header->type == NGHTTP2_CONTINUATION;
     return 0;
 }
 
 static int on_begin_headers(nghttp2_session *engine, const nghttp2_frame *frame, void *owner) {
     km_h2_session *session = owner;
+    session->is_in_head = true;
+    session->has_head_deadline = false;
     if (session->socket == NULL || !session->side->is_server || frame->headers.cat != NGHTTP2_HCAT_REQUEST)
         return 0;
     km_h2_stream *stream = km_h2_stream_new(session);
@@ -70,6 +70,7 @@ static void finish_block(km_h2_stream *stream) {
 static void note_terms(km_h2_session *session, const nghttp2_frame *frame) {
     session->has_settings = session->has_settings || frame->hd.type == NGHTTP2_SETTINGS;
     session->has_goaway = session->has_goaway || frame->hd.type == NGHTTP2_GOAWAY;
+    session->awaits_ping = session->awaits_ping && frame->hd.type != NGHTTP2_PING;
     if (session->socket != NULL && session->side->on_terms != NULL)
         session->side->on_terms(session);
 }
@@ -79,7 +80,7 @@ static int on_frame(nghttp2_session *engine, const nghttp2_frame *frame, void *o
     km_h2_session *session = owner;
     uint8_t type = frame->hd.type;
     session->is_in_head = false;
-    if (type == NGHTTP2_SETTINGS || type == NGHTTP2_GOAWAY)
+    if (type == NGHTTP2_SETTINGS || type == NGHTTP2_GOAWAY || type == NGHTTP2_PING)
         note_terms(session, frame);
     km_h2_stream *stream = km_h2_stream_find(session, frame->hd.stream_id);
     if (stream == NULL || (type != NGHTTP2_HEADERS && type != NGHTTP2_DATA))
@@ -146,6 +147,8 @@ static int on_stream_close(nghttp2_session *engine, int32_t id, uint32_t error_c
     const char *name = nghttp2_http2_strerror(error_code);
     stream->leg.needs_http1 = error_code == NGHTTP2_HTTP_1_1_REQUIRED;
     stream->leg.was_unprocessed = error_code == NGHTTP2_REFUSED_STREAM || stream->leg.needs_http1;
+    stream->leg.was_unanswered =
+        stream->leg.was_unanswered && stream->leg.was_unprocessed;    /* a reset is an answer */
     if (stream->is_reset_here && (stream->is_lent || stream->is_due)) /* by nghttp2, which names no cause */
         fail_malformed(stream, KM_E_BAD_REQUEST,
                        "its frames break the rules of HTTP/2, or its Content-Length");

@@ -20,7 +20,7 @@ typedef struct {
     void (*on_head)(km_h2_stream *stream);
     /* The stream's job: passes on what has arrived. */
     void (*run_stream)(km_h2_stream *stream);
-    /* Settings or a GOAWAY arrived. May be NULL. */
+    /* Settings, a PING or a GOAWAY arrived. May be NULL. */
     void (*on_terms)(km_h2_session *session);
     /* The peer broke the protocol or a limit, in a way that belongs to no request. May be NULL. */
     void (*on_fault)(km_h2_session *session, const km_error *fault);
@@ -42,7 +42,7 @@ struct km_h2_session {
     km_h2_stream *streams;
     size_t lent_count;
     size_t unread_bytes; /* of all streams */
-    bool has_settings, has_goaway;
+    bool has_settings, has_goaway, awaits_ping;
     bool is_in_head, has_head_deadline;
     bool has_unsent_key;
     bool must_close;

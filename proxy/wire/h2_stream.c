@@ -51,7 +51,7 @@ void km_h2_stream_charge(km_h2_stream *stream) {
 }
 
 void km_h2_stream_fail(km_h2_stream *stream, km_code code, const char *format, ...) {
-    if (stream->failure != NULL)
+    if (stream->failure != NULL || stream->is_failure_told)
         return;
     stream->failure = KM_NEW(km_error);
     stream->failure->code = code;

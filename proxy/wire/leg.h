@@ -55,4 +55,6 @@ typedef struct km_server km_server;
 struct km_server {
     /* Fails the open legs and calls `on_close`, before it returns. */
     void (*abort)(km_server *server, const km_error *why);
+    /* Is it still passing on bytes that their sender takes as delivered? May be NULL. */
+    bool (*is_delivering)(const km_server *server);
 };

@@ -10,6 +10,7 @@ typedef enum {
     KM_LINK_BUSY, /* it can take no request now */
     KM_LINK_OPEN, /* it can take one, and carries others */
     KM_LINK_IDLE,
+    KM_LINK_DOUBTFUL, /* idle, but it takes no request until it shows that it is alive */
     KM_LINK_GONE,
 } km_link_state;
 

@@ -85,7 +85,15 @@ void km_pool_free(km_pool *pool) {
     free(pool);
 }
 
+/* Idle connections give way long before they could keep out one that is needed. */
+static void make_room(km_pool *pool) {
+    const km_share *share = pool->share;
+    while (pool->idle != NULL && share->sockets - share->client_sockets >= share->max_sockets / 4)
+        pool->idle->close(pool->idle);
+}
+
 km_origin_entry *km_pool_begin(km_pool *pool, const km_origin *origin) {
+    make_room(pool);
     km_origin_entry *entry = find_entry(pool, origin);
     if (entry == NULL) {
         entry = KM_NEW(km_origin_entry);
@@ -153,10 +161,14 @@ static bool takes_requests(km_link_state state) {
     return state == KM_LINK_OPEN || state == KM_LINK_IDLE;
 }
 
+static bool is_idle(km_link_state state) {
+    return state == KM_LINK_IDLE || state == KM_LINK_DOUBTFUL;
+}
+
 static void unlist(km_pool *pool, km_link *link) {
     if (takes_requests(link->state))
         DL_DELETE(link->origin->ready, link);
-    if (link->state == KM_LINK_IDLE) {
+    if (is_idle(link->state)) {
         DL_DELETE2(pool->idle, link, prev_idle, next_idle);
         pool->idle_count--;
     }
@@ -174,7 +186,7 @@ static void on_link_state(km_link *link, km_link_state state) {
         release(link->origin);
     if (takes_requests(state))
         DL_PREPEND(link->origin->ready, link);
-    if (state == KM_LINK_IDLE) {
+    if (is_idle(state)) {
         DL_APPEND2(pool->idle, link, prev_idle, next_idle);
         if (++pool->idle_count > MAX_IDLE_LINKS)
             pool->idle->close(pool->idle);

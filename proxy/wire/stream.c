@@ -14,9 +14,6 @@ enum {
     ORIGIN_PROBE_SECONDS = 60,
     CLIENT_PROBE_SECONDS = 5,
     MAX_OFFERS_A_TURN = 4, /* so that a client with many requests queued keeps nobody else waiting */
-    /* What OpenSSL holds for a connection: at rest, and with its handshake's buffers. */
-    TLS_BYTES = 16 * 1024,
-    HANDSHAKE_BYTES = 64 * 1024,
 };
 
 static void set_option(int fd, int level, int name, int value) {
@@ -54,7 +51,8 @@ static int wanted_events(const km_stream *stream) {
 static void charge(km_stream *stream) {
     if (km_buffer_len(&stream->unread) == 0)
         km_buffer_drop(&stream->unread);
-    size_t tls = stream->stage == KM_STREAM_OPEN ? TLS_BYTES : HANDSHAKE_BYTES;
+    size_t tls = stream->stage == KM_STREAM_OPEN ? KM_TLS_RESTING_BYTES
+                                                 : KM_TLS_HANDSHAKING_BYTES + stream->handshake_bytes;
     km_share_charge(stream->share, &stream->charged,
                     sizeof *stream + (stream->cipher.ssl != NULL ? tls : 0) + stream->unread.capacity +
                         stream->unsealed.capacity + stream->unsent.capacity);
@@ -262,4 +260,11 @@ void km_stream_close(km_stream *stream, km_close_mode mode) {
 void km_stream_close_all(km_share *share) {
     while (share->streams != NULL)
         km_stream_close(share->streams, KM_CLOSE_NOW);
+}
+
+bool km_stream_any_closing_upstream(const km_share *share) {
+    for (const km_stream *stream = share->streams; stream != NULL; stream = stream->next)
+        if (stream->is_lingering && !stream->is_accepted && km_stream_has_unsent(stream))
+            return true;
+    return false;
 }

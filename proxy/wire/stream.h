@@ -39,6 +39,8 @@ void km_stream_own(km_stream *stream, const km_stream_events *events, void *owne
 void km_stream_close(km_stream *stream, km_close_mode mode);
 /* Closes those of the share's streams that were left to close by themselves. */
 void km_stream_close_all(km_share *share);
+/* Is one of those still sending to an origin? */
+bool km_stream_any_closing_upstream(const km_share *share);
 
 km_share *km_stream_share(const km_stream *stream);
 /* Takes over `ssl`. Data that was offered and not taken is the start of the handshake. */
@@ -50,6 +52,7 @@ SSL *km_stream_tls(const km_stream *stream);
 km_buffer *km_stream_output(km_stream *stream);
 /* Writers should wait for `on_drain`. */
 bool km_stream_is_full(km_stream *stream);
+bool km_stream_has_unsent(const km_stream *stream);
 /* Sends everything and then closes this direction only. */
 void km_stream_end(km_stream *stream, bool is_confirmed);
 

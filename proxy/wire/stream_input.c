@@ -58,7 +58,13 @@ static void take_plain(km_stream *stream, km_slice data) {
 }
 
 static void continue_handshake(km_stream *stream) {
+    size_t offered = stream->cipher.incoming.len;
     km_cipher_state state = km_cipher_handshake(&stream->cipher);
+    stream->handshake_bytes += offered - stream->cipher.incoming.len;
+    if (stream->is_accepted && stream->handshake_bytes > KM_CLIENT_HANDSHAKE_MAX_BYTES) {
+        km_stream_fail(stream, "it is over the limit of 32 KiB");
+        return;
+    }
     if (state == KM_CIPHER_FAILED)
         km_stream_fail(stream, km_cipher_failure(&stream->cipher));
     if (state != KM_CIPHER_DONE)

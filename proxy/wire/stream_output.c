@@ -8,6 +8,10 @@ km_buffer *km_stream_output(km_stream *stream) {
     return &stream->unsealed;
 }
 
+bool km_stream_has_unsent(const km_stream *stream) {
+    return km_buffer_len(&stream->unsealed) + km_buffer_len(&stream->unsent) > 0;
+}
+
 bool km_stream_is_full(km_stream *stream) {
     size_t queued = km_buffer_len(&stream->unsealed) + km_buffer_len(&stream->unsent);
     bool is_full = queued >= km_share_queue_limit(stream->share) || stream->output == KM_OUTPUT_BROKEN;

@@ -40,7 +40,7 @@ struct km_stream {
     bool is_failure_told;
 
     km_buffer unsealed, unsent; /* before and after encryption */
-    size_t provoked_bytes;
+    size_t handshake_bytes, provoked_bytes;
     km_output_state output;
     bool owes_drain;
 };

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from harness import usage
 from harness.clients import CLIENTS, REAL_KEY, WITH_KEY, request, script
 
 WAIT = "echo ready; read go"
@@ -48,6 +49,7 @@ def memory_holds(pid, wanted):
 
 
 @needs_root
+@pytest.mark.skipif(usage.is_sanitized(), reason="ASan keeps a copy of the environment for itself")
 def test_only_the_keeper_has_the_users_environment_and_only_the_proxy_the_key_besides(keymoat):
     run = keymoat.start(WAIT, WITH_KEY["options"], env={"KEY": REAL_KEY, "UNRELATED": "made-up-unrelated-value"})
     run.read_line()

@@ -70,22 +70,30 @@ def test_a_resize_and_ctrl_c_reach_the_whole_process_group(keymoat, terminal):
     assert run.wait().status == 5
 
 
-@pytest.mark.parametrize("suspend", ["\x1a", "stop\n"], ids=["ctrl-z", "by-itself"])
-def test_the_sandbox_is_suspended_and_resumed_as_a_job(keymoat, terminal, suspend):
+def test_the_sandbox_is_suspended_and_resumed_as_a_job(keymoat, terminal):
     keymoat.write("job", 'setsid sh -c "echo ready; exec sleep 99" &\n'
-                         'while read -r line; do [ "$line" = stop ] && kill -TSTP 0; echo "got $line"; done')
+                         'while read -r line; do echo "got $line"; done')
     shell = keymoat.start_outside(["sh", "-i"], env={"PS1": "prompt>"}, **terminal.settings)
     terminal.expect("prompt>")
     terminal.type(f"{keymoat.binary} run -- sh job\n")
     terminal.expect("ready")
     inside = [pid for pid, name in descendants(shell.pid).items() if not name.startswith("keymoat")]
-    terminal.type(suspend)
+    terminal.type("\x1a")
     terminal.expect("Stopped")
     assert len(inside) == 2
     wait_until_stopped(inside)
     terminal.type("fg; echo status $?\nmore\n\x04")
     terminal.expect("got more")
     terminal.expect("status 0")
+
+
+def test_the_command_cannot_hand_the_terminal_back_by_stopping_itself(keymoat, terminal):
+    keymoat.start_outside(["sh", "-i"], env={"PS1": "prompt>"}, **terminal.settings)
+    terminal.expect("prompt>")
+    terminal.type(f"{keymoat.binary} run -- sh -c 'kill -STOP $$; exit 7'; echo status $?\n")
+    terminal.expect("status 7")
+    terminal.type("sh -c 'kill -STOP $$'\n")
+    terminal.expect("Stopped")
 
 
 def test_keystrokes_cannot_be_pushed_into_the_terminal(keymoat, terminal):
