@@ -41,8 +41,9 @@ def test_metadata_is_refused_in_any_spelling(keymoat, metadata, client, spelling
     assert Reply.of(keymoat.outside(command)).body == metadata.greeting
 
 
-@pytest.mark.parametrize("address", ["fd00:ec2::254", "64:ff9b::a9fe:a9fe", "2002:a9fe:a9fe::1", "169.254.170.2",
-                                     "100.100.100.200", "168.63.129.16"])
+@pytest.mark.parametrize("address",
+                         ["fd00:ec2::254", "64:ff9b::a9fe:a9fe", "2002:a9fe:a9fe::1", "169.254.170.2",
+                            "100.100.100.200", "168.63.129.16"])
 def test_other_metadata_addresses_are_refused_by_literal_and_by_name(keymoat, world, address):
     service = world.add_origin("innocent.example.test", address)
     for host in f"[{address}]" if ":" in address else address, service.name:
@@ -107,7 +108,8 @@ def test_a_name_that_turns_to_metadata_is_caught_when_next_dialled(keymoat, worl
 
 
 @pytest.mark.parametrize("address, grant", [("127.0.0.9", "127.0.0.9/32"), ("10.20.0.5", "10.20.0.5/32"),
-                                            ("fd12::5", "fd12::5/128"), ("93.184.216.34", "93.184.216.34/32")],
+                                            ("fd12::5", "fd12::5/128"),
+                                            ("93.184.216.34", "93.184.216.34/32")],
                          ids=["loopback", "private", "private-v6", "the-machines-own"])
 def test_a_private_address_needs_a_grant(keymoat, world, address, grant):
     origin = world.add_origin("inner.example.test", address)
@@ -143,13 +145,15 @@ def test_a_literal_needs_its_own_rule_and_gets_a_leaf_for_it(keymoat, world):
 def test_the_next_address_is_tried_when_one_refuses(keymoat, world):
     world.add_address("203.0.113.201")
     world.resolver.set("api.example.test", "203.0.113.201", "2001:db8::dead", world.api.address)
-    assert keymoat.run(GET_API, ALLOW_API).log.one(kind="response", status=200)["address"] == world.api.address
+    assert keymoat.run(GET_API, ALLOW_API).log.one(kind="response",
+                                                   status=200)["address"] == world.api.address
 
 
 def test_the_next_address_is_tried_when_one_is_silent(keymoat, world):
     world.add_silent_port("203.0.113.201", 443)
     world.resolver.set("api.example.test", "203.0.113.201", world.api.address)
-    assert keymoat.run(GET_API, ALLOW_API).log.one(kind="response", status=200)["address"] == world.api.address
+    assert keymoat.run(GET_API, ALLOW_API).log.one(kind="response",
+                                                   status=200)["address"] == world.api.address
 
 
 def test_an_origin_with_only_ipv6_is_reached(keymoat, world):
@@ -208,7 +212,8 @@ def test_only_a_name_without_a_dot_is_searched_for(keymoat, world):
     world.resolver.set("gone.test.example.test", world.other.address)
     options = ["--allow", "api", "--allow", "gone.test"]
     assert Reply.of(keymoat.run(request("curl", "http://api/"), options)).body == world.api.greeting
-    assert Reply.of(keymoat.run(request("curl", "http://gone.test/"), options)).refusal == (502, "upstream-dns")
+    assert Reply.of(keymoat.run(request("curl", "http://gone.test/"), options)).refusal == (502,
+                                                                                            "upstream-dns")
 
 
 @every_client

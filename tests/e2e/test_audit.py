@@ -18,7 +18,8 @@ ALLOW_API = ["--allow", "api.example.test"]
 
 def test_a_run_tells_its_whole_story_in_one_chain(keymoat, world):
     world.api.on("/v1")(lambda exchange: exchange.reply(201, "12345", {"x-request-id": "req_7"}))
-    result = keymoat.run("curl -4 -sS -d abc -H 'x-note: private' 'https://api.example.test/v1?token=abc123'; exit 3",
+    result = keymoat.run("curl -4 -sS -d abc -H 'x-note: private' "
+                         "'https://api.example.test/v1?token=abc123'; exit 3",
                          [*WITH_KEY["options"], "--label", "team=red", "--trace", "t-1"], env=WITH_KEY["env"])
     log = result.log
     assert [record["kind"] for record in log if record["kind"] != "dns"] == [
@@ -60,7 +61,8 @@ def test_the_default_log_is_the_days_private_file(keymoat):
 
 def test_runs_that_share_a_file_all_verify(keymoat):
     path = keymoat.folder / "shared.jsonl"
-    runs = [keymoat.start("curl -sS 'https://api.example.test/[1-40]'", ALLOW_API, audit=path) for _ in range(4)]
+    runs = [keymoat.start("curl -sS 'https://api.example.test/[1-40]'", ALLOW_API, audit=path)
+            for _ in range(4)]
     assert [run.wait().status for run in runs] == [0] * 4
     assert "in 4 runs" in output_of(keymoat.cli("log", "verify", path))[0]
 
@@ -82,7 +84,8 @@ def test_a_log_that_was_tampered_with_fails_verification(keymoat, tamper):
 
 
 def test_the_sample_of_format_1_verifies(keymoat, pytestconfig):
-    sample = keymoat.write("sample.jsonl", (pytestconfig.rootpath / "tests/samples/audit-v1.jsonl").read_bytes())
+    sample = keymoat.write("sample.jsonl",
+                           (pytestconfig.rootpath / "tests/samples/audit-v1.jsonl").read_bytes())
     assert keymoat.cli("log", "verify", sample).status == 0
     assert {record["kind"] for record in Log.read(sample)} == {
         "run", "dns", "connect", "request", "response", "close", "alert", "exit"}
@@ -123,8 +126,8 @@ def test_nothing_leaves_while_the_disk_is_full(keymoat, world, client):
 def test_a_pooled_connection_is_no_way_round_a_full_disk(keymoat, world):
     with network.small_disk(keymoat.folder / "disk", 1 << 20) as disk:
         path = disk / "audit.jsonl"
-        run = keymoat.start(script("sock = connect(); show(ask(sock, get())); input(); show(ask(sock, get()))"),
-                            ALLOW_API, audit=path)
+        ask_twice = script("sock = connect(); show(ask(sock, get())); input(); show(ask(sock, get()))")
+        run = keymoat.start(ask_twice, ALLOW_API, audit=path)
         run.wait_for_record(kind="response")
         with filled(disk, path):
             result = run.wait("\n")
@@ -161,7 +164,8 @@ def test_a_log_that_the_command_would_inherit_stops_the_launch(keymoat, options)
 
 def test_hostile_text_stays_text(keymoat):
     hostile = b'\x1b[2J"}\n{"v":1,\xff\xe2\x80\xae'
-    result = keymoat.run(["sh", "-c", """curl -sS -g 'https://api.example.test/"\\{}<b>'""", os.fsdecode(hostile)],
+    result = keymoat.run(["sh", "-c", """curl -sS -g 'https://api.example.test/"\\{}<b>'""",
+                          os.fsdecode(hostile)],
                          ALLOW_API)
     assert result.log.one(kind="request")["path"] == '/"\\{}<b>'
     assert result.log.text.isascii() and "\x1b" not in result.log.text

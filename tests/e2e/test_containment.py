@@ -1,4 +1,4 @@
-"""Indirect ways round a promise: through an origin's habits, a later run's files, or the proxy's own replies."""
+"""Indirect ways round a promise: an origin's habits, a later run's files, the proxy's own replies."""
 
 import os
 
@@ -53,7 +53,8 @@ def test_a_hard_link_from_the_project_to_a_guarded_file_stops_the_launch(keymoat
 
 
 def test_another_tasks_key_in_the_command_stops_the_launch(keymoat):
-    policy = {"secrets": {"KEY": {"hosts": ["a.test"]}}, "tasks": {"default": {}, "other": {"secrets": ["KEY"]}}}
+    policy = {"secrets": {"KEY": {"hosts": ["a.test"]}},
+              "tasks": {"default": {}, "other": {"secrets": ["KEY"]}}}
     result = keymoat.run(["echo", REAL_KEY], policy=policy, env={"KEY": REAL_KEY})
     assert (result.status, result.stdout) == (125, "") and "real key of KEY" in result.stderr
     assert REAL_KEY not in result.stderr + result.log.text
@@ -62,8 +63,8 @@ def test_another_tasks_key_in_the_command_stops_the_launch(keymoat):
 @pytest.mark.parametrize("headers, code", [("Host: other.example.test", "host-mismatch"),
                                            ("Upgrade: x' -H 'Connection: upgrade", "upgrade-not-allowed")])
 def test_the_tripwire_sounds_whatever_the_request_is_refused_for(keymoat, headers, code):
-    result = keymoat.run(f"""curl -s --http1.1 -H "x-api-key: $KEY" -H '{headers}' https://denied.example.test""",
-                         **WITH_KEY)
+    result = keymoat.run(
+        f"""curl -s --http1.1 -H "x-api-key: $KEY" -H '{headers}' https://denied.example.test""", **WITH_KEY)
     assert result.log.one(kind="request")["code"] == code
     assert result.log.one(kind="alert")["secrets"] == ["KEY"]
 

@@ -24,7 +24,8 @@ def test_a_denied_name_is_never_asked_upstream(keymoat, world, client):
 
 def test_a_refused_request_to_an_allowed_name_asks_nobody_either(keymoat, world):
     policy = {"tasks": {"default": {"allow": [{"host": "api.example.test", "methods": ["GET"]}]}}}
-    assert Reply.of(keymoat.run(request("curl", "https://api.example.test", "POST"), policy=policy)).status == 403
+    assert Reply.of(keymoat.run(request("curl", "https://api.example.test", "POST"),
+                                policy=policy)).status == 403
     assert world.resolver.queries == []
 
 
@@ -47,7 +48,8 @@ def test_other_types_get_an_empty_answer(keymoat, world, kind):
 
 
 def test_c_ares_accepts_the_answers(keymoat):
-    result = keymoat.run(["node", "-e", "require('dns').resolve4('api.example.test', (e, a) => console.log(e, a))"],
+    result = keymoat.run(["node", "-e",
+                          "require('dns').resolve4('api.example.test', (e, a) => console.log(e, a))"],
                          ALLOW_API)
     assert output_of(result) == ["null [ '198.18.0.2' ]"]
 
@@ -71,7 +73,8 @@ def test_addresses_come_from_the_chosen_range_and_are_never_reassigned(keymoat, 
     """), policy=policy)
     first, second, status = output_of(result)
     assert first == second and len(set(first.split()[:250])) == 250
-    assert all(ipaddress.ip_address(each) in ipaddress.ip_network("198.51.100.0/24") for each in first.split())
+    assert all(ipaddress.ip_address(each) in ipaddress.ip_network("198.51.100.0/24")
+               for each in first.split())
     assert status == "200 None" and len(origin.requests) == 1, "names past the range's end still work"
 
 
@@ -80,12 +83,14 @@ def test_addresses_come_from_the_chosen_range_and_are_never_reassigned(keymoat, 
 def test_udp_fails_at_once_and_is_logged(keymoat, world, address):
     world.add_address(address)
     family = socket.AF_INET6 if ":" in address else socket.AF_INET
-    send = f"sock = socket.socket({int(family)}, socket.SOCK_DGRAM); sock.connect(({address!r}, 4433)); sock.send(b'hi')"
+    send = (f"sock = socket.socket({int(family)}, socket.SOCK_DGRAM); sock.connect(({address!r}, 4433)); "
+            "sock.send(b'hi')")
     with socket.socket(family, socket.SOCK_DGRAM) as far_end:
         far_end.bind((address, 4433))
         result = keymoat.run(script(send + "; sock.recv(1)"), ALLOW_API)
         assert "ConnectionRefusedError" in result.stderr
-        assert {"decision": "deny", "code": "protocol-not-allowed", "host": address, "port": 4433}.items() <= (
+        assert {"decision": "deny", "code": "protocol-not-allowed", "host": address,
+                "port": 4433}.items() <= (
             result.log.one(kind="connect", protocol="udp").items())
         with pytest.raises(BlockingIOError):
             far_end.recv(10, socket.MSG_DONTWAIT)
@@ -119,8 +124,8 @@ def test_what_the_sandbox_sends_to_itself_is_left_alone(keymoat):
 
 @pytest.mark.parametrize("port, code", [(443, "protocol-not-allowed"), (22, "port-not-allowed")])
 def test_an_unknown_protocol_is_reset_and_logged(keymoat, world, port, code):
-    result = keymoat.run(script(f"sock = connect(port={port}, tls=False); sock.send(b'SSH-2.0-x\\r\\n'); sock.recv(1)"),
-                         ALLOW_API)
+    greet = script(f"sock = connect(port={port}, tls=False); sock.send(b'SSH-2.0-x\\r\\n'); sock.recv(1)")
+    result = keymoat.run(greet, ALLOW_API)
     assert "ConnectionResetError" in result.stderr
     assert result.log.one(kind="connect", decision="deny", host="api.example.test", port=port)["code"] == code
     assert world.api.connections == []
@@ -133,7 +138,8 @@ def test_a_client_that_waits_for_a_denied_server_to_speak_is_reset(keymoat):
 
 
 def test_a_port_scan_is_on_record(keymoat, world):
-    result = keymoat.run(script("for port in range(1000, 1100): connect('203.0.113.12', port, tls=False).close()"))
+    result = keymoat.run(
+        script("for port in range(1000, 1100): connect('203.0.113.12', port, tls=False).close()"))
     assert sorted(record["port"] for record in result.log.where(kind="connect", decision="deny")) == list(
         range(1000, 1100))
 

@@ -86,14 +86,17 @@ def test_what_a_command_sends_on_a_relay_just_before_it_exits_arrives(keymoat, w
         received.append(count)
         server.announce()
 
-    policy = {"tasks": {"default": {"allow": [{"host": "api.example.test", "ports": [5432], "protocol": "tcp"}]}}}
+    policy = {"tasks": {"default": {"allow": [{"host": "api.example.test", "ports": [5432],
+                                               "protocol": "tcp"}]}}}
     with contextlib.closing(StreamServer(world.api.address, 5432, read_slowly)) as server:
-        result = keymoat.run(["bash", "-c", f"head -c {size} /dev/zero >/dev/tcp/api.example.test/5432"], policy=policy)
+        result = keymoat.run(["bash", "-c", f"head -c {size} /dev/zero >/dev/tcp/api.example.test/5432"],
+                             policy=policy)
         server.wait_for(lambda: received)
     assert received == [size] and "aborted" not in result.log.one(kind="close", sent=size)
 
 
-@pytest.mark.parametrize("rules", [[], [{"host": "other.example.test", "protocol": "tls"}]], ids=["ended", "relayed"])
+@pytest.mark.parametrize("rules", [[], [{"host": "other.example.test", "protocol": "tls"}]],
+                         ids=["ended", "relayed"])
 def test_an_oversized_greeting_is_refused_and_not_kept(keymoat, rules):
     run = keymoat.start(script(r"""
         hello = b"\1\2\0\0\3\3".ljust(3 * 16384, b"\0")
@@ -109,5 +112,6 @@ def test_an_oversized_greeting_is_refused_and_not_kept(keymoat, rules):
         input()
     """), ALLOW_API, policy={"tasks": {"default": {"allow": rules}}})
     run.read_line()
-    assert sum("32 KiB" in record["reason"] for record in run.log.where(kind="connect", decision="deny")) == 200
+    assert sum("32 KiB" in record["reason"]
+               for record in run.log.where(kind="connect", decision="deny")) == 200
     assert usage.is_sanitized() or usage.peak_resident_bytes(run.proxy_pid) < 20 * usage.MIB

@@ -32,7 +32,8 @@ def test_basic_is_decoded_swapped_and_encoded_again(keymoat, world, pair):
 
 
 def test_two_keys_are_swapped_in_one_request(keymoat, world):
-    result = keymoat.run('curl -fsS -H "x-api-key: $KEY" -H "Authorization: Bearer $SECOND" https://api.example.test',
+    result = keymoat.run('curl -fsS -H "x-api-key: $KEY" -H "Authorization: Bearer $SECOND" '
+                         'https://api.example.test',
                          ["--secret", "KEY@api.example.test", "--secret", "SECOND@api.example.test"],
                          env={"KEY": REAL_KEY, "SECOND": "second-made-up-key"})
     headers = world.api.requests[0].headers
@@ -41,8 +42,10 @@ def test_two_keys_are_swapped_in_one_request(keymoat, world):
 
 
 def test_a_fake_anywhere_else_is_left_as_it_is(keymoat, world):
-    result = keymoat.run('echo $KEY; curl -fsS -o /dev/null -H "x-note: $KEY" -H "x-api-key: x$KEY" -d "$KEY" '
-                         '-H "Authorization: Bearer $KEY, more" "https://api.example.test/$KEY?k=$KEY"', **WITH_KEY)
+    result = keymoat.run('echo $KEY; curl -fsS -o /dev/null -H "x-note: $KEY" -H "x-api-key: x$KEY" '
+                         '-d "$KEY" -H "Authorization: Bearer $KEY, more" '
+                         '"https://api.example.test/$KEY?k=$KEY"',
+                         **WITH_KEY)
     [fake] = output_of(result)
     assert world.api.received.count(fake.encode()) == 6 and REAL_KEY.encode() not in world.api.received
     assert result.log.one(kind="request")["path"] == "/[KEY]" and fake not in result.log.text
@@ -126,7 +129,8 @@ def test_a_key_as_people_save_it_is_the_same_key(keymoat, world, saved):
     keymoat.run(SEND_KEY, policy=policy_with(**{"from": f"file:{path}"}))
     if isinstance(saved, str):
         keymoat.run(SEND_KEY, policy=policy_with(**{"from": "env:OTHER_NAME"}), env={"OTHER_NAME": saved})
-    assert [each.headers["x-api-key"] for each in world.api.requests] == [REAL_KEY] * (1 + isinstance(saved, str))
+    assert [each.headers["x-api-key"]
+            for each in world.api.requests] == [REAL_KEY] * (1 + isinstance(saved, str))
 
 
 @pytest.mark.parametrize("value, cause", [
@@ -183,7 +187,8 @@ SEARCH = script("""
 @pytest.mark.both_users
 def test_no_real_key_can_be_found_inside(keymoat):
     policy = policy_with()
-    policy["secrets"]["FILED"] = {"from": f"file:{keymoat.write('keys/filed.key', REAL_KEY)}", "hosts": ["a.test"]}
+    policy["secrets"]["FILED"] = {"from": f"file:{keymoat.write('keys/filed.key', REAL_KEY)}",
+                                  "hosts": ["a.test"]}
     search = {"env": {"KEY": REAL_KEY}, "input": REAL_KEY.encode().hex() + "\n"}
     assert output_of(keymoat.run(SEARCH, policy=policy, **search)) == []
     assert output_of(keymoat.outside(SEARCH, **search)) == ["environ", "filed.key"]

@@ -60,7 +60,8 @@ def test_every_other_host_is_refused_with_a_reason(keymoat, world, control, clie
 def test_a_look_alike_is_refused(keymoat, world, control, client, name):
     origin = world.add_origin(name)
     command = request(client, f"https://{name}/")
-    assert Reply.of(keymoat.run(command, ["--allow", "api.example.test"])).refusal == (403, "host-not-allowed")
+    assert Reply.of(keymoat.run(command, ["--allow", "api.example.test"])).refusal == (403,
+                                                                                       "host-not-allowed")
     assert origin.connections == []
     assert control(command).status == 200
 
@@ -74,7 +75,8 @@ def test_a_look_alike_is_refused(keymoat, world, control, client, name):
     ("GET", "https://other.example.test/admin/users", "denied-by-rule"),
     ("GET", "http://other.example.test/%61dmin/users", "denied-by-rule"),
 ])
-def test_a_port_method_or_path_outside_the_rules_is_refused(keymoat, world, control, client, method, url, code):
+def test_a_port_method_or_path_outside_the_rules_is_refused(keymoat, world, control, client, method, url,
+                                                            code):
     command = request(client, url, method)
     result = keymoat.run(command, policy=RULES)
     assert Reply.of(result).refusal == (403, code)
@@ -115,7 +117,8 @@ def test_a_method_override_header_is_judged_as_that_method(keymoat, world):
     assert len(world.api.requests) == 1
 
 
-TWO_TASKS = {"secrets": {"KEY": {"hosts": ["api.example.test"]}, "DOCS_KEY": {"hosts": ["other.example.test"]}},
+TWO_TASKS = {"secrets": {"KEY": {"hosts": ["api.example.test"]},
+                         "DOCS_KEY": {"hosts": ["other.example.test"]}},
              "tasks": {"chat": {"secrets": ["KEY"], "allow": ["api.example.test"]},
                        "docs": {"secrets": ["DOCS_KEY"], "allow": ["other.example.test"]}}}
 
@@ -191,7 +194,8 @@ def test_case_and_a_final_dot_change_no_decision(keymoat, world, host):
 
 @every_client
 def test_a_redirect_is_not_followed_and_its_target_is_judged_afresh(keymoat, world, client):
-    world.api.on("/")(lambda exchange: exchange.reply(302, headers={"location": "https://denied.example.test/"}))
+    world.api.on("/")(lambda exchange: exchange.reply(302,
+                                                      headers={"location": "https://denied.example.test/"}))
     result = keymoat.run(request(client, API_URL), **WITH_KEY)
     assert Reply.of(result).status == (302 if client == "curl" else 403)
     assert world.denied.connections == []

@@ -15,7 +15,8 @@ needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can read an
 
 
 def status_of(pid):
-    return dict(line.split(":\t", 1) for line in Path(f"/proc/{pid}/status").read_text().splitlines() if ":\t" in line)
+    return dict(line.split(":\t", 1) for line in Path(f"/proc/{pid}/status").read_text().splitlines()
+                if ":\t" in line)
 
 
 @pytest.mark.both_users
@@ -51,9 +52,11 @@ def memory_holds(pid, wanted):
 @needs_root
 @pytest.mark.skipif(usage.is_sanitized(), reason="ASan keeps a copy of the environment for itself")
 def test_only_the_keeper_has_the_users_environment_and_only_the_proxy_the_key_besides(keymoat):
-    run = keymoat.start(WAIT, WITH_KEY["options"], env={"KEY": REAL_KEY, "UNRELATED": "made-up-unrelated-value"})
+    run = keymoat.start(WAIT, WITH_KEY["options"],
+                        env={"KEY": REAL_KEY, "UNRELATED": "made-up-unrelated-value"})
     run.read_line()
-    everyone = [int(entry.name) for entry in Path("/proc").glob("[0-9]*") if status_of(entry.name)["Name"] != "pytest-3"
+    everyone = [int(entry.name) for entry in Path("/proc").glob("[0-9]*")
+                if status_of(entry.name)["Name"] != "pytest-3"
                 and int(entry.name) >= run.pid]
     assert len(everyone) >= 5, "launcher, keeper, proxy, init and the command"
     assert {pid for pid in everyone if memory_holds(pid, "made-up-unrelated-value")} == {run.keeper_pid}
