@@ -10,9 +10,13 @@
 static stage on;
 static km_link *upstream; /* NULL once gone */
 
+static bool is_at_rest(km_link_state state) {
+    return state == KM_LINK_IDLE || state == KM_LINK_DOUBTFUL;
+}
+
 static void on_state(km_link *link, km_link_state state) {
     REQUIRE(link == upstream);
-    REQUIRE(state != KM_LINK_IDLE || users_count() == 0);
+    REQUIRE(!is_at_rest(state) || users_count() == 0);
     REQUIRE(state != KM_LINK_OPEN || users_count() < link->capacity);
     link->state = state;
     if (state == KM_LINK_GONE)
@@ -31,7 +35,7 @@ static void on_step(km_slice step) {
     uint8_t letter = fuzz_take_byte(&arguments);
     if (letter == 'o' && (state == KM_LINK_IDLE || state == KM_LINK_OPEN)) {
         send_request(&arguments);
-    } else if (letter == 'c' && state == KM_LINK_IDLE) {
+    } else if (letter == 'c' && is_at_rest(state)) {
         upstream->close(upstream);
         REQUIRE(upstream == NULL);
     } else {
