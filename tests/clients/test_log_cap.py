@@ -7,8 +7,9 @@ from harness.clock import DAY_S, InsideWithClock
 from harness.usage import MIB
 from harness.world import DENIED
 
-BATCH = 20
-REQUEST = b"GET /%s HTTP/1.1\r\nHost: %s\r\n\r\n" % (b"\\" * 8000, DENIED.encode())  # twice as long in JSON
+BATCH = 50
+REQUEST = b"GET /%s HTTP/1.1\r\nHost: %s\r\n\r\n" % (b"a" * 8000,
+                                                     DENIED.encode())  # the log cuts at 8 KiB
 
 
 def ask_batch(client):
@@ -31,4 +32,4 @@ def test_a_run_that_writes_a_gib_of_log_in_one_day_is_ended(keymoat, inside):
                 ask_batch(client)
         assert 1020 * MIB < answered * batch_bytes <= 1024 * MIB
         result = unheard.run.wait()
-    assert result.status == 137 and "1 GiB of log" in result.stderr
+    assert result.status == 137 and "1 GiB of log" in result.stderr, result.stderr
