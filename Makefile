@@ -76,7 +76,8 @@ $(BUILD)/packages.ok: tools/packages.txt
 packages:
 	@tools/packages install build
 
-demo: packages
+demo:
+	@tools/packages install build demo
 	+@$(BUILD_QUIETLY)
 	@$(BUILD)/keymoat demo
 

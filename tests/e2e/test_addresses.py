@@ -43,7 +43,7 @@ def test_metadata_is_refused_in_any_spelling(keymoat, metadata, client, spelling
 
 @pytest.mark.parametrize("address",
                          ["fd00:ec2::254", "64:ff9b::a9fe:a9fe", "2002:a9fe:a9fe::1", "169.254.170.2",
-                            "100.100.100.200", "168.63.129.16"])
+                          "100.100.100.200", "168.63.129.16"])
 def test_other_metadata_addresses_are_refused_by_literal_and_by_name(keymoat, world, address):
     service = world.add_origin("innocent.example.test", address)
     for host in f"[{address}]" if ":" in address else address, service.name:
