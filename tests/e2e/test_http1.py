@@ -148,7 +148,7 @@ def test_without_close_notify_the_client_gets_the_body_and_judges_its_end(inside
     with pytest.raises(Broken) as broken:
         list(call.pieces)
     assert "EOF" in str(broken.value.__cause__)
-    inside.finish().one(kind="response", received=11)
+    assert "aborted" in inside.finish().one(kind="response", received=11)
 
 
 @plain_and_tls

@@ -1,11 +1,13 @@
 """What the proxy holds for an event stream that is open and quiet."""
 
+import concurrent.futures
 import threading
 
 from bench.scene import VERSIONS, Scene
 from harness.usage import KIB, peak_resident_bytes, resident_bytes
 
 STREAMS = 4000
+OPENERS = 8
 STREAMS_A_CONNECTION = {"HTTP/1.1": 1, "HTTP/2": 250}
 EVENT = b"data: %s\n\n" % (b"x" * 200)
 TITLE = f"The proxy's memory for each of {STREAMS:,} open streams"
@@ -13,10 +15,13 @@ UNIT = "KiB"
 TARGET = 64
 
 
-def open_stream(scene, client):
-    call = client.send("/events", "POST", scene.headers, bytes(KIB))
-    assert (call.head().status, call.read(len(EVENT))) == (200, EVENT), "a stream did not open"
-    return call
+def open_connection(scene):
+    client = scene.connect()
+    calls = [client.send("/events", "POST", scene.headers, bytes(KIB))
+             for _ in range(STREAMS_A_CONNECTION[scene.version])]
+    for call in calls:
+        assert (call.head().status, call.read(len(EVENT))) == (200, EVENT), "a stream did not open"
+    return calls
 
 
 def bytes_a_stream(scene):
@@ -34,10 +39,9 @@ def bytes_a_stream(scene):
 
     scene.connect().ask(headers=scene.headers)  # what only the first request allocates is no stream's cost
     before = resident_bytes(scene.proxy_pid)
-    calls = []
-    while len(calls) < STREAMS:
-        client = scene.connect()
-        calls += (open_stream(scene, client) for _ in range(STREAMS_A_CONNECTION[scene.version]))
+    with concurrent.futures.ThreadPoolExecutor(OPENERS) as openers:
+        batches = openers.map(open_connection, [scene] * (STREAMS // STREAMS_A_CONNECTION[scene.version]))
+        calls = [call for batch in batches for call in batch]
     grown = peak_resident_bytes(scene.proxy_pid) - before
     is_measured.set()
     assert all(b"".join(call.pieces) == EVENT for call in calls), "a stream did not stay open"
