@@ -1,7 +1,7 @@
 /* What leaves on an HTTP/2 stream. Its body waits here for the peer's window. */
 #include "proxy/wire/h2_state.h"
 
-enum { FRAME_HEADER_BYTES = 9, MAX_INTERIM_RESPONSES = 32 };
+enum { FRAME_HEADER_BYTES = 9, MAX_INTERIM_RESPONSES = 32, LINGER_MS = 3000 };
 
 static int submit_trailers(km_h2_stream *stream) {
     km_h2_lines lines;
@@ -88,9 +88,20 @@ static int on_frame_sent(nghttp2_session *engine, const nghttp2_frame *frame, vo
     return 0;
 }
 
+static void on_linger_over(void *owner) {
+    km_h2_stream_reset(owner, NGHTTP2_NO_ERROR);
+}
+
+/* A client gets a while to read its response first: curl takes a reset that comes with it for a failure. */
 void km_h2_stream_stop_peer(km_h2_stream *stream) {
-    if (!stream->is_lent && stream->is_end_out && !stream->has_peer_ended)
-        km_h2_stream_reset(stream, stream->session->side->is_server ? NGHTTP2_NO_ERROR : NGHTTP2_CANCEL);
+    if (stream->is_lent || stream->is_closed || !stream->is_end_out || stream->has_peer_ended)
+        return;
+    if (!stream->session->side->is_server) {
+        km_h2_stream_reset(stream, NGHTTP2_CANCEL);
+    } else if (stream->linger == NULL) {
+        stream->linger = km_timer_new(stream->session->share->loop, on_linger_over, stream);
+        km_timer_start(stream->linger, LINGER_MS);
+    }
 }
 
 /* A request that never left, as after a GOAWAY, may have no stream in nghttp2 to be closed. */

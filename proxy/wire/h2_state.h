@@ -53,6 +53,7 @@ struct km_h2_stream {
     km_h2_session *session;
     km_h2_stream *prev, *next;
     km_job job;
+    km_timer *linger; /* while a client that has its answer may still be sending */
     size_t charged;
     int32_t id; /* 0 until a request is submitted */
 

@@ -101,6 +101,7 @@ void km_h2_stream_mark_closed(km_h2_stream *stream) {
     if (stream->is_closed)
         return;
     stream->is_closed = true;
+    km_timer_free(stream->linger);
     if (stream->id != 0)
         nghttp2_session_set_stream_user_data(stream->session->engine, stream->id, NULL);
     km_buffer_clear(&stream->unsent);

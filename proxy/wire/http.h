@@ -24,14 +24,14 @@ typedef struct {
 /* Host, Content-Length and the fields that concern one connection are members here, never among `fields`. */
 typedef struct {
     km_slice method, authority, target; /* of a request; the target is a path with its query, or "*" */
-    unsigned status;                    /* of a response */
-    km_slice phrase;
-    km_slice upgrade; /* the protocol that is asked for, or switched to */
+    km_slice upgrade;                   /* the protocol that is asked for, or switched to */
     km_fields fields;
-
-    bool has_body;   /* if not, the head is the whole message */
-    bool has_length; /* a reply to HEAD may have a length and no body */
     uint64_t length;
+    km_slice phrase; /* these two of a response */
+    unsigned status;
+
+    bool has_body;          /* if not, the head is the whole message */
+    bool has_length;        /* a reply to HEAD may have a length and no body */
     bool ends_at_close;     /* nothing but the end of the connection marks the end of the body */
     bool closes_connection; /* its sender will read nothing more */
 } km_head;

@@ -115,3 +115,11 @@ def test_an_oversized_greeting_is_refused_and_not_kept(keymoat, rules):
     assert sum("32 KiB" in record["reason"]
                for record in run.log.where(kind="connect", decision="deny")) == 200
     assert usage.is_sanitized() or usage.peak_resident_bytes(run.proxy_pid) < 20 * usage.MIB
+
+
+def test_curl_reads_a_refusal_that_comes_before_its_upload(keymoat):
+    """A reset straight after the refusal would be an error to curl."""
+    keymoat.write("body", "x" * 1_000_000)
+    upload = ("curl -sS --http2 -o /dev/null -w '%{http_code}\\n' --data-binary @body "
+              "https://denied.example.test/")
+    assert output_of(keymoat.run(f"for try in $(seq 20); do {upload}; done")) == ["403"] * 20
