@@ -5,7 +5,7 @@ BUILD ?= build
 PKG_CONFIG ?= pkg-config
 CFLAGS ?= -O2 -g
 
-LIBRARIES := libssl libcrypto libuv libcares libnghttp2 yaml-0.1 jansson libseccomp libmnl libpsl
+LIBRARIES := libssl libcrypto libuv libcares libnghttp2 yaml-0.1 jansson libseccomp libmnl libpsl libpcre2-8
 
 # Debian 12 has llhttp only as generated C, whose strict mode is chosen when it is compiled.
 ifeq ($(shell $(PKG_CONFIG) --exists libllhttp 2>/dev/null && echo yes),yes)
@@ -39,7 +39,7 @@ rules_OBJECTS := $(call objects_of,rules) $(base_OBJECTS)
 ca_OBJECTS := $(call objects_of,ca) $(base_OBJECTS)
 audit_OBJECTS := $(call objects_of,audit) $(base_OBJECTS)
 proxy_OBJECTS := $(sort $(call objects_of,proxy) $(rules_OBJECTS) $(ca_OBJECTS) $(audit_OBJECTS) $(LLHTTP_OBJECTS))
-sandbox_OBJECTS := $(call objects_of,sandbox) $(ca_OBJECTS)
+sandbox_OBJECTS := $(sort $(call objects_of,sandbox) $(rules_OBJECTS) $(ca_OBJECTS))
 OBJECTS := $(sort $(call objects_of,cli) $(proxy_OBJECTS) $(sandbox_OBJECTS))
 ifdef SANITIZE
 OBJECTS += $(BUILD)/tests/sanitizer_options.o

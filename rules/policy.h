@@ -4,6 +4,9 @@
 #include "base/host.h"
 #include "base/status.h"
 #include "base/strings.h"
+#include "rules/caps.h"
+#include "rules/monitor.h"
+#include "rules/scope.h"
 
 #define KM_POLICY_MAX_BYTES KM_MIB(8)
 #define KM_DEFAULT_TASK "default"
@@ -44,6 +47,12 @@ typedef struct {
     size_t env_pass_count;
     const km_variable *env_set;
     size_t env_set_count;
+    const char *tool; /* NULL, or the tool that narrows task `name` to this */
+    km_caps caps;
+    km_threshold monitor[KM_SIGNAL_COUNT]; /* defaults included */
+    km_files_scope files;
+    km_command_scope commands;
+    km_isolation isolation;
 } km_task;
 
 typedef struct {

@@ -13,6 +13,7 @@ typedef enum {
     KM_NOTE_NEED_SOCKETS,
 
     /* From init. */
+    KM_NOTE_HANDLE,  /* with one descriptor; `value` is its km_handle */
     KM_NOTE_READY,   /* with the proxy's sockets */
     KM_NOTE_SOCKETS, /* with unconnected ones, for a connection to a published port */
     KM_NOTE_FAILED,  /* `error` says why, and `value` is the exit status of `run` */

@@ -1,20 +1,24 @@
 #include "sandbox/init.h"
 
+#include <fcntl.h>
+#include <linux/netlink.h>
 #include <signal.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/privilege.h"
+#include "sandbox/caps/limits.h"
 #include "sandbox/channel.h"
 #include "sandbox/files/root.h"
-#include "sandbox/files/sources.h"
 #include "sandbox/files/stand_ins.h"
 #include "sandbox/namespaces.h"
 #include "sandbox/network/network.h"
 #include "sandbox/reaper.h"
 #include "sandbox/syscall_filter.h"
+#include "sandbox/terminal/terminal.h"
 
 static KM_RESULT close_descriptors(km_sandbox *sandbox, km_error *err) {
     size_t count = sandbox->view.bind_count;
@@ -65,10 +69,14 @@ static KM_RESULT route_to_proxy(km_sandbox *sandbox, km_error *err) {
     return km_network_build(&sandbox->sockets, err);
 }
 
-static KM_RESULT build_root(km_sandbox *sandbox, km_error *err) {
-    if (!sandbox->identity.is_root)
-        KM_TRY(km_sources_open(&sandbox->view, &sandbox->identity, err));
-    return km_root_build(&sandbox->view, sandbox->plan, &sandbox->identity, err);
+static KM_RESULT open_handles(km_sandbox *sandbox, km_error *err) {
+    int *handles = sandbox->handles;
+    handles[KM_HANDLE_SOCKET_TABLE] = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
+    if ((handles[KM_HANDLE_ROOT] = open("/", O_PATH | O_CLOEXEC)) < 0 ||
+        (handles[KM_HANDLE_USER_NAMESPACE] = open("/proc/self/ns/user", O_RDONLY | O_CLOEXEC)) < 0 ||
+        (handles[KM_HANDLE_MOUNT_NAMESPACE] = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC)) < 0)
+        return km_fail_errno(err, "cannot open the sandbox's root and namespaces");
+    return KM_OK;
 }
 
 static KM_RESULT drop_privileges(km_sandbox *sandbox, km_error *err) {
@@ -82,6 +90,16 @@ static KM_RESULT filter_system_calls(km_sandbox *sandbox, km_error *err) {
     return km_syscall_filter_load(err);
 }
 
+static KM_RESULT hand_over_handles(km_sandbox *sandbox, km_error *err) {
+    for (int handle = 0; handle < KM_HANDLE_COUNT; handle++) {
+        KM_AUTO(km_fd_drop) int fd = km_fd_take(&sandbox->handles[handle]);
+        km_note note = {.kind = KM_NOTE_HANDLE, .value = handle};
+        if (fd >= 0 && !km_note_send(sandbox->channel, &note, &(km_fds){{fd}, 1}))
+            return km_fail_errno(err, "cannot write to the launcher");
+    }
+    return KM_OK;
+}
+
 static KM_RESULT hand_over_sockets(km_sandbox *sandbox, km_error *err) {
     if (!km_note_send(sandbox->channel, &(km_note){.kind = KM_NOTE_READY}, &sandbox->sockets))
         return km_fail_errno(err, "cannot write to the launcher");
@@ -93,15 +111,20 @@ static const struct {
     const char *name;
     km_status (*run)(km_sandbox *sandbox, km_error *err);
 } steps[] = {
+    {"joining the cgroups", km_limits_join},
     {"closing descriptors", close_descriptors},
     {"leaving the session", leave_session},
     {"naming the host", name_host},
     {"taking the sandbox's ids", take_ids},
     {"tying init to the launcher", tie_to_launcher},
     {"routing to the proxy", route_to_proxy},
-    {"building the file view", build_root},
+    {"building the file view", km_root_build},
+    {"making the terminal", km_terminal_enter},
+    {"setting limits", km_limits_settle},
+    {"opening handles", open_handles},
     {"dropping privileges", drop_privileges},
     {"filtering system calls", filter_system_calls},
+    {"handing over the handles", hand_over_handles},
     {"handing over the sockets", hand_over_sockets},
 };
 
@@ -113,5 +136,5 @@ _Noreturn void km_init_run(km_sandbox *sandbox) {
             km_reaper_abort(sandbox->channel, KM_EXIT_NO_SANDBOX, &err);
         }
     }
-    km_reaper_run(sandbox->plan, sandbox->channel);
+    km_reaper_run(sandbox);
 }

@@ -4,14 +4,20 @@
 #include "base/strings.h"
 
 /* `run` exits with its command's status, but for these. */
-enum { KM_EXIT_NO_SANDBOX = 125, KM_EXIT_CANNOT_RUN = 126, KM_EXIT_NOT_FOUND = 127, KM_EXIT_CAPPED = 137 };
+enum {
+    KM_EXIT_TIME_OVER = 124,
+    KM_EXIT_NO_SANDBOX = 125,
+    KM_EXIT_CANNOT_RUN = 126,
+    KM_EXIT_NOT_FOUND = 127,
+    KM_EXIT_CAPPED = 137
+};
 
 /* The first argument with which the launcher executes itself again. */
 #define KM_LAUNCHER_RESUME "--resume-launch"
 
 typedef struct {
     const char *task;
-    const char *trace; /* or NULL */
+    const char *tool, *trace, *result_path; /* or NULL */
     const km_strings *argv;
     const km_strings *labels;  /* KEY=VALUE */
     const km_strings *publish; /* as km_ports_parse takes them */

@@ -54,9 +54,9 @@ static pid_t fork_into(unsigned long namespaces) {
     return (pid_t)syscall(SYS_clone, namespaces | SIGCHLD, NULL, NULL, NULL, NULL);
 }
 
-KM_RESULT km_namespaces_fork(pid_t *child, km_error *err) {
-    *child = fork_into(ALL_NAMESPACES);
-    return *child < 0 ? km_namespaces_refused("make the sandbox's namespaces", err) : KM_OK;
+KM_RESULT km_namespaces_fork(km_sandbox *sandbox, km_error *err) {
+    sandbox->init = fork_into(ALL_NAMESPACES);
+    return sandbox->init < 0 ? km_namespaces_refused("make the sandbox's namespaces", err) : KM_OK;
 }
 
 static KM_RESULT write_setting(pid_t child, const char *name, const char *text, km_error *err) {

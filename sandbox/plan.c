@@ -9,6 +9,7 @@
 #include "base/memory.h"
 #include "sandbox/environment.h"
 #include "sandbox/files/view.h"
+#include "sandbox/plan_scope.h"
 
 #define MALFORMED "the proxy's plan is malformed"
 
@@ -31,6 +32,20 @@ static json_t *own_paths(void) {
     return km_json_from_strings(&paths);
 }
 
+/* Where the user's service manager and git's settings are. None is a secret, as init's memory has them. */
+static json_t *host_variables(void) {
+    static const char *const names[] = {
+        "XDG_RUNTIME_DIR",  "XDG_CONFIG_HOME",    "GIT_CONFIG_GLOBAL",   "GIT_AUTHOR_NAME",
+        "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL", "EMAIL"};
+    KM_AUTO(km_strings_drop) km_strings variables = {0};
+    for (size_t i = 0; i < KM_COUNT(names); i++) {
+        const char *value = getenv(names[i]);
+        if (value != NULL)
+            km_strings_adopt(&variables, km_format("%s=%s", names[i], value));
+    }
+    return km_json_from_strings(&variables);
+}
+
 KM_RESULT km_plan_save(const km_launch_request *request, json_t *reply, km_slice unread, int *fd,
                        km_error *err) {
     KM_AUTO(km_strings_drop) km_strings pass = {0};
@@ -44,11 +59,12 @@ KM_RESULT km_plan_save(const km_launch_request *request, json_t *reply, km_slice
 
     KM_AUTO(km_json_drop)
     json_t *plan = km_must(json_pack(
-        "{s:O, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:b}", "reply", reply, "argv",
+        "{s:O, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:b, s:o, s:o*}", "reply", reply, "argv",
         km_json_from_strings(request->argv), "environment", km_json_from_strings(&environment), "labels",
         km_json_from_strings(request->labels), "home", km_json_from_bytes(km_slice_of(home)), "own_paths",
         own_paths(), "unread", km_json_from_bytes(unread), "publish", km_json_from_strings(request->publish),
-        "quiet", request->is_quiet));
+        "quiet", request->is_quiet, "host_variables", host_variables(), "result",
+        km_json_from_text(request->result_path)));
     KM_AUTO(km_buffer_drop) km_buffer text = {0};
     km_message_encode(plan, &text);
     return km_memfd_of(km_buffer_slice(&text), fd, err);
@@ -57,7 +73,9 @@ KM_RESULT km_plan_save(const km_launch_request *request, json_t *reply, km_slice
 static bool read_reply(const json_t *reply, km_plan *plan) {
     const json_t *ca = json_object_get(reply, "ca");
     plan->ca_hashed_name = km_json_to_string(json_object_get(ca, "hashed_name"));
-    return plan->ca_hashed_name != NULL && strchr(plan->ca_hashed_name, '/') == NULL &&
+    plan->run_id = km_json_to_string(json_object_get(reply, "run"));
+    return plan->run_id != NULL && km_plan_read_scope(reply, plan) && plan->ca_hashed_name != NULL &&
+           strchr(plan->ca_hashed_name, '/') == NULL &&
            km_json_to_bytes(json_object_get(ca, "pem"), &plan->ca_pem) &&
            km_json_to_bytes(json_object_get(ca, "roots"), &plan->roots_pem) &&
            km_json_to_bytes(json_object_get(ca, "java_keystore"), &plan->java_keystore) &&
@@ -68,8 +86,10 @@ static bool read_reply(const json_t *reply, km_plan *plan) {
 static bool read_request(const json_t *saved, km_plan *plan) {
     plan->is_quiet = json_is_true(json_object_get(saved, "quiet"));
     plan->home = km_json_to_string(json_object_get(saved, "home"));
-    return plan->home != NULL && km_json_to_strings(json_object_get(saved, "argv"), &plan->argv) &&
-           plan->argv.count > 0 &&
+    plan->result_path = km_json_to_string(json_object_get(saved, "result"));
+    return plan->home != NULL &&
+           km_json_to_strings(json_object_get(saved, "host_variables"), &plan->host_variables) &&
+           km_json_to_strings(json_object_get(saved, "argv"), &plan->argv) && plan->argv.count > 0 &&
            km_json_to_strings(json_object_get(saved, "environment"), &plan->environment) &&
            km_json_to_strings(json_object_get(saved, "labels"), &plan->labels) &&
            km_json_to_strings(json_object_get(saved, "own_paths"), &plan->protect);
@@ -97,6 +117,10 @@ void km_plan_drop(km_plan *plan) {
     km_buffer_drop(&plan->ca_pem);
     km_buffer_drop(&plan->roots_pem);
     km_buffer_drop(&plan->java_keystore);
+    km_strings_drop(&plan->host_variables);
+    km_plan_drop_scope(plan);
+    free(plan->run_id);
+    free(plan->result_path);
     free(plan->home);
     free(plan->ca_hashed_name);
     *plan = (km_plan){0};

@@ -2,6 +2,9 @@
 #pragma once
 
 #include "base/control/message.h"
+#include "rules/caps.h"
+#include "rules/monitor.h"
+#include "rules/scope.h"
 #include "sandbox/launcher.h"
 #include "sandbox/publish/ports.h"
 
@@ -13,6 +16,15 @@ typedef struct {
     km_buffer roots_pem; /* if empty, the machine's own */
     char *ca_hashed_name;
     km_ports published;
+    char *run_id;
+    km_caps caps;
+    km_files_scope files;
+    km_command_scope commands;
+    km_isolation isolation;
+    bool watches[KM_SIGNAL_COUNT]; /* the policy names that signal, so it must be measured */
+    bool may_freeze;               /* so there must be a freezer */
+    km_strings host_variables;     /* NAME=value: the few of the user's that the launcher itself goes by */
+    char *result_path;             /* or NULL */
     bool is_quiet;
 } km_plan;
 

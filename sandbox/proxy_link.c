@@ -3,12 +3,21 @@
 #include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
+#include <sys/socket.h>
+#include <utlist.h>
 
 #include "base/file.h"
 #include "base/memory.h"
-#include "base/text.h"
 #include "sandbox/deadline.h"
 #include "sandbox/helpers.h"
+#include "sandbox/terminal/console.h"
+
+typedef struct km_awaited {
+    json_int_t id;
+    km_proxy_listener *on_reply;
+    void *owner;
+    struct km_awaited *prev, *next;
+} awaited;
 
 static char *message_of(const json_t *object) {
     char *message = km_json_to_string(json_object_get(object, "message"));
@@ -16,11 +25,27 @@ static char *message_of(const json_t *object) {
 }
 
 static void on_event(km_proxy_link *link, const char *event, const json_t *object) {
-    KM_AUTO(km_free_drop) char *message = message_of(object);
-    if (strcmp(event, "notice") == 0)
-        km_say("%s", message);
-    else if (strcmp(event, "end") == 0 && link->end_reason == NULL)
-        link->end_reason = km_strdup(message);
+    if (strcmp(event, "notice") == 0) {
+        KM_AUTO(km_free_drop) char *message = message_of(object);
+        km_console_say("%s", message);
+    } else if (strcmp(event, "end") == 0 && link->end_reason == NULL) {
+        const char *cause = json_string_value(json_object_get(object, "cause"));
+        link->end_cause = cause != NULL && strcmp(cause, "monitor") == 0 ? "monitor" : "cap";
+        link->end_reason = message_of(object);
+    } else if (link->on_event != NULL) {
+        link->on_event(link->event_owner, object);
+    }
+}
+
+/* Replies come nearly in order, so the search is short. */
+static void pass_on_reply(km_proxy_link *link, json_int_t id, const json_t *reply) {
+    KM_AUTO(km_free_drop) awaited *found = NULL;
+    DL_SEARCH_SCALAR(link->awaited, found, id, id);
+    if (found == NULL)
+        return;
+    DL_DELETE(link->awaited, found);
+    if (found->on_reply != NULL)
+        found->on_reply(found->owner, reply);
 }
 
 /* Goes through the inbox up to the reply to the last request, if that is wanted and there. */
@@ -31,10 +56,13 @@ static KM_RESULT take_messages(km_proxy_link *link, json_t **reply, km_error *er
         if (message == NULL)
             break;
         const char *event = json_string_value(json_object_get(message, "event"));
+        json_int_t id = json_integer_value(json_object_get(message, "id"));
         if (event != NULL)
             on_event(link, event, message);
-        else if (reply != NULL && json_integer_value(json_object_get(message, "id")) == link->last_id)
+        else if (reply != NULL && id == link->asked_id)
             *reply = json_incref(message);
+        else
+            pass_on_reply(link, id, message);
     }
     return KM_OK;
 }
@@ -73,13 +101,37 @@ static KM_RESULT note_loss(km_proxy_link *link, km_status status, km_error *err)
     return status;
 }
 
-KM_RESULT km_proxy_ask(km_proxy_link *link, const char *op, json_t *request, const km_fds *fds,
-                       int timeout_ms, json_t **reply, km_error *err) {
-    KM_AUTO(km_json_drop)
+static json_t *compose(km_proxy_link *link, const char *op, json_t *request) {
     json_t *message =
         km_must(json_pack("{s:i, s:I, s:s}", "v", KM_CONTROL_VERSION, "id", ++link->last_id, "op", op));
     if (json_object_update_new(message, request) < 0)
         km_out_of_memory();
+    return message;
+}
+
+void km_proxy_submit(km_proxy_link *link, const char *op, json_t *request, km_proxy_listener *on_reply,
+                     void *owner) {
+    KM_AUTO(km_json_drop) json_t *message = compose(link, op, request);
+    km_error unused;
+    if (km_failed(km_message_send(link->socket, message, NULL, &unused)))
+        shutdown(link->socket, SHUT_RDWR); /* so that the next wait finds the loss, and tells of it */
+    if (on_reply == NULL)
+        return;
+    awaited *entry = KM_NEW(awaited);
+    *entry = (awaited){.id = link->last_id, .on_reply = on_reply, .owner = owner};
+    DL_APPEND(link->awaited, entry);
+}
+
+void km_proxy_forget(km_proxy_link *link, const void *owner) {
+    for (awaited *entry = link->awaited; entry != NULL; entry = entry->next)
+        if (entry->owner == owner)
+            entry->on_reply = NULL;
+}
+
+KM_RESULT km_proxy_ask(km_proxy_link *link, const char *op, json_t *request, const km_fds *fds,
+                       int timeout_ms, json_t **reply, km_error *err) {
+    KM_AUTO(km_json_drop) json_t *message = compose(link, op, request);
+    link->asked_id = link->last_id;
     KM_TRY(note_loss(link, exchange(link, message, fds, timeout_ms, reply, err), err));
     if (json_is_true(json_object_get(*reply, "ok"))) {
         link->has_served = true;
@@ -97,5 +149,9 @@ void km_proxy_close(km_proxy_link *link) {
     km_fd_drop(&link->socket);
     km_inbox_drop(&link->inbox);
     free(link->end_reason);
+    for (awaited *entry = link->awaited, *next = NULL; entry != NULL; entry = next) {
+        next = entry->next;
+        free(entry);
+    }
     km_helpers_reap(link->has_served);
 }

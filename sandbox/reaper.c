@@ -4,11 +4,11 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/signalfd.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "sandbox/channel.h"
+#include "sandbox/command.h"
 #include "sandbox/network/network.h"
 
 _Noreturn void km_reaper_abort(int channel, int status, const km_error *err) {
@@ -20,37 +20,6 @@ static _Noreturn void abort_with_errno(int channel, const char *action) {
     km_error err = {0};
     km_error_set_errno(&err, "the sandbox's init cannot %s", action);
     km_reaper_abort(channel, KM_EXIT_NO_SANDBOX, &err);
-}
-
-/* By system call, because libc refuses to touch the signals that it keeps for itself. */
-static void restore_default_signals(void) {
-    const uint64_t default_action[4] = {0};
-    for (int number = 1; number < NSIG; number++)
-        syscall(SYS_rt_sigaction, number, default_action, NULL, sizeof(uint64_t));
-    sigset_t none;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
-}
-
-/* The command leads a process group in init's session. As a session's leader it could not be suspended. */
-static _Noreturn void execute(const km_plan *plan, int channel) {
-    if (setpgid(0, 0) < 0)
-        abort_with_errno(channel, "start a process group");
-    restore_default_signals();
-    const char *program = plan->argv.items[0];
-    environ = plan->environment.items;
-    execvp(program, plan->argv.items);
-
-    km_error err = {0};
-    if (errno != ENOENT && errno != ENOTDIR) {
-        km_error_set_errno(&err, "cannot execute %s", program);
-        km_reaper_abort(channel, KM_EXIT_CANNOT_RUN, &err);
-    }
-    km_error_set(&err, KM_E_USAGE,
-                 "%s: not found in the sandbox, which has the system's folders, the toolchains on PATH and "
-                 "the working directory",
-                 program);
-    km_reaper_abort(channel, KM_EXIT_NOT_FOUND, &err);
 }
 
 static void reap(pid_t command, int channel) {
@@ -85,7 +54,8 @@ static void obey(pid_t command, int channel) {
         kill(command, note.value);
 }
 
-_Noreturn void km_reaper_run(const km_plan *plan, int channel) {
+_Noreturn void km_reaper_run(const km_sandbox *sandbox) {
+    int channel = sandbox->channel;
     sigset_t child_changed;
     sigemptyset(&child_changed);
     sigaddset(&child_changed, SIGCHLD); /* blocked since the launcher */
@@ -94,7 +64,7 @@ _Noreturn void km_reaper_run(const km_plan *plan, int channel) {
     if (command < 0)
         abort_with_errno(channel, "start the command");
     if (command == 0)
-        execute(plan, channel);
+        km_command_execute(sandbox);
 
     for (;;) {
         struct pollfd watched[] = {{.fd = children, .events = POLLIN}, {.fd = channel, .events = POLLIN}};

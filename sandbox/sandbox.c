@@ -6,22 +6,14 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "sandbox/caps/limits.h"
 #include "sandbox/channel.h"
 #include "sandbox/descriptors.h"
-#include "sandbox/environment.h"
-#include "sandbox/files/guards.h"
+#include "sandbox/files/layout.h"
 #include "sandbox/files/sources.h"
-#include "sandbox/files/toolchains.h"
 #include "sandbox/init.h"
 #include "sandbox/namespaces.h"
-
-static KM_RESULT lay_out_view(km_sandbox *sandbox, km_error *err) {
-    const km_plan *plan = sandbox->plan;
-    const char *search_path = km_environment_get(&plan->environment, "PATH");
-    KM_TRY(km_view_start(&sandbox->view, plan->home, sandbox->identity.account_home, err));
-    KM_TRY(km_toolchains_add(&sandbox->view, search_path != NULL ? search_path : "", err));
-    return km_guards_add(&sandbox->view, &plan->hide, &plan->protect, err);
-}
+#include "sandbox/terminal/terminal.h"
 
 static KM_RESULT start_init(km_sandbox *sandbox, km_error *err) {
     int ends[2];
@@ -29,7 +21,7 @@ static KM_RESULT start_init(km_sandbox *sandbox, km_error *err) {
         return km_fail_errno(err, "cannot make a socket pair");
     sandbox->channel = ends[0];
     KM_AUTO(km_fd_drop) int inits_end = ends[1];
-    KM_TRY(km_namespaces_fork(&sandbox->init, err));
+    KM_TRY(km_namespaces_fork(sandbox, err));
     if (sandbox->init == 0) {
         sandbox->channel = inits_end;
         km_init_run(sandbox);
@@ -42,16 +34,29 @@ static KM_RESULT start_init(km_sandbox *sandbox, km_error *err) {
 static KM_RESULT await_init(km_sandbox *sandbox, km_error *err) {
     km_note note = {.kind = KM_NOTE_PROCEED};
     km_note_send(sandbox->channel, &note, NULL); /* if init has failed already, its note says why */
-    if (!km_note_receive(sandbox->channel, &note, &sandbox->sockets))
-        return km_fail(err, KM_E_SYSTEM, "the sandbox's init died while it was setting up");
-    return note.kind == KM_NOTE_READY ? KM_OK : km_fail(err, KM_E_SYSTEM, "%s", note.error.reason);
+    while (km_note_receive(sandbox->channel, &note, &sandbox->sockets)) {
+        if (note.kind != KM_NOTE_HANDLE)
+            return note.kind == KM_NOTE_READY ? KM_OK : km_fail(err, KM_E_SYSTEM, "%s", note.error.reason);
+        if (note.value < 0 || note.value >= KM_HANDLE_COUNT || sandbox->sockets.count != 1)
+            break;
+        sandbox->handles[note.value] = sandbox->sockets.items[--sandbox->sockets.count];
+    }
+    return km_fail(err, KM_E_SYSTEM, "the sandbox's init died while it was setting up");
 }
 
-KM_RESULT km_sandbox_make(km_sandbox *sandbox, const km_plan *plan, km_error *err) {
-    *sandbox = (km_sandbox){.plan = plan, .channel = -1};
+km_sandbox km_sandbox_for(const km_plan *plan) {
+    km_sandbox sandbox = {.plan = plan, .channel = -1};
+    for (size_t i = 0; i < KM_HANDLE_COUNT; i++)
+        sandbox.handles[i] = -1;
+    return sandbox;
+}
+
+KM_RESULT km_sandbox_make(km_sandbox *sandbox, km_error *err) {
     KM_TRY(km_descriptors_check(err));
     KM_TRY(km_identity_choose(&sandbox->identity, err));
-    KM_TRY(lay_out_view(sandbox, err));
+    KM_TRY(km_layout_make(sandbox, err));
+    KM_TRY(km_limits_open(sandbox, err));
+    KM_TRY(km_terminal_open(sandbox, err));
     if (sandbox->identity.is_root) {
         KM_TRY(km_descriptors_share_pipes(err));
         KM_TRY(km_sources_open(&sandbox->view, &sandbox->identity, err));
@@ -68,16 +73,32 @@ km_strings km_sandbox_controls(const km_sandbox *sandbox) {
         km_strings_add(&controls, km_slice_word(&names));
     if (sandbox->identity.is_root)
         km_strings_add(&controls, KM_SLICE("spare-id"));
+    km_limits_add_controls(sandbox->limits, &controls);
     km_ports_add_controls(&sandbox->plan->published, &controls);
     return controls;
 }
 
-void km_sandbox_drop(km_sandbox *sandbox) {
-    if (sandbox->init > 0) { /* the kernel kills all else in a PID namespace before its init can be reaped */
-        kill(sandbox->init, SIGKILL);
+void km_sandbox_kill(km_sandbox *sandbox) {
+    if (sandbox->init <= 0)
+        return;
+    kill(sandbox->init, SIGKILL);
+    km_limits_release(sandbox->limits);
+}
+
+/* The kernel kills all else in a PID namespace before its init can be reaped. */
+void km_sandbox_end(km_sandbox *sandbox) {
+    km_sandbox_kill(sandbox);
+    if (sandbox->init > 0)
         waitpid(sandbox->init, NULL, 0);
-        sandbox->init = 0;
-    }
+    sandbox->init = 0;
+}
+
+void km_sandbox_drop(km_sandbox *sandbox) {
+    km_sandbox_end(sandbox);
+    km_terminal_close(sandbox->terminal);
+    km_limits_close(sandbox->limits);
+    for (size_t i = 0; i < KM_HANDLE_COUNT; i++)
+        km_fd_drop(&sandbox->handles[i]);
     km_fd_drop(&sandbox->channel);
     km_fds_drop(&sandbox->sockets);
     km_view_drop(&sandbox->view);

@@ -1,146 +1,107 @@
 #include "sandbox/supervisor.h"
 
 #include <errno.h>
-#include <poll.h>
-#include <signal.h>
-#include <sys/signalfd.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
-#include "base/file.h"
-#include "sandbox/channel.h"
+#include "base/memory.h"
+#include "sandbox/terminal/terminal.h"
 
 enum { SIGNAL_STATUS_BASE = 128 };
+enum { PROXY, INIT, PUBLISHER };
 
-static const int passed_signals[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGWINCH, SIGTSTP};
+#define NO_SANDBOX KM_OUTCOME_FAILURE(KM_EXIT_NO_SANDBOX)
 
-typedef struct {
-    int channel, signals;
-    km_proxy_link *proxy;
-    km_publisher *publisher;
-    bool is_suspending; /* SIGTSTP has been passed on, and the command has not stopped yet */
-    bool has_exited;
-} supervisor;
-
-/* One that the caller ignores, as nohup does SIGHUP, stays ignored. */
-static sigset_t signals_to_pass(void) {
-    sigset_t signals;
-    sigemptyset(&signals);
-    for (size_t i = 0; i < KM_COUNT(passed_signals); i++) {
-        struct sigaction action;
-        if (sigaction(passed_signals[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
-            sigaddset(&signals, passed_signals[i]);
-    }
-    return signals;
+void km_supervisor_add(km_supervisor *supervisor, km_duty *duty) {
+    duty->next = supervisor->own_duty.next;
+    supervisor->own_duty.next = duty;
 }
 
-void km_supervisor_hold_signals(void) {
-    sigset_t held = signals_to_pass();
-    sigaddset(&held, SIGPIPE);
-    sigaddset(&held, SIGCHLD);
-    sigprocmask(SIG_BLOCK, &held, NULL);
-    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, NULL); /* if ignored, statuses are lost */
-}
-
-/* If init is gone, the channel's end is seen next. */
-static void tell_init(const supervisor *self, km_note_kind kind, int value) {
-    km_note_send(self->channel, &(km_note){.kind = kind, .value = value}, NULL);
-}
-
-/* A terminal signals a whole process group; a process signals only the one that it names. */
-static void on_signal(supervisor *self) {
-    struct signalfd_siginfo signal;
-    if (read(self->signals, &signal, sizeof signal) != sizeof signal)
+void km_supervisor_end(km_supervisor *supervisor, km_outcome outcome, const char *format, ...) {
+    if (supervisor->explanation != NULL)
         return;
-    self->is_suspending |= signal.ssi_signo == SIGTSTP;
-    tell_init(self, signal.ssi_code == SI_KERNEL ? KM_NOTE_SIGNAL_GROUP : KM_NOTE_SIGNAL_COMMAND,
-              (int)signal.ssi_signo);
+    km_sandbox_kill(supervisor->sandbox);
+    supervisor->is_over = true;
+    supervisor->outcome = outcome;
+    va_list arguments;
+    va_start(arguments, format);
+    if (vasprintf(&supervisor->explanation, format, arguments) < 0)
+        km_out_of_memory();
+    va_end(arguments);
 }
 
-/* Stops along with the command, so that the shell gets its terminal back, but only at the user's word. A
- * command that could stop the job could wake by a timer and read what is then typed for the shell. */
-static void on_command_stopped(supervisor *self) {
-    if (!self->is_suspending) {
-        if (tcgetpgrp(STDIN_FILENO) == getpgrp()) /* or it would hold the terminal, deaf to Ctrl-C */
-            tell_init(self, KM_NOTE_SIGNAL_GROUP, SIGCONT);
+void km_supervisor_tell_init(const km_supervisor *supervisor, km_note_kind kind, int value) {
+    km_note_send(supervisor->sandbox->channel, &(km_note){.kind = kind, .value = value}, NULL);
+}
+
+static void on_command_exited(km_supervisor *self, int wait_status) {
+    if (self->is_over)
         return;
-    }
-    self->is_suspending = false;
-    sigset_t suspend;
-    sigset_t held;
-    sigemptyset(&suspend);
-    sigaddset(&suspend, SIGTSTP);
-    tell_init(self, KM_NOTE_SIGNAL_ALL, SIGSTOP);
-    kill(getpid(), SIGTSTP);
-    sigprocmask(SIG_UNBLOCK, &suspend, &held); /* returns after `fg` */
-    sigprocmask(SIG_SETMASK, &held, NULL);
-    tell_init(self, KM_NOTE_SIGNAL_ALL, SIGCONT);
+    self->is_over = true;
+    self->outcome = WIFSIGNALED(wait_status)
+                        ? (km_outcome){SIGNAL_STATUS_BASE + WTERMSIG(wait_status), "signal"}
+                        : (km_outcome){WEXITSTATUS(wait_status), "exit"};
 }
 
-static km_outcome outcome_of(int wait_status) {
-    if (WIFSIGNALED(wait_status))
-        return (km_outcome){SIGNAL_STATUS_BASE + WTERMSIG(wait_status), "signal"};
-    return (km_outcome){WEXITSTATUS(wait_status), "exit"};
-}
-
-static KM_RESULT on_note(supervisor *self, km_outcome *outcome, km_error *err) {
+static void hear_init(km_supervisor *self) {
     km_note note;
     KM_AUTO(km_fds_drop) km_fds sockets = {0};
-    if (!km_note_receive(self->channel, &note, &sockets))
-        return km_fail(err, KM_E_SYSTEM, "the sandbox's init was killed");
-    if (note.kind == KM_NOTE_SOCKETS) {
+    if (!km_note_receive(self->sandbox->channel, &note, &sockets))
+        km_supervisor_end(self, NO_SANDBOX, "the sandbox's init was killed");
+    else if (note.kind == KM_NOTE_SOCKETS)
         km_publisher_give_sockets(self->publisher, &sockets);
-    } else if (note.kind == KM_NOTE_STOPPED) {
-        on_command_stopped(self);
-    } else if (note.kind == KM_NOTE_EXITED) {
-        self->has_exited = true;
-        *outcome = outcome_of(note.value);
-    } else {
-        *outcome = KM_OUTCOME_FAILURE(note.value);
-        return km_fail(err, KM_E_SYSTEM, "%s", note.error.reason);
-    }
-    return KM_OK;
+    else if (note.kind == KM_NOTE_EXITED)
+        on_command_exited(self, note.value);
+    else if (note.kind == KM_NOTE_FAILED)
+        km_supervisor_end(self, KM_OUTCOME_FAILURE(note.value), "%s", note.error.reason);
+    else
+        km_terminal_hear(self->sandbox->terminal, &note);
 }
 
-static KM_RESULT hear_proxy(km_proxy_link *proxy, km_error *err) {
-    km_status status = km_proxy_hear(proxy, err);
-    if (km_failed(status))
-        km_error_prefix(err, "killed the sandbox");
-    return status;
+static void hear_proxy(km_supervisor *self) {
+    km_error err;
+    if (km_failed(km_proxy_hear(self->proxy, &err)))
+        km_supervisor_end(self, NO_SANDBOX, "killed the sandbox: %s", err.reason);
+    else if (self->proxy->end_reason != NULL)
+        km_supervisor_end(self, (km_outcome){KM_EXIT_CAPPED, self->proxy->end_cause},
+                          "the proxy ended the run: %s", self->proxy->end_reason);
 }
 
-static KM_RESULT take_turn(supervisor *self, km_outcome *outcome, km_error *err) {
-    enum { PROXY, SIGNALS, INIT, PUBLISHER };
+static void watch(km_duty *duty, km_wait *wait) {
+    km_supervisor *self = KM_OWNER(duty, km_supervisor, own_duty);
     if (km_publisher_needs_sockets(self->publisher))
-        tell_init(self, KM_NOTE_NEED_SOCKETS, 0);
-    struct pollfd watched[PUBLISHER + KM_PUBLISHER_WATCHES] = {
-        [PROXY] = {.fd = self->proxy->socket, .events = POLLIN},
-        [SIGNALS] = {.fd = self->signals, .events = POLLIN},
-        [INIT] = {.fd = self->channel, .events = POLLIN}};
-    size_t count = PUBLISHER + km_publisher_watch(self->publisher, watched + PUBLISHER);
-    if (poll(watched, count, -1) < 0 && errno != EINTR)
-        return km_fail_errno(err, "cannot wait");
-    if (watched[PROXY].revents != 0)
-        KM_TRY(hear_proxy(self->proxy, err));
-    if (watched[SIGNALS].revents != 0)
-        on_signal(self);
-    km_publisher_advance(self->publisher, watched + PUBLISHER);
-    return watched[INIT].revents != 0 ? on_note(self, outcome, err) : KM_OK;
+        km_supervisor_tell_init(self, KM_NOTE_NEED_SOCKETS, 0);
+    km_wait_for(wait, self->proxy->socket, POLLIN);
+    km_wait_for(wait, self->sandbox->channel, POLLIN);
+    struct pollfd ports[KM_PUBLISHER_WATCHES];
+    size_t count = km_publisher_watch(self->publisher, ports);
+    for (size_t i = 0; i < count; i++)
+        km_wait_for(wait, ports[i].fd, ports[i].events);
 }
 
-KM_RESULT km_supervise(int channel, km_proxy_link *proxy, km_publisher *publisher, km_outcome *outcome,
-                       km_error *err) {
-    sigset_t passed = signals_to_pass();
-    KM_AUTO(km_fd_drop) int signals = signalfd(-1, &passed, SFD_NONBLOCK | SFD_CLOEXEC);
-    if (signals < 0)
-        return km_fail_errno(err, "cannot receive signals");
-    supervisor self = {.channel = channel, .signals = signals, .proxy = proxy, .publisher = publisher};
-    KM_TRY(hear_proxy(proxy, err));
-    if (proxy->end_reason == NULL)
-        tell_init(&self, KM_NOTE_PROCEED, 0);
-    while (!self.has_exited && proxy->end_reason == NULL)
-        KM_TRY(take_turn(&self, outcome, err));
-    if (self.has_exited)
-        km_publisher_drain(publisher);
-    return KM_OK;
+static void advance(km_duty *duty, const struct pollfd *polled) {
+    km_supervisor *self = KM_OWNER(duty, km_supervisor, own_duty);
+    if (polled[PROXY].revents != 0)
+        hear_proxy(self);
+    if (!self->is_over) /* or the sandbox's death would look like a clean end to its connections */
+        km_publisher_advance(self->publisher, polled + PUBLISHER);
+    if (polled[INIT].revents != 0)
+        hear_init(self);
+}
+
+void km_supervise(km_supervisor *supervisor) {
+    supervisor->own_duty.watch = watch;
+    supervisor->own_duty.advance = advance;
+    hear_proxy(supervisor);
+    if (!supervisor->is_over)
+        km_supervisor_tell_init(supervisor, KM_NOTE_PROCEED, 0);
+    km_wait wait = {0};
+    while (!supervisor->is_over)
+        if (!km_duties_take_turn(&supervisor->own_duty, &wait))
+            km_supervisor_end(supervisor, NO_SANDBOX, "cannot wait: %s", strerror(errno));
+    free(wait.watched);
+    if (supervisor->explanation == NULL)
+        km_publisher_drain(supervisor->publisher);
 }

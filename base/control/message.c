@@ -73,6 +73,10 @@ json_t *km_json_from_bytes(km_slice bytes) {
     return km_must(json_pack("{s:s}", "hex", km_buffer_text(&hex)));
 }
 
+json_t *km_json_from_text(const char *text) {
+    return text != NULL ? km_json_from_bytes(km_slice_of(text)) : NULL;
+}
+
 json_t *km_json_from_strings(const km_strings *list) {
     json_t *array = km_must(json_array());
     for (size_t i = 0; i < list->count; i++)

@@ -31,6 +31,8 @@ KM_RESULT km_message_send(int socket, const json_t *message, const km_fds *fds, 
 
 /* Arguments, paths and variables need not be UTF-8, so "bytes" are a string or {"hex": "..."}. */
 json_t *km_json_from_bytes(km_slice bytes);
+/* NULL for NULL, which suits json_pack's "o*". */
+json_t *km_json_from_text(const char *text);
 json_t *km_json_from_strings(const km_strings *list);
 bool km_json_to_bytes(const json_t *value, km_buffer *out);
 /* Bytes without a NUL, as a string to be freed; NULL for anything else. */

@@ -10,6 +10,7 @@
 #include "base/memory.h"
 #include "ca/roots.h"
 #include "sandbox/files/mount.h"
+#include "sandbox/files/sources.h"
 #include "sandbox/files/stand_ins.h"
 
 #define SHUT_FILE KM_OWN_FOLDER "/hidden-file"
@@ -131,7 +132,12 @@ static KM_RESULT apply_guards(const km_view *view, km_error *err) {
     return hide_all(view, err);
 }
 
-KM_RESULT km_root_build(km_view *view, const km_plan *plan, const km_identity *identity, km_error *err) {
+KM_RESULT km_root_build(km_sandbox *sandbox, km_error *err) {
+    km_view *view = &sandbox->view;
+    const km_plan *plan = sandbox->plan;
+    const km_identity *identity = &sandbox->identity;
+    if (!identity->is_root)
+        KM_TRY(km_sources_open(view, identity, err));
     KM_AUTO(km_buffer_drop) km_buffer host_roots = {0};
     const char *roots_path = km_roots_system_path();
     km_buffer_add(&host_roots, km_buffer_slice(&plan->roots_pem));

@@ -31,6 +31,7 @@ typedef struct {
     km_strings pinned; /* can't be renamed or removed */
     km_strings read_only;
     km_strings hidden;
+    uint64_t own_bytes; /* the most that /tmp, an empty HOME and their like hold together; 0 for no cap */
 } km_view;
 
 /* Whether an empty folder can be put at `path` without covering the system. */

@@ -1,0 +1,25 @@
+/* A sandbox's caps: put in force before it starts, and measured while it runs. */
+#pragma once
+
+#include "sandbox/supervisor.h"
+
+typedef struct km_limits km_limits;
+
+/* Sets `sandbox->limits`, and the view's `own_bytes`. Fails if a named cap or signal can't be had. */
+KM_RESULT km_limits_open(km_sandbox *sandbox, km_error *err);
+/* Init's first step, while it has the launcher's descriptors and no ids. */
+KM_RESULT km_limits_join(km_sandbox *sandbox, km_error *err);
+/* A step of init once it has its ids and root, and still its capabilities. */
+KM_RESULT km_limits_settle(km_sandbox *sandbox, km_error *err);
+void km_limits_add_controls(const km_limits *limits, km_strings *controls);
+
+KM_RESULT km_limits_attend(km_supervisor *supervisor, km_error *err);
+/* Freezes nest. False if there is no freezer. */
+bool km_limits_freeze(km_limits *limits);
+void km_limits_thaw(km_limits *limits);
+/* Undoes whatever would hold up the death of processes that have been sent SIGKILL. */
+void km_limits_release(km_limits *limits);
+/* Once no process is left. It may blame the end on a cap. Returns `usage` for `finish`. */
+json_t *km_limits_conclude(km_supervisor *supervisor);
+/* Also for NULL. */
+void km_limits_close(km_limits *limits);

@@ -1,0 +1,41 @@
+#include "sandbox/command.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "sandbox/reaper.h"
+#include "sandbox/terminal/terminal.h"
+
+/* By system call, because libc refuses to touch the signals that it keeps for itself. */
+static void restore_default_signals(void) {
+    const uint64_t default_action[4] = {0};
+    for (int number = 1; number < NSIG; number++)
+        syscall(SYS_rt_sigaction, number, default_action, NULL, sizeof(uint64_t));
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+_Noreturn void km_command_execute(const km_sandbox *sandbox) {
+    const km_plan *plan = sandbox->plan;
+    int channel = sandbox->channel;
+    km_error err = {0};
+    if (km_failed(km_terminal_give_to_command(sandbox, &err)))
+        km_reaper_abort(channel, KM_EXIT_NO_SANDBOX, &err);
+    restore_default_signals();
+    const char *program = plan->argv.items[0];
+    environ = plan->environment.items;
+    execvp(program, plan->argv.items);
+
+    if (errno != ENOENT && errno != ENOTDIR) {
+        km_error_set_errno(&err, "cannot execute %s", program);
+        km_reaper_abort(channel, KM_EXIT_CANNOT_RUN, &err);
+    }
+    km_error_set(&err, KM_E_USAGE,
+                 "%s: not found in the sandbox, which has the system's folders, the toolchains on PATH and "
+                 "the working directory",
+                 program);
+    km_reaper_abort(channel, KM_EXIT_NOT_FOUND, &err);
+}

@@ -1,0 +1,8 @@
+/* A sandbox from its making to its end, with all that attends it. */
+#pragma once
+
+#include "sandbox/supervisor.h"
+
+/* Returns when the sandbox is gone, having said why unless the command ended by itself. `*usage` stays as it
+ * is if the command never started. */
+km_outcome km_run_sandbox(km_proxy_link *proxy, const km_plan *plan, json_t **usage);
