@@ -2,8 +2,48 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <termios.h>
+#include <unistd.h>
 
 #include "base/text.h"
+#include "sandbox/terminal/shared_io.h"
+
+#define MAX_BACKLOG_BYTES KM_KIB(64)
+
+static struct {
+    km_buffer backlog;
+    size_t left_out;
+    bool is_mid_line, is_closed, is_hurried;
+} console;
+
+static void add_line(const char *message) {
+    struct termios modes;
+    bool is_terminal = tcgetattr(STDERR_FILENO, &modes) == 0;
+    bool is_raw = is_terminal && (modes.c_oflag & (OPOST | ONLCR)) != (OPOST | ONLCR);
+    const char *line_end = is_raw ? "\r\n" : "\n";
+    if (is_terminal && console.is_mid_line)
+        km_buffer_add_text(&console.backlog, line_end);
+    console.is_mid_line = false;
+    km_buffer_add_text(&console.backlog, "keymoat: ");
+    km_text_add_printable(&console.backlog, km_slice_of(message));
+    km_buffer_add_text(&console.backlog, line_end);
+}
+
+static void own_up_to_gap(void) {
+    if (console.left_out == 0)
+        return;
+    char message[96];
+    snprintf(message, sizeof message, "left out %zu messages while standard error was full",
+             console.left_out);
+    console.left_out = 0;
+    add_line(message);
+}
+
+static void write_backlog(void) {
+    km_shared_write(STDERR_FILENO, &console.backlog);
+    if (km_buffer_len(&console.backlog) == 0)
+        own_up_to_gap();
+}
 
 void km_console_say(const char *format, ...) {
     char message[2048];
@@ -11,5 +51,41 @@ void km_console_say(const char *format, ...) {
     va_start(arguments, format);
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
-    km_say("%s", message);
+    size_t waiting = km_buffer_len(&console.backlog);
+    if (waiting >= MAX_BACKLOG_BYTES || console.left_out > 0)
+        console.left_out++;
+    else
+        add_line(message);
+    if (console.is_closed)
+        km_console_close(console.is_hurried);
+    else if (waiting == 0)
+        write_backlog();
+}
+
+static void watch(km_duty *duty, km_wait *wait) {
+    (void)duty;
+    km_wait_for(wait, km_buffer_len(&console.backlog) > 0 ? STDERR_FILENO : -1, POLLOUT);
+}
+
+static void advance(km_duty *duty, const struct pollfd *polled) {
+    (void)duty;
+    if (polled->revents != 0)
+        write_backlog();
+}
+
+km_duty *km_console_duty(void) {
+    static km_duty duty = {.watch = watch, .advance = advance};
+    return &duty;
+}
+
+void km_console_set_mid_line(bool is_mid_line) {
+    console.is_mid_line = is_mid_line;
+}
+
+void km_console_close(bool is_hurried) {
+    console.is_closed = true;
+    console.is_hurried = is_hurried;
+    own_up_to_gap();
+    km_shared_flush(STDERR_FILENO, &console.backlog, is_hurried);
+    km_buffer_drop(&console.backlog);
 }

@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "sandbox/terminal/console.h"
 
 static const int passed_signals[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGWINCH, SIGTSTP};
 
@@ -100,6 +101,7 @@ KM_RESULT km_terminal_attend(km_supervisor *supervisor, km_error *err) {
     (void)err;
     supervisor->sandbox->terminal->supervisor = supervisor;
     km_supervisor_add(supervisor, &supervisor->sandbox->terminal->duty);
+    km_supervisor_add(supervisor, km_console_duty());
     return KM_OK;
 }
 
@@ -112,4 +114,5 @@ void km_terminal_close(km_terminal *terminal) {
     if (terminal != NULL)
         km_fd_drop(&terminal->signals);
     free(terminal);
+    km_console_close(false);
 }
