@@ -17,14 +17,22 @@ static const option options[] = {
     {"--policy", "FILE", KM_TAKES_POLICY, TEXT, AT(policy_path),
      "the policy (else $KEYMOAT_POLICY, else ~/.config/keymoat/policy.yaml)"},
     {"--task", "NAME", KM_TAKES_POLICY, TEXT, AT(policy.task), "the task in the policy (else \"default\")"},
+    {"--tool", "NAME", KM_TAKES_POLICY, TEXT, AT(policy.tool),
+     "one of the task's tools; needed if it has any"},
     {"--allow", "HOST[:PORT]", KM_TAKES_POLICY, LIST, AT(policy.allow), "allow a host and its subdomains"},
     {"--secret", "NAME@HOST", KM_TAKES_POLICY, LIST, AT(policy.secrets),
      "swap in the key from $NAME for exactly this host, and allow it"},
     {"--private", "CIDR", KM_TAKES_POLICY, LIST, AT(policy.private_ranges),
      "let allowed hosts resolve to this private range"},
     {"--env", "NAME", KM_TAKES_POLICY, LIST, AT(policy.env), "pass this variable into the sandbox"},
+    {"--read", "PATH", KM_TAKES_POLICY, LIST, AT(policy.read), "show this file or folder, read-only"},
+    {"--write", "PATH", KM_TAKES_POLICY, LIST, AT(policy.write), "show this file or folder, writable"},
+    {"--home", "DIR", KM_TAKES_POLICY, TEXT, AT(policy.home), "keep the sandbox's HOME in this folder"},
+    {"--cap", "NAME=VALUE", KM_TAKES_POLICY, LIST, AT(policy.caps),
+     "set a cap, such as wall=10m, cpus=2, memory=2G or processes=256"},
     {"--audit", "FILE", KM_TAKES_LAUNCH, TEXT, AT(audit_path),
      "the log (else the day's file in ~/.local/state/keymoat)"},
+    {"--result", "FILE", KM_TAKES_LAUNCH, TEXT, AT(result_path), "write how the run ended here, as JSON"},
     {"--trace", "ID", KM_TAKES_LAUNCH, TEXT, AT(trace), "put this id on every record (else $TRACEPARENT)"},
     {"--label", "KEY=VALUE", KM_TAKES_LAUNCH, LIST, AT(labels), "put this label on the run's first record"},
     {"--publish", "PORT", KM_TAKES_LAUNCH, LIST, AT(publish),
@@ -36,8 +44,7 @@ static const option options[] = {
 };
 
 /* Reserved for controls that this version lacks. Whoever asks for one must not run without it. */
-static const char *const reserved[] = {"--tool", "--socket", "--result", "--use", "--learn",
-                                       "--read", "--write",  "--home",   "--cap"};
+static const char *const reserved[] = {"--socket", "--use", "--learn"};
 
 static bool takes(const km_command *command, const option *candidate) {
     return candidate->group == ~0U || (command->takes & candidate->group) != 0;

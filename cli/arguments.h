@@ -20,7 +20,7 @@ enum {
 typedef struct {
     const char *policy_path;
     km_policy_options policy; /* its `task` is NULL unless --task was given */
-    const char *audit_path;
+    const char *audit_path, *result_path;
     const char *trace;
     km_strings labels, publish;
     bool is_quiet, wants_json, allows_open, wants_help;

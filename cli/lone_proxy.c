@@ -134,11 +134,22 @@ static KM_RESULT check_for_other_keys(const km_policy *policy, const km_task *ta
         km_slice key = km_slice_trim(km_slice_of(saved != NULL ? saved : ""));
         for (size_t j = 0; key.len > 0 && j < argv->count; j++)
             if (km_slice_contains(km_slice_of(argv->items[j]), key))
-                return km_fail(err, KM_E_USAGE,
-                               "the command holds the real key of %s, which task %s doesn't have",
-                               secret->name, task->name);
+                return km_fail(err, KM_E_USAGE, "the command holds the real key of %s, which %s doesn't have",
+                               secret->name, task->title);
     }
     return KM_OK;
+}
+
+/* A run with no scope gets no keys, and goes on to the proxy, which puts its refusal on record. */
+static KM_RESULT choose_scope(const km_arguments *arguments, const km_policy *policy, const km_task **out,
+                              km_error *err) {
+    km_status status =
+        km_policy_scope(policy, km_arguments_task(arguments), arguments->policy.tool, out, err);
+    if (status.code == KM_E_NO_SCOPE) {
+        *out = NULL;
+        return KM_OK;
+    }
+    return km_failed(status) ? status : check_for_other_keys(policy, *out, &arguments->operands, err);
 }
 
 static void proxy_config_drop(km_proxy_config *config) {
@@ -155,8 +166,7 @@ KM_RESULT km_lone_proxy_start(const km_arguments *arguments, const km_policy *po
                                .log_path = log_path,
                                .makes_log_folder = arguments->audit_path == NULL,
                                .roots_path = roots_path};
-    KM_TRY(km_policy_task(policy, km_arguments_task(arguments), &keeper.task, err));
-    KM_TRY(check_for_other_keys(policy, keeper.task, &arguments->operands, err));
+    KM_TRY(choose_scope(arguments, policy, &keeper.task, err));
     KM_AUTO(proxy_config_drop) km_proxy_config proxy = {.policy = policy, .roots_path = roots_path};
     list_paths(&keeper, &proxy);
 

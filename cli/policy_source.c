@@ -37,16 +37,18 @@ static char *choose_file(const km_arguments *arguments) {
 
 KM_RESULT km_policy_load(const km_arguments *arguments, const km_policy **out, km_error *err) {
     KM_AUTO(km_free_drop) char *name = choose_file(arguments);
+    KM_AUTO(km_free_drop) char *home = km_place_home();
+    km_policy_options options = arguments->policy;
+    options.user_home = home;
     if (name == NULL)
-        return km_policy_parse(NULL, &arguments->policy, out, err);
+        return km_policy_parse(NULL, &options, out, err);
     KM_AUTO(km_free_drop) char *path = km_place_absolute(name);
     if (path == NULL)
         return km_fail_errno(err, "cannot find the policy %s from the working directory", name);
     KM_AUTO(km_buffer_drop) km_buffer text = {0};
     KM_TRY(km_file_read(name, "the policy", KM_POLICY_MAX_BYTES, &text, err));
-    KM_AUTO(km_free_drop) char *home = km_place_home();
     km_policy_file file = {.text = km_buffer_slice(&text), .name = name, .path = path, .home = home};
-    return km_policy_parse(&file, &arguments->policy, out, err);
+    return km_policy_parse(&file, &options, out, err);
 }
 
 void km_policy_complain(const km_error *err) {

@@ -1,8 +1,10 @@
 /* keymoat run */
 #include <stdlib.h>
 
+#include "base/memory.h"
 #include "cli/commands.h"
 #include "cli/lone_proxy.h"
+#include "cli/places.h"
 #include "cli/policy_source.h"
 #include "sandbox/launcher.h"
 #include "sandbox/publish/ports.h"
@@ -33,15 +35,26 @@ static KM_RESULT start_proxy(const km_arguments *arguments, int *control_socket,
     return km_lone_proxy_start(arguments, policy, control_socket, err);
 }
 
+static KM_RESULT find_result_path(const km_arguments *arguments, char **out, km_error *err) {
+    if (arguments->result_path == NULL)
+        return KM_OK;
+    *out = km_place_absolute(arguments->result_path);
+    return *out != NULL ? KM_OK : km_fail_errno(err, "--result: cannot find the working directory");
+}
+
 static int run(const km_arguments *arguments) {
     int control_socket = -1;
+    KM_AUTO(km_free_drop) char *result_path = NULL;
     km_error err;
-    if (km_failed(start_proxy(arguments, &control_socket, &err))) {
+    if (km_failed(find_result_path(arguments, &result_path, &err)) ||
+        km_failed(start_proxy(arguments, &control_socket, &err))) {
         km_policy_complain(&err);
         return KM_EXIT_NO_SANDBOX;
     }
     const char *trace = arguments->trace != NULL ? arguments->trace : getenv("TRACEPARENT");
     km_launch_request request = {.task = km_arguments_task(arguments),
+                                 .tool = arguments->policy.tool,
+                                 .result_path = result_path,
                                  .trace = trace != NULL && trace[0] != '\0' ? trace : NULL,
                                  .argv = &arguments->operands,
                                  .labels = &arguments->labels,
@@ -61,8 +74,9 @@ const km_command km_command_run = {
         "  KEY=... keymoat run --secret KEY@api.example.test -- \\\n"
         "      sh -c 'curl -H \"x-api-key: $KEY\" https://api.example.test/v1'\n"
         "\n"
-        "Exits with the command's status (128+N for signal N), or 125 if keymoat could not start or\n"
-        "keep the sandbox, 126 if the command can't be run, 127 if it was not found, 137 at a limit.\n",
+        "Exits with the command's status (128+N for signal N), or 124 if the wall time ran out, 125 if\n"
+        "keymoat could not start or keep the sandbox, 126 if the command or tool is denied or can't be\n"
+        "run, 127 if it was not found, 137 if another cap or the monitor killed it.\n",
     .takes = KM_TAKES_POLICY | KM_TAKES_LAUNCH,
     .wraps_command = true,
     .usage_status = KM_EXIT_NO_SANDBOX,

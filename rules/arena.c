@@ -1,6 +1,8 @@
 #include "rules/arena.h"
 
 #include <stdalign.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
@@ -41,6 +43,17 @@ char *km_arena_text(km_arena *arena, km_slice text) {
     return copy;
 }
 
+char *km_arena_format(km_arena *arena, const char *format, ...) {
+    KM_AUTO(km_free_drop) char *text = NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    int len = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    if (len < 0)
+        km_out_of_memory();
+    return km_arena_text(arena, km_slice_of(text));
+}
+
 /* The capacity is not stored: it is the count, rounded up to a power of two. */
 void *km_arena_append(km_arena *arena, const void *items, size_t count, const void *item, size_t size) {
     bool is_full = (count & (count - 1)) == 0;
@@ -49,6 +62,14 @@ void *km_arena_append(km_arena *arena, const void *items, size_t count, const vo
         memcpy(array, items, count * size);
     memcpy(array + count * size, item, size);
     return array;
+}
+
+void km_arena_add_string(km_arena *arena, km_strings *list, const char *text) {
+    const char *end = NULL;
+    if (list->count == 0)
+        list->items = km_arena_alloc(arena, 1, sizeof end);
+    list->items[list->count++] = (char *)text;
+    list->items = km_arena_append(arena, list->items, list->count, &end, sizeof end);
 }
 
 void km_arena_drop(km_arena *arena) {

@@ -1,8 +1,7 @@
 /* How much one run may use. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "rules/amount.h"
 
 /* The launcher enforces those up to `disk`, and the proxy the rest. */
 typedef enum {
@@ -25,11 +24,8 @@ typedef struct {
     bool is_best_effort;
 } km_caps;
 
-typedef struct {
-    char text[32];
-} km_amount_text;
-
 /* As a policy spells it. */
 const char *km_cap_name(km_cap cap);
 /* An amount in the cap's unit, as a policy would give it: "90s", "1.5", "512M". */
 km_amount_text km_cap_format(km_cap cap, uint64_t amount);
+KM_RESULT km_cap_parse(km_cap cap, km_slice text, uint64_t *out, km_error *err);

@@ -65,31 +65,30 @@ static void refuse_by_rule(const question *asked, const km_rule *rule, km_verdic
     const char *what = km_rule_reads_requests(rule) ? "this request to "
                        : rule->port_count > 0       ? "this port of "
                                                     : "";
-    km_verdict_deny(out, KM_E_DENIED_BY_RULE, "%s%s is denied for task %s by rule %s", what,
-                    asked->host->text, asked->task->name, rule->name);
+    km_verdict_deny(out, KM_E_DENIED_BY_RULE, "%s%s is denied for %s by rule %s", what, asked->host->text,
+                    asked->task->title, rule->name);
     out->rule = rule->name;
 }
 
 /* Names the first thing, from host to path, that no rule covers. */
 static void refuse_by_default(const question *asked, km_verdict *out) {
     const char *host = asked->host->text;
-    const char *task = asked->task->name;
+    const char *task = asked->task->title;
     const km_rule *for_port = km_host_rules_first(asked->allow, allows_port, asked);
     if (asked->allow->count == 0)
-        km_verdict_deny(out, KM_E_HOST_NOT_ALLOWED, "%s is not allowed for task %s", host, task);
+        km_verdict_deny(out, KM_E_HOST_NOT_ALLOWED, "%s is not allowed for %s", host, task);
     else if (asked->request == NULL || for_port == NULL)
-        km_verdict_deny(out, KM_E_PORT_NOT_ALLOWED, "port %u of %s is not allowed for task %s", asked->port,
-                        host, task);
+        km_verdict_deny(out, KM_E_PORT_NOT_ALLOWED, "port %u of %s is not allowed for %s", asked->port, host,
+                        task);
     else if (for_port->protocol != KM_PROTOCOL_HTTP)
-        km_verdict_deny(out, KM_E_PROTOCOL_NOT_ALLOWED,
-                        "port %u of %s is allowed for task %s only as a %s relay", asked->port, host, task,
-                        km_protocol_name(for_port->protocol));
+        km_verdict_deny(out, KM_E_PROTOCOL_NOT_ALLOWED, "port %u of %s is allowed for %s only as a %s relay",
+                        asked->port, host, task, km_protocol_name(for_port->protocol));
     else if (asked->path_flaw != NULL)
         km_verdict_deny(out, KM_E_REQUEST_NOT_ALLOWED,
                         "a path with %s is not allowed on %s, whose rules name paths", asked->path_flaw,
                         host);
     else
-        km_verdict_deny(out, KM_E_REQUEST_NOT_ALLOWED, "%.*s%s is not allowed on %s for task %s",
+        km_verdict_deny(out, KM_E_REQUEST_NOT_ALLOWED, "%.*s%s is not allowed on %s for %s",
                         KM_SLICE_ARGS(km_slice_take(asked->request->method, 32)),
                         km_host_rules_first(asked->allow, allows_method, asked) != NULL ? " to this path"
                                                                                         : "",
@@ -103,15 +102,15 @@ static void refuse_metadata(const km_host *host, km_verdict *out) {
 
 /* The sandbox reads this, so it must not learn what a name resolves to. */
 static void refuse_private(const km_task *task, const km_host *host, km_verdict *out) {
-    km_verdict_deny(out, KM_E_PRIVATE_ADDRESS, "%s %s a private address, which is not allowed for task %s",
-                    host->text, host->is_literal ? "is" : "resolves to", task->name);
+    km_verdict_deny(out, KM_E_PRIVATE_ADDRESS, "%s %s a private address, which is not allowed for %s",
+                    host->text, host->is_literal ? "is" : "resolves to", task->title);
 }
 
 /* No two rules for one host and port differ in protocol, so the first speaks for all. */
 static void allow_by_rule(const question *asked, const km_rule *rule, km_verdict *out) {
     km_protocol protocol = asked->has_port ? rule->protocol : KM_PROTOCOL_HTTP;
     km_verdict_allow(out, rule->name,
-                     (const char *[]){asked->host->text, " is allowed for task ", asked->task->name,
+                     (const char *[]){asked->host->text, " is allowed for ", asked->task->title,
                                       protocol != KM_PROTOCOL_HTTP ? ", and is relayed unread" : NULL, NULL});
     out->protocol = protocol;
 }

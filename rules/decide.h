@@ -11,7 +11,7 @@ typedef struct {
     km_code code;     /* KM_E_NONE when allowed */
     const char *rule; /* the rule's id or place, such as "allow[0]", or NULL; lives as long as the policy */
     km_protocol protocol; /* of the rule that allows a connection; HTTP in any other verdict */
-    char reason[512];     /* one sentence with no final stop; it never quotes a path */
+    char reason[512];     /* one sentence with no final stop; it never quotes a request's path */
 } km_verdict;
 
 typedef struct {

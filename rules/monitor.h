@@ -1,8 +1,7 @@
 /* What a run is watched for, and what is done when it passes a threshold. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "rules/amount.h"
 
 typedef enum {
     KM_SIGNAL_DENIED_REQUESTS,
@@ -28,6 +27,11 @@ typedef struct {
     km_action action;
 } km_threshold;
 
+/* They only alert, and ordinary work trips none. */
+extern const km_threshold km_default_thresholds[KM_SIGNAL_COUNT];
+
+/* What its `over` is an amount of. */
+km_amount_kind km_signal_kind(km_signal signal);
 /* As a policy and the log spell them. */
 const char *km_signal_name(km_signal signal);
 const char *km_action_name(km_action action);

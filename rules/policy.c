@@ -5,7 +5,7 @@
 #include "base/buffer.h"
 #include "rules/snapshot.h"
 
-enum { TASKS_LISTED = 8 };
+enum { NAMES_LISTED = 8 };
 
 static km_snapshot *snapshot_of(const km_policy *policy) {
     return KM_OWNER(policy, km_snapshot, policy);
@@ -31,6 +31,14 @@ void km_policy_drop(const km_policy **policy) {
     *policy = NULL;
 }
 
+static void list_names(const km_task *tasks, size_t count, km_buffer *out) {
+    for (size_t i = 0; i < KM_MIN(count, NAMES_LISTED); i++)
+        km_buffer_format(out, "%s%s", i > 0 ? ", " : "",
+                         tasks[i].tool != NULL ? tasks[i].tool : tasks[i].name);
+    if (count > NAMES_LISTED)
+        km_buffer_format(out, " and %zu more", count - NAMES_LISTED);
+}
+
 KM_RESULT km_policy_task(const km_policy *policy, const char *name, const km_task **out, km_error *err) {
     name = name != NULL ? name : KM_DEFAULT_TASK;
     *out = km_index_get(&snapshot_of(policy)->tasks, km_slice_of(name));
@@ -41,12 +49,39 @@ KM_RESULT km_policy_task(const km_policy *policy, const char *name, const km_tas
                        "there is no task '%.80s': with no policy file the only task is " KM_DEFAULT_TASK,
                        name);
     KM_AUTO(km_buffer_drop) km_buffer known = {0};
-    for (size_t i = 0; i < KM_MIN(policy->task_count, TASKS_LISTED); i++)
-        km_buffer_format(&known, "%s%s", i > 0 ? ", " : "", policy->tasks[i].name);
-    if (policy->task_count > TASKS_LISTED)
-        km_buffer_format(&known, " and %zu more", policy->task_count - TASKS_LISTED);
+    list_names(policy->tasks, policy->task_count, &known);
     return km_fail(err, KM_E_USAGE, "there is no task '%.80s': the policy has %s", name,
                    km_buffer_text(&known));
+}
+
+static KM_RESULT refuse_scope(const km_task *task, const char *tool, km_error *err) {
+    if (!task->has_tools)
+        return km_fail(
+            err, KM_E_NO_SCOPE,
+            "there is no tool '%.80s': task %s has no tools; add it under 'tools', or leave --tool out", tool,
+            task->name);
+    if (task->tool_count == 0)
+        return km_fail(err, KM_E_NO_SCOPE, "task %s runs only as one of its 'tools', and has none; add one",
+                       task->name);
+    KM_AUTO(km_buffer_drop) km_buffer known = {0};
+    list_names(task->tools, task->tool_count, &known);
+    if (tool == NULL)
+        return km_fail(err, KM_E_NO_SCOPE, "task %s needs --tool NAME; its tools are %s", task->name,
+                       km_buffer_text(&known));
+    return km_fail(err, KM_E_NO_SCOPE, "there is no tool '%.80s': task %s has %s", tool, task->name,
+                   km_buffer_text(&known));
+}
+
+KM_RESULT km_policy_scope(const km_policy *policy, const char *task, const char *tool, const km_task **out,
+                          km_error *err) {
+    KM_TRY(km_policy_task(policy, task, out, err));
+    const km_task *whole = *out;
+    for (size_t i = 0; tool != NULL && i < whole->tool_count; i++)
+        if (strcmp(whole->tools[i].tool, tool) == 0) {
+            *out = &whole->tools[i];
+            return KM_OK;
+        }
+    return tool == NULL && !whole->has_tools ? KM_OK : refuse_scope(whole, tool, err);
 }
 
 const km_pinned_host *km_policy_pinned(const km_policy *policy, const km_host *host) {

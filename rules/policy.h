@@ -12,6 +12,7 @@
 #define KM_DEFAULT_TASK "default"
 
 typedef struct km_rule_set km_rule_set;
+typedef struct km_command_rule km_command_rule;
 typedef struct km_host_pattern km_host_pattern;
 
 /* HTTP is inspected. The others are relayed unread: `tcp` is any bytes, `tls` is named by its SNI. */
@@ -35,8 +36,9 @@ typedef struct {
     const char *name, *value;
 } km_variable;
 
-typedef struct {
+typedef struct km_task {
     const char *name;
+    const char *title; /* for reasons: "task ci", or "task ci (tool build)" */
     const km_secret_spec *const *secrets;
     size_t secret_count;
     const km_rule_set *allow, *deny;
@@ -52,7 +54,12 @@ typedef struct {
     km_threshold monitor[KM_SIGNAL_COUNT]; /* defaults included */
     km_files_scope files;
     km_command_scope commands;
+    const km_command_rule *command_rules;
+    size_t command_rule_count;
     km_isolation isolation;
+    bool has_tools; /* there is a `tools` key, if only an empty one: nothing runs under the task itself */
+    const struct km_task *tools;
+    size_t tool_count;
 } km_task;
 
 typedef struct {
@@ -110,10 +117,12 @@ typedef struct {
     size_t test_count;
 } km_policy;
 
-/* `run`'s options. They add to `task` (NULL for "default"), and create it if it is the default one. */
+/* `run`'s options. They add to `task` (NULL for "default") or to its `tool`, and create the default task. */
 typedef struct {
-    const char *task;
-    km_strings allow, secrets, private_ranges, env;
+    const char *task, *tool;
+    km_strings allow, secrets, private_ranges, env, caps, read, write;
+    const char *home;      /* --home */
+    const char *user_home; /* what "~" stands for when there is no file, or NULL */
 } km_policy_options;
 
 typedef struct {
@@ -133,6 +142,10 @@ void km_policy_drop(const km_policy **policy);
 
 /* An unknown task is an error that lists the known ones. */
 KM_RESULT km_policy_task(const km_policy *policy, const char *name, const km_task **out, km_error *err);
+/* What a run is held to: the task, or its tool. A tool that is unknown, or missing (NULL) where the task has
+ * tools, fails with KM_E_NO_SCOPE; `out` is then the task, under which nothing may run. */
+KM_RESULT km_policy_scope(const km_policy *policy, const char *task, const char *tool, const km_task **out,
+                          km_error *err);
 const km_pinned_host *km_policy_pinned(const km_policy *policy, const km_host *host);
 
 /* As a policy and the log spell it. */

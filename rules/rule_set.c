@@ -11,6 +11,11 @@ static void append(km_rule_list *list, km_arena *arena, const km_rule *rule) {
     list->names_paths |= rule->path_count > 0;
 }
 
+void km_rule_set_extend(km_rule_set *set, const km_rule_set *base) {
+    set->base = base;
+    set->count = base->count;
+}
+
 void km_rule_set_add(km_rule_set *set, km_arena *arena, km_rule *rule) {
     rule->place = set->count++;
     if (rule->host.name.len == 0) {
@@ -34,9 +39,7 @@ static void collect(const km_rule_list *list, km_host_rules *out) {
     out->names_paths |= list->names_paths;
 }
 
-void km_rule_set_find(const km_rule_set *set, const km_host *host, km_host_rules *out) {
-    out->count = 0;
-    out->names_paths = false;
+static void collect_own(const km_rule_set *set, const km_host *host, km_host_rules *out) {
     /* "*" allows only names, but it denies addresses too. */
     if (!host->is_literal || set->is_deny)
         collect(&set->any_host, out);
@@ -47,6 +50,14 @@ void km_rule_set_find(const km_rule_set *set, const km_host *host, km_host_rules
         if (host->is_literal)
             return;
     }
+}
+
+void km_rule_set_find(const km_rule_set *set, const km_host *host, km_host_rules *out) {
+    out->count = 0;
+    out->names_paths = false;
+    collect_own(set, host, out);
+    if (set->base != NULL)
+        collect_own(set->base, host, out);
 }
 
 const km_rule *km_host_rules_first(const km_host_rules *rules, km_rule_test *test, const void *facts) {

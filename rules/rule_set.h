@@ -41,20 +41,23 @@ typedef struct {
 
 struct km_rule_set {
     bool is_deny;
-    size_t count;
+    const km_rule_set *base; /* NULL, or the set of a tool's task, whose rules come first */
+    size_t count;            /* those included */
     km_index by_host;
     km_rule_list any_host;
 };
 
 /* The rules that cover one host: its own, those of each parent, and those for "*". */
 typedef struct {
-    const km_rule_list *lists[(KM_HOST_MAX + 1) / 2 + 1];
+    const km_rule_list *lists[2 * ((KM_HOST_MAX + 1) / 2 + 1)]; /* from a set and its base */
     size_t count;
     bool names_paths;
 } km_host_rules;
 
 typedef bool km_rule_test(const km_rule *rule, const void *facts);
 
+/* For a set that is still empty, and a base that is complete and has none of its own. */
+void km_rule_set_extend(km_rule_set *set, const km_rule_set *base);
 /* The rule must live as long as the set. */
 void km_rule_set_add(km_rule_set *set, km_arena *arena, km_rule *rule);
 void km_rule_set_find(const km_rule_set *set, const km_host *host, km_host_rules *out);

@@ -99,8 +99,8 @@ static void decide_by_rules(const km_task *task, const km_sample_request *sample
     if (!sample->is_connection)
         km_decide_request(task, &request, out);
     else if (out->decision == KM_ALLOW)
-        km_verdict_deny(out, KM_E_PROTOCOL_NOT_ALLOWED, "port %u of %s is allowed for task %s only for %s",
-                        sample->port, sample->host.text, task->name,
+        km_verdict_deny(out, KM_E_PROTOCOL_NOT_ALLOWED, "port %u of %s is allowed for %s only for %s",
+                        sample->port, sample->host.text, task->title,
                         out->protocol == KM_PROTOCOL_TLS ? "TLS" : "HTTP, which is inspected");
 }
 

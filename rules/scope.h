@@ -18,3 +18,8 @@ typedef struct {
 } km_command_scope;
 
 typedef enum { KM_ISOLATION_NAMESPACES, KM_ISOLATION_GVISOR } km_isolation;
+
+/* As a policy and the plan spell it. */
+static inline const char *km_isolation_name(km_isolation isolation) {
+    return isolation == KM_ISOLATION_GVISOR ? "gvisor" : "namespaces";
+}

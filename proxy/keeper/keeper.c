@@ -50,7 +50,9 @@ static KM_RESULT answer_roots(const km_keeper_config *config, uint32_t index, km
 }
 
 static const km_secret_spec *secret_of_task(const km_keeper_config *config, uint32_t index) {
-    for (size_t i = 0; index < config->policy->secret_count && i < config->task->secret_count; i++)
+    if (config->task == NULL || index >= config->policy->secret_count)
+        return NULL;
+    for (size_t i = 0; i < config->task->secret_count; i++)
         if (config->task->secrets[i] == &config->policy->secrets[index])
             return config->task->secrets[i];
     return NULL;

@@ -5,7 +5,7 @@
 
 typedef struct {
     const km_policy *policy;
-    const km_task *task; /* only its secrets are handed out */
+    const km_task *task; /* only its secrets are handed out; NULL if the run has no scope */
     const char *log_path;
     bool makes_log_folder;
     const char *roots_path; /* NULL if the machine has none */

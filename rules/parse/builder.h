@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "rules/command_rule.h"
 #include "rules/parse/document.h"
 #include "rules/rule_set.h"
 #include "rules/snapshot.h"
@@ -12,12 +13,15 @@ typedef struct {
     km_position at;
 } km_rule_draft;
 
-typedef struct {
+typedef struct km_task_draft {
     km_task *task;
+    const struct km_task_draft *parent; /* of a tool, as is the next */
+    const km_node *node;
+    km_index tools;
     km_rule_set *allow, *deny;
-    const km_rule_draft *rules; /* of both sets */
+    const km_rule_draft *rules; /* of both sets, but for those that it inherits */
     size_t rule_count;
-    km_index rule_ids;
+    km_index rule_ids;             /* to the key of the list that has it */
     km_index secrets, passed, set; /* its variables, by where each gets its value */
 } km_task_draft;
 
@@ -36,6 +40,7 @@ typedef struct {
 
     km_index secrets_by_name, secrets_by_variable; /* the latter by name and by `env:` source */
     km_index drafts;
+    size_t inherited; /* how many entries tools have copied from their tasks */
 
     /* What is being read. Readers report only a cause: the place is put before it from here. */
     km_position at;
@@ -44,6 +49,8 @@ typedef struct {
     km_task_draft *draft;
     km_rule *rule;
     km_rule_set *rule_set;
+    km_command_rule *command;
+    km_signal signal;
     km_pinned_host *pinned;
     km_policy_test *test;
 } km_builder;
@@ -64,11 +71,43 @@ KM_RESULT km_read_source(km_builder *builder, km_slice text, km_error *err);
 KM_RESULT km_read_task(km_builder *builder, const km_node *node, km_error *err);
 /* Makes an empty task the current one. */
 void km_begin_task(km_builder *builder, km_slice name);
+/* The same for a task that has no name yet. */
+km_task_draft *km_begin_draft(km_builder *builder, km_task *task);
+/* Reads the keys that a task and a tool share. */
+KM_RESULT km_read_scope(km_builder *builder, const km_node *node, km_error *err);
+/* Notes that `name` gets its value from `origin`, one of the draft's three tables, unless it has one. */
+bool km_claim_free_variable(km_builder *builder, km_index *origin, const char *name);
 KM_RESULT km_add_task_secret(km_builder *builder, km_slice name, km_error *err);
 KM_RESULT km_add_private_range(km_builder *builder, km_slice text, km_error *err);
 KM_RESULT km_add_passed_variable(km_builder *builder, km_slice name, km_error *err);
 
+/* tool.c */
+KM_RESULT km_read_tool(km_builder *builder, const km_node *node, km_error *err);
+/* Is it a tool for which its task's `list`, such as "allow", holds? */
+bool km_tool_inherits(const km_task_draft *draft, const char *list);
+
+/* caps.c */
+KM_RESULT km_read_caps(km_builder *builder, const km_node *node, km_error *err);
+KM_RESULT km_set_cap(km_builder *builder, km_slice assignment, km_error *err);
+
+/* monitor.c */
+KM_RESULT km_read_monitor(km_builder *builder, const km_node *node, km_error *err);
+
+/* files.c */
+KM_RESULT km_read_files(km_builder *builder, const km_node *node, km_error *err);
+KM_RESULT km_make_readable(km_builder *builder, km_slice text, km_error *err);
+KM_RESULT km_make_writable(km_builder *builder, km_slice text, km_error *err);
+KM_RESULT km_set_home(km_builder *builder, km_slice text, km_error *err);
+
+/* commands.c */
+KM_RESULT km_read_commands(km_builder *builder, const km_node *node, km_error *err);
+
 /* rule.c */
+/* The name of a rule with no id, at `index` of the list being read: "tools.build.allow[0]". */
+const char *km_rule_place(km_builder *builder, size_t index);
+/* `list` is the key that the rule is under. */
+KM_RESULT km_claim_rule_id(km_builder *builder, km_slice id, const char *list, const char **out,
+                           km_error *err);
 KM_RESULT km_read_allow_rule(km_builder *builder, const km_node *node, km_error *err);
 KM_RESULT km_read_deny_rule(km_builder *builder, const km_node *node, km_error *err);
 KM_RESULT km_add_option_rule(km_builder *builder, const char *option, km_slice host, bool is_exact,

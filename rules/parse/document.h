@@ -26,3 +26,8 @@ KM_RESULT km_document_read(km_arena *arena, km_slice text, const km_node **root,
                            km_error *err);
 /* The value under `key`, or NULL; also if the node is no map. */
 const km_node *km_node_get(const km_node *map, const char *key);
+
+/* Can it be a command's argument? There `null` and `~` are words like any other, and so is "". */
+static inline bool km_node_is_word(const km_node *node) {
+    return node->kind == KM_NODE_TEXT || (node->kind == KM_NODE_EMPTY && node->text.len > 0);
+}

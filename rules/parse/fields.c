@@ -72,6 +72,11 @@ static KM_RESULT check_key(km_slice key, const char *what, const km_field *field
     return refuse_unknown(key, what, fields, count, err);
 }
 
+static bool is_bare_home(const km_node *node, const km_field *field) {
+    return (field->flags & KM_PATH) != 0 && node->kind == KM_NODE_EMPTY &&
+           km_slice_eq(node->text, KM_SLICE("~"));
+}
+
 static KM_RESULT read_one(km_builder *builder, const km_node *node, const km_field *field, km_error *err) {
     builder->at = (field->flags & KM_NAMED) != 0 ? node->key->position : node->position;
     builder->key = field->key;
@@ -81,7 +86,7 @@ static KM_RESULT read_one(km_builder *builder, const km_node *node, const km_fie
         return km_fail(err, KM_E_POLICY,
                        "'%s' takes text here, not %s; quote a value that starts with [ or holds ': '",
                        field->key, kind_name(node));
-    if (node->kind == KM_NODE_EMPTY || node->text.len == 0)
+    if ((node->kind == KM_NODE_EMPTY && !is_bare_home(node, field)) || node->text.len == 0)
         return km_fail(err, KM_E_POLICY, "'%s' has an empty value", field->key);
     return field->text(builder, node->text, err);
 }
@@ -90,9 +95,13 @@ KM_RESULT km_read_field(km_builder *builder, const km_node *value, const km_fiel
     bool is_named = (field->flags & KM_NAMED) != 0;
     bool is_list =
         (field->flags & KM_LIST) != 0 && (value->kind == KM_NODE_LIST || value->kind == KM_NODE_EMPTY);
+    builder->at = value->position;
+    if (is_bare_home(value, field))
+        return km_fail(err, KM_E_POLICY,
+                       "to YAML a bare ~ is no value; write \"~\" for the home, or leave '%s' out",
+                       field->key);
     if (!is_named && !is_list)
         return read_one(builder, value, field, err);
-    builder->at = value->position;
     if (is_named && value->kind != KM_NODE_MAP && value->kind != KM_NODE_EMPTY)
         return km_fail(err, KM_E_POLICY, "'%s' takes a map of NAME: ... entries, not %s", field->key,
                        kind_name(value));

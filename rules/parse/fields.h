@@ -9,6 +9,7 @@ enum {
         1 << 1, /* the reader gets each item; a lone value is a list of one, and no value an empty list */
     KM_NAMED = 1 << 2,     /* the reader gets each value of a map whose keys the user chooses */
     KM_NOT_EMPTY = 1 << 3, /* for a list that narrows a rule: an empty one must not pass for "any" */
+    KM_PATH = 1 << 4,      /* a bare ~, which is YAML's null, is the home in a list and an error elsewhere */
 };
 
 /* With neither reader, it is a key of the format that this version doesn't have. */

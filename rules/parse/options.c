@@ -46,7 +46,7 @@ static KM_RESULT add_secret(km_builder *builder, km_slice text, km_error *err) {
     return km_add_option_rule(builder, "--secret", host, true, err);
 }
 
-/* Secrets come before --env, which must not name one. */
+/* Secrets come before --env, which must not name one, and --read has the last word over --write. */
 static const struct {
     const char *name;
     size_t offset;
@@ -56,10 +56,17 @@ static const struct {
     {"--allow", offsetof(km_policy_options, allow), add_allowed_host},
     {"--private", offsetof(km_policy_options, private_ranges), km_add_private_range},
     {"--env", offsetof(km_policy_options, env), km_add_passed_variable},
+    {"--cap", offsetof(km_policy_options, caps), km_set_cap},
+    {"--write", offsetof(km_policy_options, write), km_make_writable},
+    {"--read", offsetof(km_policy_options, read), km_make_readable},
+    {"--home", offsetof(km_policy_options, home), km_set_home},
 };
 
-static const km_strings *values_of(const km_policy_options *options, size_t kind) {
-    return (const void *)((const char *)options + kinds[kind].offset);
+/* They are borrowed. */
+static km_strings values_of(const km_policy_options *options, size_t kind) {
+    if (kinds[kind].offset == offsetof(km_policy_options, home))
+        return (km_strings){(char **)&options->home, options->home != NULL};
+    return *(const km_strings *)(const void *)((const char *)options + kinds[kind].offset);
 }
 
 static km_slice task_of(const km_policy_options *options) {
@@ -67,18 +74,28 @@ static km_slice task_of(const km_policy_options *options) {
 }
 
 void km_options_serialise(const km_policy_options *options, km_buffer *out) {
+    const char *tool = options->tool;
     for (size_t kind = 0; kind < KM_COUNT(kinds); kind++)
-        for (size_t i = 0; i < values_of(options, kind)->count; i++)
-            km_buffer_format(out, "%c%.*s%c%s%c%s", '\0', KM_SLICE_ARGS(task_of(options)), '\0',
-                             kinds[kind].name, '\0', values_of(options, kind)->items[i]);
+        for (size_t i = 0; i < values_of(options, kind).count; i++)
+            km_buffer_format(out, "%c%.*s%s%s%c%s%c%s", '\0', KM_SLICE_ARGS(task_of(options)),
+                             tool != NULL ? " " : "", tool != NULL ? tool : "", '\0', kinds[kind].name, '\0',
+                             values_of(options, kind).items[i]);
+}
+
+/* NULL for an unknown task, or an unknown or missing tool, which is refused when it is looked up. */
+static km_task_draft *chosen_draft(km_builder *builder) {
+    km_slice task = task_of(builder->options);
+    if (km_index_get(&builder->drafts, task) == NULL && km_slice_eq(task, KM_SLICE(KM_DEFAULT_TASK)))
+        km_begin_task(builder, task);
+    km_task_draft *draft = km_index_get(&builder->drafts, task);
+    const char *tool = builder->options->tool;
+    if (draft == NULL || (tool == NULL && draft->task->has_tools))
+        return NULL;
+    return tool != NULL ? km_index_get(&draft->tools, km_slice_of(tool)) : draft;
 }
 
 static KM_RESULT apply(km_builder *builder, size_t kind, const char *value, km_error *err) {
-    km_slice task = task_of(builder->options);
-    builder->draft = km_index_get(&builder->drafts, task);
-    if (builder->draft == NULL && km_slice_eq(task, KM_SLICE(KM_DEFAULT_TASK)))
-        km_begin_task(builder, task);
-    /* Any other unknown task is refused when it is looked up. */
+    builder->draft = chosen_draft(builder);
     if (builder->draft == NULL)
         return KM_OK;
     if (km_failed(kinds[kind].add(builder, km_slice_of(value), err)) ||
@@ -90,7 +107,7 @@ static KM_RESULT apply(km_builder *builder, size_t kind, const char *value, km_e
 KM_RESULT km_apply_options(km_builder *builder, km_error *err) {
     builder->file_secret_count = builder->policy->secret_count;
     for (size_t kind = 0; kind < KM_COUNT(kinds); kind++)
-        for (size_t i = 0; i < values_of(builder->options, kind)->count; i++)
-            KM_TRY(apply(builder, kind, values_of(builder->options, kind)->items[i], err));
+        for (size_t i = 0; i < values_of(builder->options, kind).count; i++)
+            KM_TRY(apply(builder, kind, values_of(builder->options, kind).items[i], err));
     return KM_OK;
 }

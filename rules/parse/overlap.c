@@ -58,17 +58,40 @@ static KM_RESULT check_secret(const km_rule *relay, const km_secret_spec *secret
     return KM_OK;
 }
 
-KM_RESULT km_refuse_overlaps(km_builder *builder, km_error *err) {
+/* Of the task's rules, a tool has every `deny`, and the others unless it has an `allow` of its own. */
+static bool holds_for(const km_task_draft *draft, const km_task_draft *owner, const km_rule_draft *rule) {
+    return owner == draft || rule->is_deny || draft->allow->base != NULL;
+}
+
+static KM_RESULT check_rules(const km_task_draft *draft, const km_rule *relay, const km_task_draft *owner,
+                             km_error *err) {
+    for (size_t i = 0; i < owner->rule_count; i++)
+        if (holds_for(draft, owner, &owner->rules[i]))
+            KM_TRY(check_rule(relay, &owner->rules[i], err));
+    return KM_OK;
+}
+
+/* A task's own rules have been checked against each other before its tools are read. */
+static KM_RESULT check_relays(km_builder *builder, const km_task_draft *owner, km_error *err) {
     const km_task_draft *draft = builder->draft;
-    for (size_t i = 0; i < draft->rule_count; i++) {
-        const km_rule *relay = draft->rules[i].rule;
-        if (relay->protocol == KM_PROTOCOL_HTTP)
+    for (size_t i = 0; i < owner->rule_count; i++) {
+        const km_rule *relay = owner->rules[i].rule;
+        if (relay->protocol == KM_PROTOCOL_HTTP || !holds_for(draft, owner, &owner->rules[i]))
             continue;
-        builder->at = draft->rules[i].at;
+        builder->at = owner == draft ? owner->rules[i].at : draft->node->key->position;
         for (size_t j = 0; j < draft->task->secret_count; j++)
             KM_TRY(check_secret(relay, draft->task->secrets[j], err));
-        for (size_t j = 0; j < draft->rule_count; j++)
-            KM_TRY(check_rule(relay, &draft->rules[j], err));
+        KM_TRY(check_rules(draft, relay, draft, err));
+        if (owner->parent != NULL)
+            KM_TRY(check_rules(draft, relay, owner->parent, err));
     }
     return KM_OK;
+}
+
+KM_RESULT km_refuse_overlaps(km_builder *builder, km_error *err) {
+    const km_task_draft *draft = builder->draft;
+    if (!draft->task->relays_tcp && !draft->task->relays_tls)
+        return KM_OK;
+    KM_TRY(check_relays(builder, draft, err));
+    return draft->parent != NULL ? check_relays(builder, draft->parent, err) : KM_OK;
 }

@@ -1,6 +1,4 @@
 /* An entry of `allow` or `deny`. */
-#include <stdio.h>
-
 #include "base/sandbox_network.h"
 #include "rules/parse/fields.h"
 #include "rules/parse/hosts.h"
@@ -21,15 +19,32 @@ static void narrow_to_exact_host(km_builder *builder) {
         builder->rule->host.covers_subdomains = false;
 }
 
-static KM_RESULT read_id(km_builder *builder, km_slice text, km_error *err) {
+const char *km_rule_place(km_builder *builder, size_t index) {
+    const char *tool = builder->draft->task->tool;
+    return tool != NULL ? km_arena_format(builder->arena, "tools.%s.%s[%zu]", tool, builder->key, index)
+                        : km_arena_format(builder->arena, "%s[%zu]", builder->key, index);
+}
+
+static bool has_rule_id(const km_task_draft *draft, km_slice id) {
+    const char *list = draft->parent != NULL ? km_index_get(&draft->parent->rule_ids, id) : NULL;
+    return km_index_get(&draft->rule_ids, id) != NULL || (list != NULL && km_tool_inherits(draft, list));
+}
+
+KM_RESULT km_claim_rule_id(km_builder *builder, km_slice id, const char *list, const char **out,
+                           km_error *err) {
     km_task_draft *draft = builder->draft;
-    KM_TRY(km_check_label(text, "a rule's id", err));
-    if (km_index_get(&draft->rule_ids, text) != NULL)
-        return km_fail(err, KM_E_POLICY, "task %s has two rules with the id '%.*s'", draft->task->name,
-                       KM_SLICE_ARGS(text));
-    km_index_put(&draft->rule_ids, &builder->scratch, text, builder->rule);
-    builder->rule->name = km_arena_text(builder->arena, text);
+    KM_TRY(km_check_label(id, "a rule's id", err));
+    if (has_rule_id(draft, id))
+        return km_fail(err, KM_E_POLICY, "%s has two rules with the id '%.*s'", draft->task->title,
+                       KM_SLICE_ARGS(id));
+    km_index_put(&draft->rule_ids, &builder->scratch, id, list);
+    *out = km_arena_text(builder->arena, id);
     return KM_OK;
+}
+
+static KM_RESULT read_id(km_builder *builder, km_slice text, km_error *err) {
+    return km_claim_rule_id(builder, text, builder->rule_set->is_deny ? "deny" : "allow",
+                            &builder->rule->name, err);
 }
 
 static KM_RESULT read_port(km_builder *builder, km_slice text, km_error *err) {
@@ -108,7 +123,7 @@ static const km_field fields[] = {
 static void begin_rule(km_builder *builder, km_rule_set *set, const char *name) {
     builder->rule_set = set;
     builder->rule = KM_ARENA_NEW(builder->arena, km_rule);
-    builder->rule->name = km_arena_text(builder->arena, km_slice_of(name));
+    builder->rule->name = name;
 }
 
 static KM_RESULT check_relay(const km_rule *rule, km_error *err) {
@@ -153,9 +168,7 @@ static KM_RESULT finish_rule(km_builder *builder, km_error *err) {
 }
 
 static KM_RESULT read_rule(km_builder *builder, const km_node *node, km_rule_set *set, km_error *err) {
-    char place[32];
-    snprintf(place, sizeof place, "%s[%zu]", builder->key, set->count);
-    begin_rule(builder, set, place);
+    begin_rule(builder, set, km_rule_place(builder, set->count - (set->base != NULL ? set->base->count : 0)));
     if (node->kind == KM_NODE_MAP)
         KM_TRY(km_read_fields(builder, node, "a rule", fields, KM_COUNT(fields), err));
     else

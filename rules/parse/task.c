@@ -2,19 +2,27 @@
 #include "rules/parse/fields.h"
 #include "rules/parse/values.h"
 
-/* Notes that `name` gets its value from `origin`, one of the draft's three tables, and from no other. */
-static KM_RESULT claim_variable(km_builder *builder, km_index *origin, const char *name, km_error *err) {
-    const km_task_draft *draft = builder->draft;
+/* How the variable gets its value, or NULL. */
+static const char *origin_of(const km_task_draft *draft, const char *name) {
     km_slice key = km_slice_of(name);
-    const char *holder = km_index_get(&draft->secrets, key) != NULL  ? "is a secret of"
-                         : km_index_get(&draft->passed, key) != NULL ? "is passed in by 'env.pass' of"
-                         : km_index_get(&draft->set, key) != NULL    ? "is given a value by 'env.set' of"
-                                                                     : NULL;
-    if (holder != NULL)
-        return km_fail(err, KM_E_POLICY, "the variable %s can't have two values: it already %s task %s", name,
-                       holder, draft->task->name);
-    km_index_put(origin, &builder->scratch, key, name);
-    return KM_OK;
+    return km_index_get(&draft->secrets, key) != NULL  ? "is a secret of"
+           : km_index_get(&draft->passed, key) != NULL ? "is passed in by 'env.pass' of"
+           : km_index_get(&draft->set, key) != NULL    ? "is given a value by 'env.set' of"
+                                                       : NULL;
+}
+
+bool km_claim_free_variable(km_builder *builder, km_index *origin, const char *name) {
+    if (origin_of(builder->draft, name) != NULL)
+        return false;
+    km_index_put(origin, &builder->scratch, km_slice_of(name), name);
+    return true;
+}
+
+static KM_RESULT claim_variable(km_builder *builder, km_index *origin, const char *name, km_error *err) {
+    if (km_claim_free_variable(builder, origin, name))
+        return KM_OK;
+    return km_fail(err, KM_E_POLICY, "the variable %s can't have two values: it already %s %s", name,
+                   origin_of(builder->draft, name), builder->draft->task->title);
 }
 
 KM_RESULT km_add_task_secret(km_builder *builder, km_slice name, km_error *err) {
@@ -85,42 +93,74 @@ static KM_RESULT read_otherwise(km_builder *builder, km_slice text, km_error *er
     return KM_OK;
 }
 
-static const km_field task_fields[] = {
-    {"allow", .node = km_read_allow_rule, .flags = KM_LIST},
-    {"deny", .node = km_read_deny_rule, .flags = KM_LIST},
-    {"secrets", .text = km_add_task_secret, .flags = KM_LIST},
-    {"private", .text = km_add_private_range, .flags = KM_LIST},
-    {"env", .node = read_env},
-    {"otherwise", .text = read_otherwise},
-    {.key = "use"},
-    {.key = "extends"},
-    {.key = "escalate"},
-    {.key = "approval_timeout"},
-    {.key = "files"},
-    {.key = "caps"},
-    {.key = "monitor"},
-    {.key = "isolation"},
-    {.key = "judge"},
-    {.key = "users"},
-    {.key = "tools"},
-    {.key = "commands"},
-};
+static KM_RESULT read_isolation(km_builder *builder, km_slice text, km_error *err) {
+    for (km_isolation kind = KM_ISOLATION_NAMESPACES; kind <= KM_ISOLATION_GVISOR; kind++)
+        if (km_slice_eq_nocase(text, km_slice_of(km_isolation_name(kind)))) {
+            builder->draft->task->isolation = kind;
+            return KM_OK;
+        }
+    return km_fail(err, KM_E_POLICY, "'isolation' is namespaces or gvisor, not '%.*s'", KM_QUOTED(text));
+}
 
-void km_begin_task(km_builder *builder, km_slice name) {
-    km_task_draft *draft = KM_ARENA_NEW(&builder->scratch, km_task_draft);
-    km_task *task = draft->task = &builder->tasks[builder->policy->task_count++];
-    task->name = km_arena_text(builder->arena, name);
+/* Tools are read once their task is complete. */
+static KM_RESULT prepare_for_tools(km_builder *builder, const km_node *node, km_error *err) {
+    km_task *task = builder->draft->task;
+    if (task->tool != NULL)
+        return km_fail(err, KM_E_POLICY, "a tool can't have 'tools'; put them beside it");
+    task->has_tools = true;
+    task->tools = km_arena_alloc(builder->arena, node->count, sizeof *task);
+    return KM_OK;
+}
+
+KM_RESULT km_read_scope(km_builder *builder, const km_node *node, km_error *err) {
+    static const km_field fields[] = {
+        {"allow", .node = km_read_allow_rule, .flags = KM_LIST},
+        {"deny", .node = km_read_deny_rule, .flags = KM_LIST},
+        {"secrets", .text = km_add_task_secret, .flags = KM_LIST},
+        {"private", .text = km_add_private_range, .flags = KM_LIST},
+        {"env", .node = read_env},
+        {"otherwise", .text = read_otherwise},
+        {"files", .node = km_read_files},
+        {"caps", .node = km_read_caps},
+        {"monitor", .node = km_read_monitor},
+        {"isolation", .text = read_isolation},
+        {"commands", .node = km_read_commands},
+        {"tools", .node = prepare_for_tools},
+        {.key = "use"},
+        {.key = "extends"},
+        {.key = "escalate"},
+        {.key = "approval_timeout"},
+        {.key = "judge"},
+        {.key = "users"},
+    };
+    const char *what = builder->draft->parent != NULL ? "a tool" : "a task";
+    return km_read_fields(builder, node, what, fields, KM_COUNT(fields), err);
+}
+
+km_task_draft *km_begin_draft(km_builder *builder, km_task *task) {
+    km_task_draft *draft = builder->draft = KM_ARENA_NEW(&builder->scratch, km_task_draft);
+    draft->task = task;
     task->allow = draft->allow = KM_ARENA_NEW(builder->arena, km_rule_set);
     task->deny = draft->deny = KM_ARENA_NEW(builder->arena, km_rule_set);
     draft->deny->is_deny = true;
+    return draft;
+}
+
+void km_begin_task(km_builder *builder, km_slice name) {
+    km_task *task = &builder->tasks[builder->policy->task_count++];
+    task->name = km_arena_text(builder->arena, name);
+    task->title = km_arena_format(builder->arena, "task %s", task->name);
+    memcpy(task->monitor, km_default_thresholds, sizeof task->monitor);
     km_index_put(&builder->snapshot->tasks, builder->arena, km_slice_of(task->name), task);
-    km_index_put(&builder->drafts, &builder->scratch, km_slice_of(task->name), draft);
-    builder->draft = draft;
+    km_index_put(&builder->drafts, &builder->scratch, km_slice_of(task->name), km_begin_draft(builder, task));
 }
 
 KM_RESULT km_read_task(km_builder *builder, const km_node *node, km_error *err) {
+    static const km_field tools_field = {"tools", .node = km_read_tool, .flags = KM_NAMED};
     KM_TRY(km_check_label(node->key->text, "a task's name", err));
     km_begin_task(builder, node->key->text);
-    KM_TRY(km_read_fields(builder, node, "a task", task_fields, KM_COUNT(task_fields), err));
-    return km_refuse_overlaps(builder, err);
+    KM_TRY(km_read_scope(builder, node, err));
+    KM_TRY(km_refuse_overlaps(builder, err));
+    const km_node *tools = km_node_get(node, "tools");
+    return tools != NULL ? km_read_field(builder, tools, &tools_field, err) : KM_OK;
 }

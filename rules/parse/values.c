@@ -1,6 +1,7 @@
 #include "rules/parse/values.h"
 
 #include <libgen.h>
+#include <limits.h>
 
 #include "base/file.h"
 #include "base/memory.h"
@@ -46,19 +47,45 @@ KM_RESULT km_parse_range(km_slice text, km_range *out, km_error *err) {
                    KM_QUOTED(text));
 }
 
+static KM_RESULT expand_home(const km_builder *builder, km_slice text, const char **out, km_error *err) {
+    const char *home = builder->file != NULL ? builder->file->home : builder->options->user_home;
+    km_slice rest = km_slice_skip(text, 1);
+    if (rest.len > 0 && rest.ptr[0] != '/')
+        return km_fail(err, KM_E_POLICY, "only ~/ stands for a home; write this path in full");
+    if (home == NULL)
+        return km_fail(err, KM_E_POLICY, "this path starts with ~/, but the user has no home; set HOME");
+    *out = km_arena_format(builder->arena, "%s%.*s", home, KM_SLICE_ARGS(rest));
+    return KM_OK;
+}
+
 KM_RESULT km_parse_file_path(const km_builder *builder, km_slice text, const char **out, km_error *err) {
-    bool is_in_home = km_slice_starts(text, KM_SLICE("~"));
     if (text.len == 0)
         return km_fail(err, KM_E_POLICY, "'%s' needs the path of a file", builder->key);
-    if (is_in_home && !km_slice_starts(text, KM_SLICE("~/")))
-        return km_fail(err, KM_E_POLICY, "only ~/ stands for a home; write this path in full");
-    if (is_in_home && builder->file->home == NULL)
-        return km_fail(err, KM_E_POLICY, "this path starts with ~/, but the user has no home; set HOME");
-    KM_AUTO(km_free_drop) char *folder = km_strdup(is_in_home ? builder->file->home : builder->file->path);
+    if (text.ptr[0] == '~')
+        return expand_home(builder, text, out, err);
+    KM_AUTO(km_free_drop) char *policy_path = km_strdup(builder->file->path);
     KM_AUTO(km_free_drop) char *rest = km_slice_dup(text);
-    KM_AUTO(km_free_drop)
-    char *path = is_in_home ? km_format("%s%s", folder, rest + 1) : km_path_join(dirname(folder), rest);
+    KM_AUTO(km_free_drop) char *path = km_path_join(dirname(policy_path), rest);
     *out = km_arena_text(builder->arena, km_slice_of(path));
+    return KM_OK;
+}
+
+/* Taken as a name, a pattern or a variable under `hide` would hide nothing, and nobody would be told. */
+KM_RESULT km_parse_sandbox_path(const km_builder *builder, km_slice text, const char **out, km_error *err) {
+    if (text.len == 0 || text.len >= PATH_MAX)
+        return km_fail(err, KM_E_POLICY, "a path has 1 to %d bytes", PATH_MAX - 1);
+    if (km_slice_has(text, '*'))
+        return km_fail(err, KM_E_POLICY,
+                       "'%.*s' has a *, but a path here is no pattern; name each file, or their folder",
+                       KM_QUOTED(text));
+    if (text.ptr[0] == '$')
+        return km_fail(err, KM_E_POLICY,
+                       "variables are not expanded in '%.*s'; write ~ for the home, or . for the working "
+                       "directory",
+                       KM_QUOTED(text));
+    if (text.ptr[0] == '~')
+        return expand_home(builder, text, out, err);
+    *out = km_arena_text(builder->arena, text);
     return KM_OK;
 }
 

@@ -12,6 +12,8 @@ KM_RESULT km_parse_port(km_slice text, uint16_t *out, km_error *err);
 KM_RESULT km_parse_range(km_slice text, km_range *out, km_error *err);
 /* Makes it absolute, from the policy's folder or the home. */
 KM_RESULT km_parse_file_path(const km_builder *builder, km_slice text, const char **out, km_error *err);
+/* For `files` and `commands`: only the home is filled in, since the rest start at the working directory. */
+KM_RESULT km_parse_sandbox_path(const km_builder *builder, km_slice text, const char **out, km_error *err);
 /* The error doesn't quote the text, which may be a key that was put in the name's place. */
 KM_RESULT km_check_variable_name(km_slice name, km_error *err);
 /* For names that go into the log. `what` is as in "a task's name". */

@@ -169,7 +169,7 @@ def test_a_wrong_or_missing_policy_runs_nothing(keymoat):
     assert "absent.yaml" in result.stderr
 
 
-@pytest.mark.parametrize("options", [["--cap", "memory=1G"], ["--bogus"], ["--label", "x"], ["--task"],
+@pytest.mark.parametrize("options", [["--cap", "memory=lots"], ["--bogus"], ["--label", "x"], ["--task"],
                                      ["--label", "a=1", "--label", "a=2"]])
 def test_an_option_that_cannot_be_honoured_runs_nothing(keymoat, options):
     result = keymoat.run("echo ran", options)

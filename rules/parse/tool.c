@@ -1,0 +1,106 @@
+/* An entry of `tools`: a task of its own, which takes from its parent what it doesn't say itself. */
+#include "rules/parse/values.h"
+
+/* Rules are shared with the task. Other lists are copied, which a small file could ask for very often. */
+enum { MAX_INHERITED = 250000 };
+
+static bool says(const km_task_draft *draft, const char *map, const char *key) {
+    const km_node *node = km_node_get(draft->node, map);
+    return node != NULL && km_node_get(node, key) != NULL;
+}
+
+bool km_tool_inherits(const km_task_draft *draft, const char *list) {
+    return draft->parent != NULL && (strcmp(list, "deny") == 0 || km_node_get(draft->node, list) == NULL);
+}
+
+/* What the tool's own keys are read on top of. */
+static void inherit_settings(km_task_draft *draft) {
+    km_task *tool = draft->task;
+    const km_task *task = draft->parent->task;
+    tool->caps = task->caps;
+    memcpy(tool->monitor, task->monitor, sizeof tool->monitor);
+    tool->isolation = task->isolation;
+    tool->files.home = task->files.home;
+    km_rule_set_extend(draft->deny, task->deny);
+    if (km_tool_inherits(draft, "allow")) {
+        km_rule_set_extend(draft->allow, task->allow);
+        tool->relays_tcp = task->relays_tcp;
+        tool->relays_tls = task->relays_tls;
+    }
+    if (km_tool_inherits(draft, "commands")) {
+        tool->commands = task->commands;
+        tool->command_rules = task->command_rules;
+        tool->command_rule_count = task->command_rule_count;
+    }
+}
+
+/* Where the tool gives a variable a value in any way, that holds. */
+static void inherit_variables(km_builder *builder, km_task_draft *draft) {
+    km_task *tool = draft->task;
+    const km_task *task = draft->parent->task;
+    for (size_t i = 0; !says(draft, "env", "pass") && i < task->env_pass_count; i++)
+        if (km_claim_free_variable(builder, &draft->passed, task->env_pass[i]))
+            KM_APPEND(builder->arena, tool->env_pass, tool->env_pass_count, task->env_pass[i]);
+    for (size_t i = 0; i < task->env_set_count; i++)
+        if (km_claim_free_variable(builder, &draft->set, task->env_set[i].name))
+            KM_APPEND(builder->arena, tool->env_set, tool->env_set_count, task->env_set[i]);
+}
+
+static void copy_paths(km_arena *arena, const km_strings *from, km_strings but, km_strings *to) {
+    for (size_t i = 0; i < from->count; i++)
+        if (!km_strings_has(&but, from->items[i]))
+            km_arena_add_string(arena, to, from->items[i]);
+}
+
+static void inherit_files(km_arena *arena, km_task_draft *draft) {
+    km_files_scope *files = &draft->task->files;
+    const km_files_scope own = *files;
+    const km_files_scope *tasks = &draft->parent->task->files;
+    if (!says(draft, "files", "read"))
+        copy_paths(arena, &tasks->read, own.write, &files->read);
+    if (!says(draft, "files", "write"))
+        copy_paths(arena, &tasks->write, own.read, &files->write);
+    copy_paths(arena, &tasks->hide, (km_strings){0}, &files->hide);
+}
+
+static KM_RESULT inherit_lists(km_builder *builder, km_task_draft *draft, km_error *err) {
+    km_task *tool = draft->task;
+    const km_task *task = draft->parent->task;
+    builder->inherited += task->private_count + task->env_pass_count + task->env_set_count +
+                          task->files.read.count + task->files.write.count + task->files.hide.count;
+    if (builder->inherited > MAX_INHERITED)
+        return km_fail(
+            err, KM_E_POLICY,
+            "the tools inherit over the limit of %d entries of 'env', 'files' and 'private' in all",
+            MAX_INHERITED);
+    for (size_t i = 0; km_tool_inherits(draft, "private") && i < task->private_count; i++)
+        KM_APPEND(builder->arena, tool->private_ranges, tool->private_count, task->private_ranges[i]);
+    inherit_variables(builder, draft);
+    inherit_files(builder->arena, draft);
+    return KM_OK;
+}
+
+static km_task_draft *begin_tool(km_builder *builder, km_task_draft *parent, const km_node *node) {
+    km_task *task = parent->task;
+    km_task *tool = (km_task *)&task->tools[task->tool_count++];
+    km_task_draft *draft = km_begin_draft(builder, tool);
+    draft->parent = parent;
+    draft->node = node;
+    tool->name = task->name;
+    tool->tool = km_arena_text(builder->arena, node->key->text);
+    tool->title = km_arena_format(builder->arena, "%s (tool %s)", task->title, tool->tool);
+    km_index_put(&parent->tools, &builder->scratch, node->key->text, draft);
+    return draft;
+}
+
+KM_RESULT km_read_tool(km_builder *builder, const km_node *node, km_error *err) {
+    km_task_draft *parent = builder->draft;
+    KM_TRY(km_check_label(node->key->text, "a tool's name", err));
+    km_task_draft *draft = begin_tool(builder, parent, node);
+    inherit_settings(draft);
+    KM_TRY(km_read_scope(builder, node, err));
+    KM_TRY(inherit_lists(builder, draft, err));
+    KM_TRY(km_refuse_overlaps(builder, err));
+    builder->draft = parent;
+    return KM_OK;
+}
