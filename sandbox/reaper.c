@@ -10,6 +10,7 @@
 #include "sandbox/channel.h"
 #include "sandbox/command.h"
 #include "sandbox/network/network.h"
+#include "sandbox/terminal/standstill.h"
 
 _Noreturn void km_reaper_abort(int channel, int status, const km_error *err) {
     km_note_send(channel, &(km_note){.kind = KM_NOTE_FAILED, .value = status, .error = *err}, NULL);
@@ -20,6 +21,12 @@ static _Noreturn void abort_with_errno(int channel, const char *action) {
     km_error err = {0};
     km_error_set_errno(&err, "the sandbox's init cannot %s", action);
     km_reaper_abort(channel, KM_EXIT_NO_SANDBOX, &err);
+}
+
+static _Noreturn void abort_restless(int channel) {
+    km_error err = {0};
+    km_error_set(&err, KM_E_CAP_REACHED, "killed the sandbox: it kept running while the job was suspended");
+    km_reaper_abort(channel, KM_EXIT_CAPPED, &err);
 }
 
 static void reap(pid_t command, int channel) {
@@ -42,14 +49,16 @@ static void send_sockets(int channel) {
         km_note_send(channel, &note, NULL);
 }
 
-static void obey(pid_t command, int channel) {
+static void obey(pid_t command, int channel, km_standstill *standstill) {
     km_note note;
     if (!km_note_receive(channel, &note, NULL))
         _exit(KM_EXIT_NO_SANDBOX);
     if (note.kind == KM_NOTE_NEED_SOCKETS)
         send_sockets(channel);
-    else if (note.kind == KM_NOTE_SIGNAL_ALL)
-        kill(-1, note.value);
+    else if (note.kind == KM_NOTE_HALT)
+        km_standstill_begin(standstill);
+    else if (note.kind == KM_NOTE_RESUME)
+        km_standstill_end(standstill);
     else if (note.kind != KM_NOTE_SIGNAL_GROUP || kill(-command, note.value) < 0)
         kill(command, note.value);
 }
@@ -66,14 +75,17 @@ _Noreturn void km_reaper_run(const km_sandbox *sandbox) {
     if (command == 0)
         km_command_execute(sandbox);
 
+    km_standstill standstill = {0};
     for (;;) {
         struct pollfd watched[] = {{.fd = children, .events = POLLIN}, {.fd = channel, .events = POLLIN}};
         struct signalfd_siginfo signal;
-        if (poll(watched, KM_COUNT(watched), -1) < 0 && errno != EINTR)
+        if (poll(watched, KM_COUNT(watched), km_standstill_timeout_ms(&standstill)) < 0 && errno != EINTR)
             abort_with_errno(channel, "wait");
         if (watched[0].revents != 0 && read(children, &signal, sizeof signal) > 0)
             reap(command, channel);
         if (watched[1].revents != 0)
-            obey(command, channel);
+            obey(command, channel, &standstill);
+        if (!km_standstill_holds(&standstill))
+            abort_restless(channel);
     }
 }

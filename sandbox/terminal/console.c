@@ -2,10 +2,10 @@
 
 #include <stdarg.h>
 #include <stdio.h>
-#include <termios.h>
 #include <unistd.h>
 
 #include "base/text.h"
+#include "sandbox/terminal/outer.h"
 #include "sandbox/terminal/shared_io.h"
 
 #define MAX_BACKLOG_BYTES KM_KIB(64)
@@ -19,7 +19,7 @@ static struct {
 static void add_line(const char *message) {
     struct termios modes;
     bool is_terminal = tcgetattr(STDERR_FILENO, &modes) == 0;
-    bool is_raw = is_terminal && (modes.c_oflag & (OPOST | ONLCR)) != (OPOST | ONLCR);
+    bool is_raw = is_terminal && !km_modes_add_returns(&modes);
     const char *line_end = is_raw ? "\r\n" : "\n";
     if (is_terminal && console.is_mid_line)
         km_buffer_add_text(&console.backlog, line_end);

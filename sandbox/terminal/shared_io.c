@@ -71,13 +71,10 @@ static bool is_asked_to_end(void) {
     return false;
 }
 
-bool km_shared_flush(int fd, km_buffer *bytes, bool is_hurried) {
+void km_shared_flush(int fd, km_buffer *bytes, bool is_hurried) {
     for (km_shared_write(fd, bytes); km_buffer_len(bytes) > 0; km_shared_write(fd, bytes)) {
         bool has_room = poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, STALL_MS) > 0;
-        if (!has_room && (is_hurried || is_asked_to_end())) {
+        if (!has_room && (is_hurried || is_asked_to_end()))
             km_buffer_clear(bytes);
-            return false;
-        }
     }
-    return true;
 }

@@ -11,8 +11,8 @@ ssize_t km_shared_read(int fd, void *into, size_t size);
 void km_shared_write(int fd, km_buffer *bytes);
 
 /* Writes all, waiting as long as it takes, so the sandbox must be gone or halted. If `is_hurried`, or once a
- * signal asks keymoat to end, a reader that stalls loses the rest, and the result is false. */
-bool km_shared_flush(int fd, km_buffer *bytes, bool is_hurried);
+ * signal asks keymoat to end, a reader that stalls loses the rest. */
+void km_shared_flush(int fd, km_buffer *bytes, bool is_hurried);
 
 /* Whether the signal is one by which a user asks a program to end. */
 bool km_signal_asks_to_end(int number);

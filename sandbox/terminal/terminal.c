@@ -7,66 +7,115 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "sandbox/caps/limits.h"
 #include "sandbox/terminal/console.h"
+#include "sandbox/terminal/relay.h"
+#include "sandbox/terminal/shared_io.h"
 
-static const int passed_signals[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGWINCH, SIGTSTP};
+enum { SIGNAL_STATUS_BASE = 128 };
+
+static const int heard_signals[] = {SIGINT,   SIGTERM, SIGHUP,  SIGQUIT, SIGUSR1, SIGUSR2,
+                                    SIGWINCH, SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT};
 
 struct km_terminal {
     km_duty duty;
     km_supervisor *supervisor;
+    km_relay relay;
     int signals;
-    bool is_suspending; /* SIGTSTP has been passed on, and the command has not stopped yet */
+    bool is_frozen;       /* by the monitor */
+    bool is_suspending;   /* SIGTSTP has been passed on, and the command has not stopped yet */
+    bool is_asked_to_end; /* by a signal */
+    bool was_interrupted; /* by the terminal's own SIGINT */
 };
 
 /* One that the caller ignores, as nohup does SIGHUP, stays ignored. */
-static sigset_t signals_to_pass(void) {
+static sigset_t signals_to_hear(void) {
     sigset_t signals;
     sigemptyset(&signals);
-    for (size_t i = 0; i < KM_COUNT(passed_signals); i++) {
+    for (size_t i = 0; i < KM_COUNT(heard_signals); i++) {
         struct sigaction action;
-        if (sigaction(passed_signals[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
-            sigaddset(&signals, passed_signals[i]);
+        if (sigaction(heard_signals[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+            sigaddset(&signals, heard_signals[i]);
     }
     return signals;
 }
 
 void km_terminal_hold_signals(void) {
-    sigset_t held = signals_to_pass();
+    sigset_t held = signals_to_hear();
     sigaddset(&held, SIGPIPE);
     sigaddset(&held, SIGCHLD);
     sigprocmask(SIG_BLOCK, &held, NULL);
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, NULL); /* if ignored, statuses are lost */
 }
 
-/* A terminal signals a whole process group; a process signals only the one that it names. */
-static void on_signal(km_terminal *self) {
-    struct signalfd_siginfo signal;
-    if (read(self->signals, &signal, sizeof signal) != sizeof signal)
-        return;
-    self->is_suspending |= signal.ssi_signo == SIGTSTP;
-    km_supervisor_tell_init(self->supervisor,
-                            signal.ssi_code == SI_KERNEL ? KM_NOTE_SIGNAL_GROUP : KM_NOTE_SIGNAL_COMMAND,
-                            (int)signal.ssi_signo);
+/* Lets a blocked signal have its usual effect on the launcher, or with a `target` of 0 on its whole job. */
+static void suffer(pid_t target, int number) {
+    sigset_t only;
+    sigset_t held;
+    sigemptyset(&only);
+    sigaddset(&only, number);
+    kill(target, number);
+    sigprocmask(SIG_UNBLOCK, &only, &held);
+    sigprocmask(SIG_SETMASK, &held, NULL);
 }
 
-/* Stops along with the command, so that the shell gets its terminal back, but only at the user's word. A
- * command that could stop the job could wake by a timer and read what is then typed for the shell. */
-static void on_command_stopped(km_terminal *self) {
-    if (!self->is_suspending) {
-        if (tcgetpgrp(STDIN_FILENO) == getpgrp()) /* or it would hold the terminal, deaf to Ctrl-C */
-            km_supervisor_tell_init(self->supervisor, KM_NOTE_SIGNAL_GROUP, SIGCONT);
-        return;
+/* A frozen init reads nothing, so a signal that finds the channel full is dropped rather than waited for. */
+static void pass_on(const km_terminal *self, km_note_kind kind, int number) {
+    if (poll(&(struct pollfd){.fd = self->supervisor->sandbox->channel, .events = POLLOUT}, 1, 0) > 0)
+        km_supervisor_tell_init(self->supervisor, kind, number);
+}
+
+/* Returns after `fg` or `bg`. A stopped launcher enforces no cap, so the sandbox stands still meanwhile. */
+static void suspend(km_terminal *self, pid_t target, int number) {
+    km_limits *limits = self->supervisor->sandbox->limits;
+    bool has_freezer = km_limits_freeze(limits);
+    if (!has_freezer)
+        km_supervisor_tell_init(self->supervisor, KM_NOTE_HALT, 0);
+    km_relay_pause(&self->relay, false);
+    suffer(target, number);
+    km_relay_resume(&self->relay);
+    if (has_freezer) {
+        km_limits_thaw(limits);
+        pass_on(self, KM_NOTE_SIGNAL_GROUP, SIGCONT);
+    } else {
+        km_supervisor_tell_init(self->supervisor, KM_NOTE_RESUME, 0);
     }
     self->is_suspending = false;
-    sigset_t suspend;
-    sigset_t held;
-    sigemptyset(&suspend);
-    sigaddset(&suspend, SIGTSTP);
-    km_supervisor_tell_init(self->supervisor, KM_NOTE_SIGNAL_ALL, SIGSTOP);
-    kill(getpid(), SIGTSTP);
-    sigprocmask(SIG_UNBLOCK, &suspend, &held); /* returns after `fg` */
-    sigprocmask(SIG_SETMASK, &held, NULL);
-    km_supervisor_tell_init(self->supervisor, KM_NOTE_SIGNAL_ALL, SIGCONT);
+    self->relay.keyboard.recent_until = (km_deadline){0};
+}
+
+/* The job stops only at the user's word: a signal, or a key just before. Otherwise a command could stop the
+ * script that runs it, or have keys that are meant for it land in the shell. */
+static void on_command_stopped(km_terminal *self) {
+    const km_relay *relay = &self->relay;
+    if (self->is_suspending)
+        suspend(self, getpid(), SIGTSTP);
+    else if (relay->outer.is_held && km_deadline_left_ms(relay->keyboard.recent_until) > 0)
+        suspend(self, 0, SIGTSTP);
+    else if (relay->master >= 0) /* or it would hold the terminal, deaf to Ctrl-C */
+        pass_on(self, KM_NOTE_SIGNAL_GROUP, SIGCONT);
+}
+
+static void end_frozen_run(km_terminal *self, int number) {
+    km_supervisor_end(self->supervisor, (km_outcome){SIGNAL_STATUS_BASE + number, "signal"},
+                      "killed the frozen sandbox on SIG%s", sigabbrev_np(number));
+}
+
+/* A terminal signals a whole process group; a process signals only the one that it names. */
+static void on_signal(km_terminal *self, int number, bool is_from_terminal) {
+    self->is_asked_to_end |= km_signal_asks_to_end(number);
+    self->was_interrupted |= number == SIGINT && is_from_terminal;
+    self->is_suspending |= number == SIGTSTP;
+    if (number == SIGCONT)
+        km_relay_resume(&self->relay);
+    else if (number == SIGWINCH && is_from_terminal && self->relay.master >= 0)
+        km_relay_resize(&self->relay);
+    else if (number == SIGTTIN || number == SIGTTOU || (number == SIGTSTP && self->is_frozen))
+        suspend(self, getpid(), number);
+    else if (self->is_frozen && km_signal_asks_to_end(number))
+        end_frozen_run(self, number);
+    else
+        pass_on(self, is_from_terminal ? KM_NOTE_SIGNAL_GROUP : KM_NOTE_SIGNAL_COMMAND, number);
 }
 
 static void watch(km_duty *duty, km_wait *wait) {
@@ -74,45 +123,73 @@ static void watch(km_duty *duty, km_wait *wait) {
 }
 
 static void advance(km_duty *duty, const struct pollfd *polled) {
-    if (polled->revents != 0)
-        on_signal(KM_OWNER(duty, km_terminal, duty));
+    km_terminal *self = KM_OWNER(duty, km_terminal, duty);
+    km_keyboard *keyboard = &self->relay.keyboard;
+    struct signalfd_siginfo signal;
+    if (polled->revents != 0 && read(self->signals, &signal, sizeof signal) == sizeof signal)
+        on_signal(self, (int)signal.ssi_signo, signal.ssi_code == SI_KERNEL);
+    if (self->is_frozen && keyboard->has_asked_to_end)
+        end_frozen_run(self, keyboard->has_interrupted ? SIGINT : SIGQUIT);
+    if (self->is_frozen && !km_keyboard_has_room(keyboard)) /* or Ctrl-C would wait behind them */
+        km_buffer_clear(&keyboard->waiting);
 }
 
 KM_RESULT km_terminal_open(km_sandbox *sandbox, km_error *err) {
     km_terminal *terminal = sandbox->terminal = KM_NEW(km_terminal);
-    sigset_t passed = signals_to_pass();
+    sigset_t heard = signals_to_hear();
     *terminal = (km_terminal){.duty = {.watch = watch, .advance = advance},
-                              .signals = signalfd(-1, &passed, SFD_NONBLOCK | SFD_CLOEXEC)};
+                              .relay = km_relay_idle(),
+                              .signals = signalfd(-1, &heard, SFD_NONBLOCK | SFD_CLOEXEC)};
     return terminal->signals < 0 ? km_fail_errno(err, "cannot receive signals") : KM_OK;
 }
 
-KM_RESULT km_terminal_enter(km_sandbox *sandbox, km_error *err) {
-    (void)sandbox, (void)err;
-    return KM_OK;
-}
-
-/* The command leads a process group in init's session. As a session's leader it could not be suspended. */
-KM_RESULT km_terminal_give_to_command(const km_sandbox *sandbox, km_error *err) {
-    (void)sandbox;
-    return setpgid(0, 0) < 0 ? km_fail_errno(err, "cannot start a process group") : KM_OK;
-}
-
 KM_RESULT km_terminal_attend(km_supervisor *supervisor, km_error *err) {
-    (void)err;
-    supervisor->sandbox->terminal->supervisor = supervisor;
-    km_supervisor_add(supervisor, &supervisor->sandbox->terminal->duty);
+    km_terminal *terminal = supervisor->sandbox->terminal;
+    terminal->supervisor = supervisor;
     km_supervisor_add(supervisor, km_console_duty());
-    return KM_OK;
+    km_supervisor_add(supervisor, &terminal->duty);
+    int master = km_fd_take(&supervisor->sandbox->handles[KM_HANDLE_TERMINAL]);
+    if (master < 0)
+        return KM_OK;
+    km_supervisor_add(supervisor, &terminal->relay.duty); /* ahead of the duty that looks at its keys */
+    return km_relay_open(&terminal->relay, master, err);
 }
 
 void km_terminal_hear(km_terminal *terminal, const km_note *note) {
-    if (note->kind == KM_NOTE_STOPPED)
+    if (note->kind == KM_NOTE_HAS_TERMINAL)
+        km_relay_start(&terminal->relay);
+    else if (note->kind == KM_NOTE_STOPPED && !terminal->supervisor->is_over)
         on_command_stopped(terminal);
 }
 
+void km_terminal_set_frozen(km_terminal *terminal, bool is_frozen) {
+    if (!terminal->is_frozen)
+        terminal->relay.keyboard.has_asked_to_end = false;
+    terminal->is_frozen = is_frozen;
+}
+
+/* A shell leaves its loop only if it got SIGINT too and its child died of it; status 130 is not enough. */
+static void on_exit_interrupted(int status, void *target) {
+    if (status == SIGNAL_STATUS_BASE + SIGINT)
+        suffer(*(pid_t *)target, SIGINT);
+}
+
+/* If Ctrl-C came as a key, the rest of the job has not had its signal yet. */
+static void pass_interruption_on(const km_terminal *self) {
+    static pid_t target;
+    target = self->was_interrupted ? getpid() : 0;
+    bool was_typed = self->relay.keyboard.has_interrupted;
+    if ((was_typed || self->was_interrupted) && strcmp(self->supervisor->outcome.cause, "signal") == 0)
+        on_exit(on_exit_interrupted, &target);
+}
+
 void km_terminal_close(km_terminal *terminal) {
-    if (terminal != NULL)
-        km_fd_drop(&terminal->signals);
+    if (terminal == NULL)
+        return;
+    km_relay_pause(&terminal->relay, terminal->is_asked_to_end);
+    pass_interruption_on(terminal);
+    km_relay_close(&terminal->relay);
+    km_console_close(terminal->is_asked_to_end);
+    km_fd_drop(&terminal->signals);
     free(terminal);
-    km_console_close(false);
 }
