@@ -29,7 +29,7 @@ struct km_log {
 struct km_chain {
     km_log *log;
     const km_mask *mask;
-    char *run, *task, *trace;
+    char *run, *task, *tool, *trace;
     uint64_t seq;
     km_digest last;
     uint64_t lost; /* and not yet mentioned in a record */

@@ -16,6 +16,7 @@ km_chain *km_chain_new(km_log *log, const km_chain_identity *identity, const km_
                         .mask = mask,
                         .run = km_strdup(identity->run),
                         .task = km_strdup(identity->task),
+                        .tool = identity->tool != NULL ? km_strdup(identity->tool) : NULL,
                         .trace = identity->trace != NULL ? km_strdup(identity->trace) : NULL,
                         .last = km_digest_of_nothing(),
                         .references = 1};
@@ -27,6 +28,7 @@ void km_chain_free(km_chain *chain) {
         return;
     free(chain->run);
     free(chain->task);
+    free(chain->tool);
     free(chain->trace);
     free(chain);
 }
@@ -126,6 +128,8 @@ void km_record_begin(km_chain *chain, const char *kind, uint64_t unix_ms) {
     km_buffer_add_text(out, ",\"run\":");
     km_text_add_json(out, km_slice_of(chain->run));
     km_record_text(chain, "task", km_slice_of(chain->task));
+    if (chain->tool != NULL)
+        km_record_text(chain, "tool", km_slice_of(chain->tool));
     if (chain->trace != NULL)
         km_record_text(chain, "trace", km_slice_of(chain->trace));
     km_record_word(chain, "kind", kind);

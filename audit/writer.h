@@ -12,7 +12,7 @@ typedef struct km_chain km_chain;
 
 typedef struct {
     const char *run, *task;
-    const char *trace; /* or NULL */
+    const char *trace, *tool; /* or NULL */
 } km_chain_identity;
 
 /* `fd` was opened with O_APPEND, and stays the caller's. */

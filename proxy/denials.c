@@ -13,6 +13,7 @@ typedef struct km_denial_entry {
     uint16_t port;
     uint64_t count;
     size_t order;
+    char *name; /* NULL for a host */
     char *reason, *option;
 } entry;
 
@@ -32,13 +33,17 @@ static char *option_for(const km_denial *denial) {
     return km_format("--allow %s", km_buffer_text(&target));
 }
 
+static bool has_name(const entry *known, const char *name) {
+    return known->name == NULL || name == NULL ? known->name == name : strcmp(known->name, name) == 0;
+}
+
 void km_denials_add(km_denials *denials, const km_denial *denial) {
     static const km_host unknown = {.text = "(unknown)", .len = 9};
     const km_host *host = denial->host != NULL ? denial->host : &unknown;
     for (size_t i = 0; i < denials->count; i++) {
         entry *known = &denials->entries[i];
         if (known->code == denial->verdict->code && known->port == denial->port &&
-            km_host_eq(&known->host, host)) {
+            km_host_eq(&known->host, host) && has_name(known, denial->name)) {
             known->count++;
             return;
         }
@@ -53,6 +58,7 @@ void km_denials_add(km_denials *denials, const km_denial *denial) {
                                                .port = denial->port,
                                                .count = 1,
                                                .order = denials->count,
+                                               .name = denial->name != NULL ? km_strdup(denial->name) : NULL,
                                                .reason = km_strdup(denial->verdict->reason),
                                                .option = option_for(denial)};
     denials->count++;
@@ -60,7 +66,7 @@ void km_denials_add(km_denials *denials, const km_denial *denial) {
 
 /* A denied lookup says nothing new once a connection to that host was denied as well. */
 static bool is_implied(const km_denials *denials, const entry *lookup) {
-    for (size_t i = 0; lookup->port == 0 && i < denials->count; i++)
+    for (size_t i = 0; lookup->port == 0 && lookup->name == NULL && i < denials->count; i++)
         if (denials->entries[i].port != 0 && km_host_eq(&denials->entries[i].host, &lookup->host))
             return true;
     return false;
@@ -81,7 +87,10 @@ static json_t *masked(const km_mask *mask, km_slice text) {
 
 static json_t *describe(const entry *denial, const km_mask *mask) {
     KM_AUTO(km_buffer_drop) km_buffer target = {0};
-    km_authority_format(&denial->host, denial->port, &target);
+    if (denial->name != NULL)
+        km_buffer_add_text(&target, denial->name);
+    else
+        km_authority_format(&denial->host, denial->port, &target);
     return km_must(json_pack("{s:s, s:I, s:o, s:o, s:o*}", "code", km_code_name(denial->code), "count",
                              (json_int_t)denial->count, "target", masked(mask, km_buffer_slice(&target)),
                              "reason", masked(mask, km_slice_of(denial->reason)), "option",
@@ -101,6 +110,7 @@ void km_denials_report(km_denials *denials, const km_mask *mask, json_t *reply) 
 
 void km_denials_drop(km_denials *denials) {
     for (size_t i = 0; i < denials->count; i++) {
+        free(denials->entries[i].name);
         free(denials->entries[i].reason);
         free(denials->entries[i].option);
     }

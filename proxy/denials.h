@@ -4,6 +4,7 @@
 #include <jansson.h>
 
 #include "audit/mask.h"
+#include "proxy/process.h"
 #include "rules/decide.h"
 
 typedef struct {
@@ -12,6 +13,8 @@ typedef struct {
     uint16_t port;                     /* 0 for a lookup */
     const km_address *private_address; /* the one that was refused, or NULL */
     bool carried_fake;
+    const char *name;          /* of a command or system call, in place of a host */
+    const km_process *process; /* that was refused, or NULL */
 } km_denial;
 
 /* All zeroes is an empty one. */

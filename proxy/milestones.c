@@ -5,6 +5,8 @@
 #include "base/version.h"
 #include "proxy/record.h"
 
+enum { DENIED_STATUS = 126 };
+
 typedef struct {
     km_strings argv, env, labels, controls;
     km_buffer user, machine, folder;
@@ -99,6 +101,20 @@ KM_RESULT km_milestone_start(km_run *run, const json_t *request, km_receipt *rec
     return KM_OK;
 }
 
+/* The command stays out of these records: no key is loaded, so one in its arguments could not be masked. */
+void km_milestone_no_scope(km_run *run, const km_error *why, km_receipt *receipt) {
+    km_run_record(run, "run");
+    km_record_word(run->chain, "version", KM_VERSION);
+    km_record_word(run->chain, "policy", run->policy->hash);
+    km_run_commit(run, NULL);
+    km_verdict verdict;
+    km_verdict_deny(&verdict, KM_E_NO_SCOPE, "%s", why->reason);
+    km_run_record_decision(run, "exec", &verdict);
+    km_run_commit(run, NULL);
+    run->totals.denied++;
+    km_milestone_exit(run, DENIED_STATUS, "denied", receipt);
+}
+
 void km_milestone_exit(km_run *run, int status, const char *cause, km_receipt *receipt) {
     km_chain *chain = run->chain;
     km_run_record(run, "exit");
@@ -111,6 +127,7 @@ void km_milestone_exit(km_run *run, int status, const char *cause, km_receipt *r
     km_record_number(chain, "sent", run->totals.sent);
     km_record_number(chain, "received", run->totals.received);
     km_record_number(chain, "ms", km_loop_now_ms(&run->worker->loop) - run->started_ms);
+    km_usage_record(&run->usage, chain);
     km_record_end_run(chain);
     km_journal_commit(&run->worker->journal, receipt);
 }

@@ -38,6 +38,22 @@ void km_run_record_transfer(km_run *run, uint64_t sent, uint64_t received, uint6
     run->totals.received += received;
 }
 
+void km_run_record_alert(km_run *run, const char *signal, const char *action, const char *reason) {
+    km_run_record(run, "alert");
+    km_record_text(run->chain, "signal", km_slice_of(signal));
+    km_record_text(run->chain, "action", km_slice_of(action));
+    km_record_text(run->chain, "reason", km_slice_of(reason));
+}
+
+void km_run_record_cap(km_run *run, const char *cap, uint64_t limit, const char *action, const char *reason) {
+    km_run_record(run, "cap");
+    km_record_text(run->chain, "cap", km_slice_of(cap));
+    km_record_number(run->chain, "limit", limit);
+    km_record_text(run->chain, "action", km_slice_of(action));
+    km_record_text(run->chain, "reason", km_slice_of(reason));
+    km_run_commit(run, NULL);
+}
+
 static void on_log_cap(km_job *job) {
     km_run *run = KM_OWNER(job, km_run, log_cap_job);
     run->events->on_must_end(run->owner, "the run reached its limit of 1 GiB of log a day");
@@ -67,7 +83,7 @@ bool km_run_is_recorded(km_run *run, const km_receipt *receipt) {
         return true;
     if (!run->has_told_of_log_failure) {
         KM_AUTO(km_free_drop)
-        char *message = km_format("%s; all traffic is refused until it can be written",
+        char *message = km_format("%s; all traffic and commands are refused until it can be written",
                                   run->worker->journal.failure.reason);
         run->events->on_notice(run->owner, message);
     }

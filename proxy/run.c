@@ -21,14 +21,14 @@ static KM_RESULT draw_identity(km_run *run, km_error *err) {
     return km_ca_new(run->id, time(NULL), &run->ca, err);
 }
 
-KM_RESULT km_run_new(km_worker *worker, const char *task, const char *trace, const km_run_events *events,
+KM_RESULT km_run_new(km_worker *worker, const km_run_subject *subject, const km_run_events *events,
                      void *owner, km_run **out, km_error *err) {
     KM_AUTO(km_free_drop) km_run *made = KM_NEW(km_run);
-    KM_TRY(km_policy_task(worker->config->policy, task, &made->task, err));
     KM_TRY(draw_identity(made, err));
     km_run *run = *out = made;
     made = NULL;
     run->worker = worker;
+    run->task = subject->task;
     run->events = events;
     run->owner = owner;
     run->policy = km_policy_retain(worker->config->policy);
@@ -38,9 +38,9 @@ KM_RESULT km_run_new(km_worker *worker, const char *task, const char *trace, con
     run->resolver = km_resolver_new(&worker->loop);
     run->pool = km_pool_new(&run->share, worker->roots);
     run->mask = km_mask_new();
-    run->chain =
-        km_chain_new(worker->journal.log, &(km_chain_identity){run->id, run->task->name, trace}, run->mask);
-    run->started_ms = run->log_day_start_ms = km_loop_now_ms(&worker->loop);
+    km_chain_identity identity = {run->id, run->task->name, subject->trace, subject->tool};
+    run->chain = km_chain_new(worker->journal.log, &identity, run->mask);
+    run->started_ms = run->usage_recorded_ms = run->log_day_start_ms = km_loop_now_ms(&worker->loop);
     return KM_OK;
 }
 

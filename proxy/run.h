@@ -5,6 +5,7 @@
 #include "proxy/denials.h"
 #include "proxy/names.h"
 #include "proxy/secrets/keyring.h"
+#include "proxy/usage.h"
 #include "proxy/wire/pool.h"
 #include "proxy/wire/resolver.h"
 #include "proxy/worker.h"
@@ -46,7 +47,8 @@ typedef struct km_run {
     km_chain *chain;
     km_denials denials;
     km_run_totals totals;
-    uint64_t started_ms;
+    km_usage usage;
+    uint64_t started_ms, usage_recorded_ms;
     uint64_t log_day_start_ms, log_day_start_bytes;
     km_job log_cap_job;
     km_timer *wind_down_timer;
@@ -56,8 +58,13 @@ typedef struct km_run {
     bool has_told_of_log_failure;
 } km_run;
 
-/* `trace` may be NULL. The run has no keys and no network yet. */
-KM_RESULT km_run_new(km_worker *worker, const char *task, const char *trace, const km_run_events *events,
+typedef struct {
+    const km_task *task;      /* of the worker's policy */
+    const char *tool, *trace; /* as the launcher gave them, or NULL */
+} km_run_subject;
+
+/* The run has no keys and no network yet. */
+KM_RESULT km_run_new(km_worker *worker, const km_run_subject *subject, const km_run_events *events,
                      void *owner, km_run **out, km_error *err);
 /* For a sandbox that has ended. A command may send on a relayed connection and exit, trusting the kernel to
  * deliver, so that gets a little time. Then the run is stopped, and `then` runs. */

@@ -42,7 +42,7 @@ int km_launch(int control_socket, const km_launch_request *request) {
     km_error err;
     if (km_failed(ask_open(&proxy, request, &reply, &err))) {
         km_say("%s", err.reason);
-        return KM_EXIT_NO_SANDBOX;
+        return err.code == KM_E_NO_SCOPE ? KM_EXIT_CANNOT_RUN : KM_EXIT_NO_SANDBOX;
     }
     km_terminal_hold_signals();
     if (km_failed(execute_again(&proxy, request, reply, &err)))

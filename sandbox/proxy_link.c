@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/socket.h>
+#include <unistd.h>
 #include <utlist.h>
 
 #include "base/file.h"
@@ -37,14 +38,14 @@ static void on_event(km_proxy_link *link, const char *event, const json_t *objec
     }
 }
 
-/* Replies come nearly in order, so the search is short. */
+/* Replies come nearly in order, so the search is short. One that follows `end` must let no process go on. */
 static void pass_on_reply(km_proxy_link *link, json_int_t id, const json_t *reply) {
     KM_AUTO(km_free_drop) awaited *found = NULL;
     DL_SEARCH_SCALAR(link->awaited, found, id, id);
     if (found == NULL)
         return;
     DL_DELETE(link->awaited, found);
-    if (found->on_reply != NULL)
+    if (found->on_reply != NULL && link->end_reason == NULL)
         found->on_reply(found->owner, reply);
 }
 
@@ -80,10 +81,29 @@ static KM_RESULT receive(km_proxy_link *link, int timeout_ms, json_t **reply, km
     return take_messages(link, reply, err);
 }
 
+/* The proxy doesn't read while it has something unsent, so a writer that never read could wait for good.
+ * What is read here is acted on when the reply to this message arrives. */
+static KM_RESULT send_while_reading(km_proxy_link *link, const json_t *message, km_error *err) {
+    KM_AUTO(km_buffer_drop) km_buffer line = {0};
+    km_message_encode(message, &line);
+    for (km_slice rest = km_buffer_slice(&line); rest.len > 0;) {
+        ssize_t sent = send(link->socket, rest.ptr, rest.len, MSG_DONTWAIT | MSG_NOSIGNAL);
+        struct pollfd watched = {.fd = link->socket, .events = POLLIN | POLLOUT};
+        if (sent >= 0)
+            rest = km_slice_skip(rest, (size_t)sent);
+        else if (errno != EAGAIN || TEMP_FAILURE_RETRY(poll(&watched, 1, KM_REPLY_MS)) <= 0)
+            return km_fail_errno(err, "cannot write to the control socket");
+        else if (watched.revents & POLLIN)
+            KM_TRY(km_inbox_fill(&link->inbox, link->socket, err));
+    }
+    return KM_OK;
+}
+
 static KM_RESULT exchange(km_proxy_link *link, const json_t *request, const km_fds *fds, int timeout_ms,
                           json_t **reply, km_error *err) {
     km_deadline deadline = km_deadline_after(timeout_ms);
-    KM_TRY(km_message_send(link->socket, request, fds, err));
+    KM_TRY(fds != NULL ? km_message_send(link->socket, request, fds, err)
+                       : send_while_reading(link, request, err));
     while (*reply == NULL) {
         int left_ms = timeout_ms == KM_NO_TIMEOUT ? KM_NO_TIMEOUT : km_deadline_left_ms(deadline);
         KM_TRY(receive(link, left_ms, reply, err));
@@ -113,7 +133,7 @@ void km_proxy_submit(km_proxy_link *link, const char *op, json_t *request, km_pr
                      void *owner) {
     KM_AUTO(km_json_drop) json_t *message = compose(link, op, request);
     km_error unused;
-    if (km_failed(km_message_send(link->socket, message, NULL, &unused)))
+    if (km_failed(send_while_reading(link, message, &unused)))
         shutdown(link->socket, SHUT_RDWR); /* so that the next wait finds the loss, and tells of it */
     if (on_reply == NULL)
         return;
@@ -138,6 +158,9 @@ KM_RESULT km_proxy_ask(km_proxy_link *link, const char *op, json_t *request, con
         return KM_OK;
     }
     KM_AUTO(km_free_drop) char *reason = message_of(*reply);
+    const char *code = json_string_value(json_object_get(*reply, "code"));
+    if (code != NULL && strcmp(code, km_code_name(KM_E_NO_SCOPE)) == 0)
+        return km_fail(err, KM_E_NO_SCOPE, "%s", reason);
     return km_fail(err, KM_E_CONTROL, "%s", reason);
 }
 

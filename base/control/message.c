@@ -122,6 +122,13 @@ bool km_json_to_strings(const json_t *array, km_strings *out) {
     return true;
 }
 
+bool km_json_to_count(const json_t *value, uint64_t *out) {
+    if (!json_is_integer(value) || json_integer_value(value) < 0)
+        return false;
+    *out = (uint64_t)json_integer_value(value);
+    return true;
+}
+
 void km_json_drop(json_t **value) {
     json_decref(*value);
     *value = NULL;

@@ -39,5 +39,7 @@ bool km_json_to_bytes(const json_t *value, km_buffer *out);
 char *km_json_to_string(const json_t *value);
 /* An array of those. A missing one, NULL, is empty. */
 bool km_json_to_strings(const json_t *array, km_strings *out);
+/* An integer that is not negative. Anything else leaves `out` alone. */
+bool km_json_to_count(const json_t *value, uint64_t *out);
 /* For KM_AUTO. */
 void km_json_drop(json_t **value);

@@ -8,3 +8,8 @@ typedef struct km_monitor km_monitor;
 KM_RESULT km_monitor_open(km_supervisor *supervisor, km_monitor **out, km_error *err);
 /* Also for NULL. */
 void km_monitor_close(km_monitor *monitor);
+
+bool km_monitor_is_frozen(const km_supervisor *supervisor);
+/* A frozen command can't act on a signal, so SIGCONT thaws it, and one that would end it kills it. True if
+ * the signal is dealt with. `sender` is 0 for a key or the kernel. */
+bool km_monitor_take_signal(km_supervisor *supervisor, int number, pid_t sender);

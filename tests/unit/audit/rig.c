@@ -35,7 +35,7 @@ int rig_close(void **state) {
 }
 
 km_chain *rig_chain(const log_rig *rig, km_log *log, const char *run) {
-    return km_chain_new(log, &(km_chain_identity){run, "default", NULL}, rig->mask);
+    return km_chain_new(log, &(km_chain_identity){.run = run, .task = "default"}, rig->mask);
 }
 
 void rig_record(km_chain *chain, const char *kind) {

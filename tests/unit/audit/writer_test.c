@@ -61,7 +61,7 @@ static void records_have_the_documented_form(void **state) {
 
 static void keys_are_masked_in_every_field(void **state) {
     log_rig *rig = *state;
-    km_chain *chain = km_chain_new(rig->log, &(km_chain_identity){"b", KEY, "t-" KEY}, rig->mask);
+    km_chain *chain = km_chain_new(rig->log, &(km_chain_identity){"b", KEY, "t-" KEY, "u-" KEY}, rig->mask);
     km_mask_add(rig->mask, "K", KM_SLICE(KEY));
     KM_AUTO(km_strings_drop) km_strings items = repeated(KEY "=https://h/" KEY "?x", 1);
     km_record_begin(chain, "run", RIG_TIME_MS);

@@ -1,0 +1,17 @@
+/* What the launcher reports while a run goes on (docs/control.md). */
+#pragma once
+
+#include "base/control/message.h"
+#include "proxy/run.h"
+
+/* Commits the report's records, and adds to the reply, which the caller holds until they are written. */
+typedef km_status km_report_taker(km_run *run, const json_t *report, json_t *reply, km_error *err);
+
+/* NULL if there is no report of that name. */
+km_report_taker *km_report_find(const char *op);
+
+/* exec.c */
+km_report_taker km_report_exec;
+
+#define km_report_malformed(err, op)                                                                         \
+    km_fail(err, KM_E_CONTROL, op " lacks a member, or has one of the wrong type")

@@ -1,0 +1,159 @@
+/* A run's three steps, `open`, `start` and `finish`, and the events that it sends meanwhile. */
+#include <stdio.h>
+
+#include "base/file.h"
+#include "base/memory.h"
+#include "proxy/inlet.h"
+#include "proxy/milestones.h"
+#include "proxy/plan.h"
+#include "proxy/record.h"
+#include "proxy/session_state.h"
+
+static void fail_request(km_session *session, const km_error *err) {
+    session->is_busy = false;
+    km_channel_send(session->channel, km_reply_failure(session->id, err));
+}
+
+static json_t *new_reply(km_session *session) {
+    session->is_busy = false;
+    return km_reply_success(session->id);
+}
+
+static void send_event(km_session *session, const char *event, const char *message) {
+    km_channel_send(session->channel, json_pack("{s:s, s:o}", "event", event, "message",
+                                                km_json_from_bytes(km_slice_of(message))));
+}
+
+static void on_notice(void *owner, const char *message) {
+    send_event(owner, "notice", message);
+}
+
+static void on_must_end(void *owner, const char *message) {
+    km_session *session = owner;
+    if (session->stage != KM_RUN_STARTED || km_run_is_stopped(session->run))
+        return;
+    km_run_stop(session->run);
+    km_run_record(session->run, "cap");
+    km_record_text(session->run->chain, "reason", km_slice_of(message));
+    km_run_commit(session->run, NULL);
+    send_event(session, "end", message);
+}
+
+static void on_keys_loaded(km_key_loader *loader, const km_error *failure) {
+    km_session *session = KM_OWNER(loader, km_session, loader);
+    if (failure != NULL) {
+        fail_request(session, failure);
+        return;
+    }
+    KM_AUTO(km_json_drop) json_t *reply = new_reply(session);
+    km_error err;
+    if (km_failed(km_plan_describe(session->run, reply, &err))) {
+        fail_request(session, &err);
+        return;
+    }
+    session->stage = KM_RUN_OPENED;
+    km_channel_send(session->channel, json_incref(reply));
+}
+
+static void on_refusal_recorded(km_job *job) {
+    km_session *session = KM_OWNER(job, km_session, receipt.job);
+    json_t *reply = km_reply_failure(session->id, &session->refusal);
+    json_object_set_new(reply, "run", json_string(session->run->id));
+    session->is_busy = false;
+    km_channel_send(session->channel, reply);
+}
+
+KM_RESULT km_session_open(km_session *session, const json_t *request, km_fds *fds, km_error *err) {
+    (void)fds;
+    static const km_run_events events = {on_notice, on_must_end};
+    const km_policy *policy = session->worker->config->policy;
+    KM_AUTO(km_free_drop) char *name = km_json_to_string(json_object_get(request, "task"));
+    KM_AUTO(km_free_drop) char *tool = km_json_to_string(json_object_get(request, "tool"));
+    KM_AUTO(km_free_drop) char *trace = km_json_to_string(json_object_get(request, "trace"));
+    if (name == NULL)
+        return km_fail(err, KM_E_CONTROL, "open names no task");
+    session->stage = KM_RUN_OVER; /* unless the plan is sent */
+    km_run_subject subject = {.tool = tool, .trace = trace};
+    km_status scoped = km_policy_scope(policy, name, tool, &subject.task, err);
+    if (scoped.code == KM_E_NO_SCOPE)
+        session->refusal = *err;
+    else
+        KM_TRY(scoped);
+    KM_TRY(km_run_new(session->worker, &subject, &events, session, &session->run, err));
+    if (!km_failed(scoped)) {
+        session->loader = (km_key_loader){.run = session->run, .on_done = on_keys_loaded};
+        km_key_loader_start(&session->loader);
+    } else {
+        session->receipt.job.run = on_refusal_recorded;
+        km_milestone_no_scope(session->run, &session->refusal, &session->receipt);
+    }
+    return KM_OK;
+}
+
+static void on_start_recorded(km_job *job) {
+    km_session *session = KM_OWNER(job, km_session, receipt.job);
+    if (session->receipt.state != KM_RECEIPT_WRITTEN) {
+        session->stage = KM_RUN_OPENED;
+        fail_request(session, &session->worker->journal.failure);
+        return;
+    }
+    km_inlets_open(session->run);
+    km_channel_send(session->channel, new_reply(session));
+}
+
+static KM_RESULT take_sockets(km_run *run, const json_t *roles, km_fds *fds, km_error *err) {
+    if (run->inlets != NULL || fds->count == 0 || json_array_size(roles) != fds->count)
+        return km_fail(err, KM_E_CONTROL, "start comes once, with a descriptor for each of its sockets");
+    for (size_t i = 0; i < fds->count; i++) {
+        const char *role = json_string_value(json_array_get(roles, i));
+        KM_TRY(km_inlet_add(run, role != NULL ? role : "", km_fd_take(&fds->items[i]), err));
+    }
+    return KM_OK;
+}
+
+KM_RESULT km_session_start(km_session *session, const json_t *request, km_fds *fds, km_error *err) {
+    KM_TRY(take_sockets(session->run, json_object_get(request, "sockets"), fds, err));
+    session->receipt.job.run = on_start_recorded;
+    KM_TRY(km_milestone_start(session->run, request, &session->receipt, err));
+    session->stage = KM_RUN_STARTED;
+    return KM_OK;
+}
+
+static void send_summary(km_session *session) {
+    json_t *reply = new_reply(session);
+    km_denials_report(&session->run->denials, session->run->mask, reply);
+    km_channel_send(session->channel, reply);
+}
+
+static void on_exit_recorded(km_job *job) {
+    km_session *session = KM_OWNER(job, km_session, receipt.job);
+    if (session->receipt.state == KM_RECEIPT_WRITTEN)
+        send_summary(session);
+    else
+        fail_request(session, &session->worker->journal.failure);
+}
+
+static void on_wound_down(km_job *job) {
+    km_session *session = KM_OWNER(job, km_session, receipt.job);
+    job->run = on_exit_recorded;
+    if (session->stage == KM_RUN_STARTED)
+        km_milestone_exit(session->run, session->status, session->cause, &session->receipt);
+    else
+        send_summary(session);
+    session->stage = KM_RUN_OVER;
+}
+
+KM_RESULT km_session_finish(km_session *session, const json_t *request, km_fds *fds, km_error *err) {
+    (void)fds;
+    const json_t *status = json_object_get(request, "status");
+    const char *cause = json_string_value(json_object_get(request, "cause"));
+    if (!json_is_integer(status) || json_integer_value(status) < 0 || json_integer_value(status) > 255 ||
+        cause == NULL)
+        return km_fail(err, KM_E_CONTROL, "finish needs a status and a cause");
+    session->status = (int)json_integer_value(status);
+    snprintf(session->cause, sizeof session->cause, "%s", cause);
+    km_usage_read(&session->run->usage, json_object_get(request, "usage"));
+    session->receipt.job.run = on_wound_down;
+    km_run_wind_down(session->run, &session->receipt.job);
+    return KM_OK;
+}

@@ -1,0 +1,39 @@
+/* The inside of a session, shared by session.c (its messages), session_run.c (a run's three steps) and
+ * session_reports.c (what comes between them). */
+#pragma once
+
+#include "proxy/channel.h"
+#include "proxy/key_loader.h"
+
+/* A run's first record is written as it turns STARTED, and its last as it turns OVER. */
+typedef enum { KM_RUN_NEW = 1, KM_RUN_OPENED = 2, KM_RUN_STARTED = 4, KM_RUN_OVER = 8 } km_run_stage;
+
+typedef struct {
+    km_worker *worker;
+    km_channel *channel;
+    km_run *run;
+    km_run_stage stage;
+    bool is_busy; /* with the step whose id follows */
+    json_int_t id;
+    km_key_loader loader;
+    km_receipt receipt;
+    km_error refusal; /* of `open`, while it is put on record */
+    int status;       /* these two as `finish` gave them */
+    char cause[32];
+    const char *end_cause; /* NULL unless the proxy has ended the run */
+    struct km_owed_reply *owed;
+} km_session;
+
+/* Either fails, or sees to it that a reply is sent. */
+typedef km_status km_session_step(km_session *session, const json_t *request, km_fds *fds, km_error *err);
+
+/* session.c */
+json_t *km_reply_success(json_int_t id);
+json_t *km_reply_failure(json_int_t id, const km_error *err);
+
+/* session_run.c */
+km_session_step km_session_open, km_session_start, km_session_finish;
+
+/* session_reports.c */
+KM_RESULT km_session_report(km_session *session, const char *op, const json_t *request, km_error *err);
+void km_session_forget_reports(km_session *session);
