@@ -1,9 +1,16 @@
 #include "sandbox/channel.h"
 
 #include <errno.h>
+#include <poll.h>
 
 bool km_note_send(int channel, const km_note *note, const km_fds *fds) {
     return km_socket_send(channel, (km_slice){(const char *)note, sizeof *note}, fds) == sizeof *note;
+}
+
+/* A socket counts as writable while most of its room is free, so notes that must arrive still fit. */
+void km_note_offer(int channel, const km_note *note) {
+    if (poll(&(struct pollfd){.fd = channel, .events = POLLOUT}, 1, 0) > 0)
+        km_note_send(channel, note, NULL);
 }
 
 bool km_note_receive(int channel, km_note *note, km_fds *fds) {

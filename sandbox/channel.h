@@ -32,3 +32,5 @@ typedef struct {
 /* Both return false if the other end is gone. `fds` may be NULL. */
 bool km_note_send(int channel, const km_note *note, const km_fds *fds);
 bool km_note_receive(int channel, km_note *note, km_fds *fds);
+/* Drops the note rather than wait for a reader that is stopped or frozen. */
+void km_note_offer(int channel, const km_note *note);

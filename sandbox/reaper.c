@@ -12,6 +12,8 @@
 #include "sandbox/network/network.h"
 #include "sandbox/terminal/standstill.h"
 
+enum { MAX_REAPED_AT_ONCE = 64 };
+
 _Noreturn void km_reaper_abort(int channel, int status, const km_error *err) {
     km_note_send(channel, &(km_note){.kind = KM_NOTE_FAILED, .value = status, .error = *err}, NULL);
     _exit(status);
@@ -29,15 +31,25 @@ static _Noreturn void abort_restless(int channel) {
     km_reaper_abort(channel, KM_EXIT_CAPPED, &err);
 }
 
-static void reap(pid_t command, int channel) {
-    int status = 0;
-    for (pid_t child; (child = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
-        if (child != command)
-            continue;
-        km_note note = {.kind = WIFSTOPPED(status) ? KM_NOTE_STOPPED : KM_NOTE_EXITED, .value = status};
-        if (!km_note_send(channel, &note, NULL) || note.kind == KM_NOTE_EXITED)
-            _exit(0);
+static void report(int status, int channel) {
+    if (!WIFSTOPPED(status)) {
+        km_note_send(channel, &(km_note){.kind = KM_NOTE_EXITED, .value = status}, NULL);
+        _exit(0);
     }
+    km_note_offer(channel, &(km_note){.kind = KM_NOTE_STOPPED});
+}
+
+/* A flood of children must not keep init from its other work, so it goes on in a later turn. */
+static void reap(pid_t command, int channel) {
+    for (int i = 0; i < MAX_REAPED_AT_ONCE; i++) {
+        int status = 0;
+        pid_t child = waitpid(-1, &status, WNOHANG | WUNTRACED);
+        if (child <= 0)
+            return;
+        if (child == command)
+            report(status, channel);
+    }
+    kill(getpid(), SIGCHLD);
 }
 
 /* The launcher waits for an answer, so it gets an empty one if the descriptors can't be sent. */

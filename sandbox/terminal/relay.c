@@ -173,8 +173,9 @@ void km_relay_resize(km_relay *relay) {
 
 /* The answer to a query would be typed into the user's shell, and a query can choose much of its answer. */
 static void discard_answers(km_relay *self) {
-    if (km_deadline_left_ms(self->screen.answered_by) == 0 || !km_outer_is_foreground(&self->outer))
+    if (!self->screen.has_query || !km_outer_is_foreground(&self->outer))
         return;
+    self->screen.has_query = false;
     if (!self->outer.is_held && edits_lines(self->outer.input))
         km_outer_hold(&self->outer, true);
     if (self->outer.is_held)

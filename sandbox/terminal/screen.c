@@ -6,7 +6,7 @@
 #include "sandbox/terminal/outer.h"
 #include "sandbox/terminal/shared_io.h"
 
-enum { PIECE_BYTES = 4096, ANSWER_MS = 1000 };
+enum { PIECE_BYTES = 4096 };
 
 /* More than a pty holds, so that only a writer that still runs can reach it. */
 #define MAX_FLUSH_BYTES KM_KIB(256)
@@ -45,16 +45,9 @@ static void prepare(km_screen *screen, int terminal) {
     km_buffer_clear(&screen->fresh);
 }
 
-static void note_written(km_screen *screen) {
-    if (screen->has_query)
-        screen->answered_by = km_deadline_after(ANSWER_MS);
-    screen->has_query &= km_buffer_len(&screen->waiting) > 0;
-}
-
 void km_screen_write(km_screen *screen, int terminal) {
     prepare(screen, terminal);
     km_shared_write(terminal, &screen->waiting);
-    note_written(screen);
 }
 
 void km_screen_flush(km_screen *screen, int master, int terminal, bool is_hurried) {
@@ -62,7 +55,6 @@ void km_screen_flush(km_screen *screen, int master, int terminal, bool is_hurrie
         continue;
     prepare(screen, terminal);
     km_shared_flush(terminal, &screen->waiting, is_hurried);
-    note_written(screen);
 }
 
 void km_screen_drop(km_screen *screen) {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "sandbox/deadline.h"
 #include "sandbox/terminal/queries.h"
 
 typedef struct {
@@ -10,8 +9,7 @@ typedef struct {
     km_buffer waiting; /* as the terminal is to get it */
     km_buffer echoed;  /* keys that the terminal has shown, and that the pty is about to echo again */
     km_query_scan scan;
-    bool has_query;          /* among what is not written yet */
-    km_deadline answered_by; /* until then, the terminal may still answer what it was shown */
+    bool has_query; /* has been among it, since this was last cleared */
 } km_screen;
 
 /* Reads one piece from the pty. False if there was none. */

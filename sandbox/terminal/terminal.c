@@ -59,10 +59,8 @@ static void suffer(pid_t target, int number) {
     sigprocmask(SIG_SETMASK, &held, NULL);
 }
 
-/* A frozen init reads nothing, so a signal that finds the channel full is dropped rather than waited for. */
 static void pass_on(const km_terminal *self, km_note_kind kind, int number) {
-    if (poll(&(struct pollfd){.fd = self->supervisor->sandbox->channel, .events = POLLOUT}, 1, 0) > 0)
-        km_supervisor_tell_init(self->supervisor, kind, number);
+    km_note_offer(self->supervisor->sandbox->channel, &(km_note){.kind = kind, .value = number});
 }
 
 /* Returns after `fg` or `bg`. A stopped launcher enforces no cap, so the sandbox stands still meanwhile. */
