@@ -6,12 +6,18 @@
 
 #include "sandbox/terminal/shared_io.h"
 
-enum { PIECE_BYTES = 4096, RECENT_MS = 5000, SILENCE_MS = 100, MAX_DISCARD_MS = 2000 };
+enum {
+    PIECE_BYTES = 4096,
+    MAX_READS_AT_ONCE = 4096,
+    RECENT_MS = 5000,
+    SILENCE_MS = 100,
+    MAX_DISCARD_MS = 2000
+};
 
 #define MAX_WAITING_BYTES KM_KIB(16)
 
 bool km_keyboard_has_room(const km_keyboard *keyboard) {
-    return km_buffer_len(&keyboard->waiting) < MAX_WAITING_BYTES;
+    return keyboard->drops_keys || km_buffer_len(&keyboard->waiting) < MAX_WAITING_BYTES;
 }
 
 static bool has_input(int terminal, int timeout_ms) {
@@ -24,19 +30,23 @@ static bool has_key(km_slice keys, cc_t key) {
 }
 
 static void take(km_keyboard *keyboard, km_slice keys, const struct termios *modes) {
+    if (has_key(keys, modes->c_cc[VINTR]))
+        keyboard->has_interrupted = keyboard->has_fresh_interrupt = true;
+    if (keyboard->drops_keys)
+        return;
     km_buffer_add(&keyboard->waiting, keys);
     const char ends[] = {'\n', '\r', (char)modes->c_cc[VEOF]};
     bool has_end = keys.len > 0 && km_slice_has((km_slice){ends, sizeof ends}, keys.ptr[keys.len - 1]);
     if ((modes->c_lflag & ICANON) != 0 && !has_end)
         km_buffer_add_byte(&keyboard->waiting, (char)modes->c_cc[VEOF]);
-    keyboard->has_interrupted |= has_key(keys, modes->c_cc[VINTR]);
-    keyboard->has_asked_to_end |= has_key(keys, modes->c_cc[VINTR]) || has_key(keys, modes->c_cc[VQUIT]);
     keyboard->recent_until = km_deadline_after(RECENT_MS);
 }
 
 void km_keyboard_read(km_keyboard *keyboard, int terminal) {
     struct termios modes;
-    while (km_keyboard_has_room(keyboard) && has_input(terminal, 0) && tcgetattr(terminal, &modes) == 0) {
+    for (int i = 0; i < MAX_READS_AT_ONCE && km_keyboard_has_room(keyboard); i++) {
+        if (!has_input(terminal, 0) || tcgetattr(terminal, &modes) < 0)
+            return;
         char piece[PIECE_BYTES];
         ssize_t got = km_shared_read(terminal, piece, sizeof piece);
         if (got < 0 || (got == 0 && (modes.c_lflag & ICANON) == 0))

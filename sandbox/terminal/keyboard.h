@@ -6,8 +6,9 @@
 
 typedef struct {
     km_buffer waiting;
+    bool drops_keys;          /* it only looks out for Ctrl-C */
     bool has_interrupted;     /* Ctrl-C has been among them */
-    bool has_asked_to_end;    /* Ctrl-C or Ctrl-\ has, since this was last cleared */
+    bool has_fresh_interrupt; /* the same, since this was last cleared */
     km_deadline recent_until; /* the last one counts as recent until then */
 } km_keyboard;
 

@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "sandbox/caps/limits.h"
+#include "sandbox/monitor/monitor.h"
 #include "sandbox/terminal/console.h"
 #include "sandbox/terminal/relay.h"
 #include "sandbox/terminal/shared_io.h"
@@ -22,7 +23,6 @@ struct km_terminal {
     km_supervisor *supervisor;
     km_relay relay;
     int signals;
-    bool is_frozen;       /* by the monitor */
     bool is_suspending;   /* SIGTSTP has been passed on, and the command has not stopped yet */
     bool is_asked_to_end; /* by a signal */
     bool was_interrupted; /* by the terminal's own SIGINT */
@@ -65,6 +65,8 @@ static void pass_on(const km_terminal *self, km_note_kind kind, int number) {
 
 /* Returns after `fg` or `bg`. A stopped launcher enforces no cap, so the sandbox stands still meanwhile. */
 static void suspend(km_terminal *self, pid_t target, int number) {
+    if (km_monitor_is_frozen(self->supervisor)) /* or `fg` would thaw it */
+        return;
     km_limits *limits = self->supervisor->sandbox->limits;
     bool has_freezer = km_limits_freeze(limits);
     if (!has_freezer)
@@ -94,42 +96,39 @@ static void on_command_stopped(km_terminal *self) {
         pass_on(self, KM_NOTE_SIGNAL_GROUP, SIGCONT);
 }
 
-static void end_frozen_run(km_terminal *self, int number) {
-    km_supervisor_end(self->supervisor, (km_outcome){SIGNAL_STATUS_BASE + number, "signal"},
-                      "killed the frozen sandbox on SIG%s", sigabbrev_np(number));
-}
-
 /* A terminal signals a whole process group; a process signals only the one that it names. */
-static void on_signal(km_terminal *self, int number, bool is_from_terminal) {
+static void on_signal(km_terminal *self, const struct signalfd_siginfo *signal) {
+    int number = (int)signal->ssi_signo;
+    bool is_from_terminal = signal->ssi_code == SI_KERNEL;
     self->is_asked_to_end |= km_signal_asks_to_end(number);
-    self->was_interrupted |= number == SIGINT && is_from_terminal;
-    self->is_suspending |= number == SIGTSTP;
     if (number == SIGCONT)
         km_relay_resume(&self->relay);
-    else if (number == SIGWINCH && is_from_terminal && self->relay.master >= 0)
+    if (km_monitor_take_signal(self->supervisor, number, (pid_t)signal->ssi_pid) || number == SIGCONT)
+        return;
+    self->was_interrupted |= number == SIGINT && is_from_terminal;
+    self->is_suspending |= number == SIGTSTP;
+    if (number == SIGWINCH && is_from_terminal && self->relay.master >= 0)
         km_relay_resize(&self->relay);
-    else if (number == SIGTTIN || number == SIGTTOU || (number == SIGTSTP && self->is_frozen))
+    else if (number == SIGTTIN || number == SIGTTOU) /* another process of the job wants the terminal */
         suspend(self, getpid(), number);
-    else if (self->is_frozen && km_signal_asks_to_end(number))
-        end_frozen_run(self, number);
     else
         pass_on(self, is_from_terminal ? KM_NOTE_SIGNAL_GROUP : KM_NOTE_SIGNAL_COMMAND, number);
 }
 
 static void watch(km_duty *duty, km_wait *wait) {
-    km_wait_for(wait, KM_OWNER(duty, km_terminal, duty)->signals, POLLIN);
+    km_terminal *self = KM_OWNER(duty, km_terminal, duty);
+    self->relay.keyboard.drops_keys = km_monitor_is_frozen(self->supervisor);
+    km_wait_for(wait, self->signals, POLLIN);
 }
 
 static void advance(km_duty *duty, const struct pollfd *polled) {
     km_terminal *self = KM_OWNER(duty, km_terminal, duty);
-    km_keyboard *keyboard = &self->relay.keyboard;
     struct signalfd_siginfo signal;
     if (polled->revents != 0 && read(self->signals, &signal, sizeof signal) == sizeof signal)
-        on_signal(self, (int)signal.ssi_signo, signal.ssi_code == SI_KERNEL);
-    if (self->is_frozen && keyboard->has_asked_to_end)
-        end_frozen_run(self, keyboard->has_interrupted ? SIGINT : SIGQUIT);
-    if (self->is_frozen && !km_keyboard_has_room(keyboard)) /* or Ctrl-C would wait behind them */
-        km_buffer_clear(&keyboard->waiting);
+        on_signal(self, &signal);
+    if (self->relay.keyboard.has_fresh_interrupt)
+        km_monitor_take_signal(self->supervisor, SIGINT, 0);
+    self->relay.keyboard.has_fresh_interrupt = false;
 }
 
 KM_RESULT km_terminal_open(km_sandbox *sandbox, km_error *err) {
@@ -158,12 +157,6 @@ void km_terminal_hear(km_terminal *terminal, const km_note *note) {
         km_relay_start(&terminal->relay);
     else if (note->kind == KM_NOTE_STOPPED && !terminal->supervisor->is_over)
         on_command_stopped(terminal);
-}
-
-void km_terminal_set_frozen(km_terminal *terminal, bool is_frozen) {
-    if (!terminal->is_frozen)
-        terminal->relay.keyboard.has_asked_to_end = false;
-    terminal->is_frozen = is_frozen;
 }
 
 /* A shell leaves its loop only if it got SIGINT too and its child died of it; status 130 is not enough. */

@@ -17,8 +17,6 @@ KM_RESULT km_terminal_give_to_command(const km_sandbox *sandbox, km_error *err);
 KM_RESULT km_terminal_attend(km_supervisor *supervisor, km_error *err);
 /* For init's notes about job control. */
 void km_terminal_hear(km_terminal *terminal, const km_note *note);
-/* A frozen command can't act on Ctrl-C or SIGTERM, so while this is set they end the run. */
-void km_terminal_set_frozen(km_terminal *terminal, bool is_frozen);
 /* Once no process is left: shows the last output, and leaves the user's terminal as it was. Also for NULL.
  * If Ctrl-C killed the command, the launcher's exit with 130 becomes a death by SIGINT. */
 void km_terminal_close(km_terminal *terminal);
