@@ -14,12 +14,11 @@
 #include "proxy/keeper/keeper.h"
 #include "proxy/proxy.h"
 
-static KM_RESULT choose_log(const km_arguments *arguments, char **path, km_error *err) {
+static KM_RESULT choose_log(const km_arguments *arguments, const char *folder, char **path, km_error *err) {
     if (arguments->audit_path != NULL) {
         *path = km_place_absolute(arguments->audit_path);
         return *path != NULL ? KM_OK : km_fail_errno(err, "cannot find the working directory");
     }
-    KM_AUTO(km_free_drop) char *folder = km_place_state_folder();
     if (folder == NULL)
         return km_fail(err, KM_E_USAGE, "there is no HOME to keep the audit log in; name one with --audit");
     time_t now = time(NULL);
@@ -46,10 +45,9 @@ static void add_path(km_strings *list, const char *path) {
 /* Other tasks' key files count too, and so does whatever would steer a later run. */
 static void list_paths(const km_keeper_config *keeper, km_proxy_config *proxy) {
     const km_policy *policy = keeper->policy;
-    KM_AUTO(km_free_drop) char *state_folder = km_place_state_folder();
     KM_AUTO(km_free_drop) char *config_folder = km_place_config_folder();
     add_path(&proxy->hide, keeper->log_path);
-    add_path(&proxy->hide, state_folder);
+    add_path(&proxy->hide, keeper->state_folder);
     for (size_t i = 0; i < policy->secret_count; i++)
         if (policy->secrets[i].source == KM_SOURCE_FILE)
             add_path(&proxy->hide, policy->secrets[i].from);
@@ -161,10 +159,12 @@ KM_RESULT km_lone_proxy_start(const km_arguments *arguments, const km_policy *po
                               km_error *err) {
     KM_AUTO(km_free_drop) char *log_path = NULL;
     KM_AUTO(km_free_drop) char *roots_path = choose_roots();
-    KM_TRY(choose_log(arguments, &log_path, err));
+    KM_AUTO(km_free_drop) char *state_folder = km_place_state_folder();
+    KM_TRY(choose_log(arguments, state_folder, &log_path, err));
     km_keeper_config keeper = {.policy = policy,
                                .log_path = log_path,
                                .makes_log_folder = arguments->audit_path == NULL,
+                               .state_folder = state_folder,
                                .roots_path = roots_path};
     KM_TRY(choose_scope(arguments, policy, &keeper.task, err));
     KM_AUTO(proxy_config_drop) km_proxy_config proxy = {.policy = policy, .roots_path = roots_path};

@@ -48,6 +48,8 @@ static KM_RESULT take_secret(km_run *run, const km_secret_spec *spec, const km_k
     return set_proxy_authorization(run, real, err);
 }
 
+static void ask_for_next(km_key_loader *loader);
+
 static void on_answer(void *owner, km_keeper_answer *answer) {
     km_key_loader *loader = owner;
     const km_secret_spec *spec = next_spec(loader);
@@ -58,10 +60,10 @@ static void on_answer(void *owner, km_keeper_answer *answer) {
         return;
     }
     loader->loaded++;
-    km_key_loader_start(loader);
+    ask_for_next(loader);
 }
 
-void km_key_loader_start(km_key_loader *loader) {
+static void ask_for_next(km_key_loader *loader) {
     const km_policy *policy = loader->run->policy;
     km_keeper_client *keeper = loader->run->worker->keeper;
     const km_secret_spec *spec = next_spec(loader);
@@ -72,6 +74,34 @@ void km_key_loader_start(km_key_loader *loader) {
     else
         km_keeper_ask(keeper, (km_keeper_request){KM_ASK_SECRET, (uint32_t)(spec - policy->secrets)},
                       on_answer, loader);
+}
+
+static KM_RESULT take_seed(km_run *run, const km_keeper_answer *answer, km_error *err) {
+    KM_AUTO(km_buffer_drop) km_buffer seed = {.is_sensitive = true};
+    KM_TRY(km_keeper_answer_read(answer, 0, &seed, err));
+    if (km_buffer_len(&seed) != sizeof run->seed)
+        return km_fail(err, KM_E_SYSTEM, "the keeper's answer is no seed");
+    memcpy(&run->seed, km_buffer_slice(&seed).ptr, sizeof run->seed);
+    return KM_OK;
+}
+
+static void on_seed(void *owner, km_keeper_answer *answer) {
+    km_key_loader *loader = owner;
+    km_error err;
+    if (km_failed(take_seed(loader->run, answer, &err))) {
+        km_error_prefix(&err, "the fakes of a lasting home");
+        loader->on_done(loader, &err);
+        return;
+    }
+    ask_for_next(loader);
+}
+
+void km_key_loader_start(km_key_loader *loader) {
+    const km_run *run = loader->run;
+    if (run->task->files.home != NULL && run->task->secret_count > 0)
+        km_keeper_ask(run->worker->keeper, (km_keeper_request){.ask = KM_ASK_HOME_SEED}, on_seed, loader);
+    else
+        ask_for_next(loader);
 }
 
 void km_key_loader_cancel(km_key_loader *loader) {

@@ -1,4 +1,4 @@
-/* Fetches a run's keys from the keeper, one after another. */
+/* Fetches a run's keys from the keeper, one after another, and first the seed of lasting fakes. */
 #pragma once
 
 #include "proxy/run.h"

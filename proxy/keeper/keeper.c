@@ -7,6 +7,7 @@
 
 #include "base/control/socket.h"
 #include "base/file.h"
+#include "proxy/keeper/home_seed.h"
 #include "proxy/keeper/log_file.h"
 #include "proxy/keeper/protocol.h"
 #include "proxy/secrets/secret.h"
@@ -90,6 +91,16 @@ static KM_RESULT answer_proxy_auth(const km_keeper_config *config, uint32_t inde
     return attach_secret(config->policy->upstream.proxy_auth, reply, err);
 }
 
+static KM_RESULT answer_home_seed(const km_keeper_config *config, uint32_t index, km_fds *reply,
+                                  km_error *err) {
+    (void)index;
+    if (config->task == NULL || config->task->files.home == NULL)
+        return km_fail(err, KM_E_CONTROL, "this task has no lasting home");
+    km_seed seed;
+    KM_TRY(km_home_seed(config->state_folder, config->task->files.home, &seed, err));
+    return attach_bytes((km_slice){(const char *)seed.bytes, sizeof seed.bytes}, reply, err);
+}
+
 static KM_RESULT attach_own_addresses(km_fds *reply, km_error *err) {
     struct ifaddrs *interfaces = NULL;
     if (getifaddrs(&interfaces) < 0)
@@ -118,6 +129,7 @@ static km_status (*const answers[KM_ASK_COUNT])(const km_keeper_config *, uint32
     [KM_ASK_SECRET] = answer_secret,
     [KM_ASK_MACHINE] = answer_machine,
     [KM_ASK_PROXY_AUTH] = answer_proxy_auth,
+    [KM_ASK_HOME_SEED] = answer_home_seed,
 };
 
 int km_keeper_serve(int socket, const km_keeper_config *config) {

@@ -8,7 +8,8 @@ typedef struct {
     const km_task *task; /* only its secrets are handed out; NULL if the run has no scope */
     const char *log_path;
     bool makes_log_folder;
-    const char *roots_path; /* NULL if the machine has none */
+    const char *state_folder; /* NULL if the user has none */
+    const char *roots_path;   /* NULL if the machine has none */
 } km_keeper_config;
 
 /* Answers requests on a SOCK_SEQPACKET socket until it closes. Returns the process's exit status. */

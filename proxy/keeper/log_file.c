@@ -3,25 +3,15 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "proxy/keeper/folders.h"
 
 /* Without O_NONBLOCK a named pipe that nobody reads would hang the launch. */
 enum { LOG_FLAGS = O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, LOG_MODE = 0600 };
-
-static KM_RESULT make_folders_above(const char *path, km_error *err) {
-    for (const char *slash = strchr(path + 1, '/'); slash != NULL; slash = strchr(slash + 1, '/')) {
-        KM_AUTO(km_free_drop) char *folder = km_slice_dup((km_slice){path, (size_t)(slash - path)});
-        if (access(folder, F_OK) < 0 && mkdir(folder, 0700) < 0 && errno != EEXIST)
-            return km_fail_errno(
-                err, "cannot make the folder %s for the audit log (or choose one with --audit)", folder);
-    }
-    return KM_OK;
-}
 
 /* The part of `path` below the working directory, or NULL. */
 static const char *within_working_directory(const char *path) {
@@ -48,7 +38,7 @@ static int open_without_planted_links(const char *path) {
 
 KM_RESULT km_log_file_open(const char *path, bool makes_folder, int *fd, km_error *err) {
     if (makes_folder)
-        KM_TRY(make_folders_above(path, err));
+        KM_TRY(km_folders_make_above(path, "the audit log (or choose one with --audit)", err));
     KM_AUTO(km_fd_drop) int log = open_without_planted_links(path);
     if (log < 0 && errno == ELOOP)
         return km_fail(err, KM_E_SYSTEM,

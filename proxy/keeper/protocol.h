@@ -12,6 +12,7 @@ typedef enum {
     KM_ASK_SECRET,     /* the key as it is saved; none if it is optional and missing */
     KM_ASK_MACHINE,    /* resolv.conf; the hosts file; the interfaces' km_address values */
     KM_ASK_PROXY_AUTH, /* the credentials for `upstream.proxy` */
+    KM_ASK_HOME_SEED,  /* the km_seed of the task's lasting home */
     KM_ASK_COUNT
 } km_ask;
 
