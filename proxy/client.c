@@ -2,11 +2,16 @@
 
 #include "proxy/record.h"
 
+void km_client_add_to_record(const km_client *client) {
+    km_record_number(client->run->chain, "conn", client->id);
+    km_process_record(&client->process, client->run->chain);
+}
+
 void km_client_record(const km_client *client, const km_host *host, const km_verdict *verdict,
                       const char *protocol, const km_address *address, km_receipt *receipt) {
     km_run *run = client->run;
     km_run_record_decision(run, "connect", verdict);
-    km_record_number(run->chain, "conn", client->id);
+    km_client_add_to_record(client);
     km_record_word(run->chain, "protocol", protocol);
     km_run_record_target(run, host, client->port);
     if (address != NULL)

@@ -35,8 +35,10 @@ void km_connection_bar(km_connection *connection, const km_verdict *verdict) {
 
 static void count_denial(const km_connection *connection, const km_verdict *verdict) {
     const km_client *client = &connection->client;
-    km_run_count_denial(client->run,
-                        &(km_denial){.verdict = verdict, .host = &client->host, .port = client->port});
+    km_run_count_denial(client->run, &(km_denial){.verdict = verdict,
+                                                  .host = &client->host,
+                                                  .port = client->port,
+                                                  .process = &client->process});
 }
 
 /* Nothing waits on this record: a connection that isn't relayed leads nowhere by itself. */
@@ -65,6 +67,7 @@ void km_connection_end(km_connection *connection) {
     km_job_cancel(&connection->receipt.job);
     DL_DELETE(connection->client.run->connections, connection);
     km_hello_free(connection->hello);
+    km_process_drop(&connection->client.process);
     free(connection->bar);
     free(connection);
 }
@@ -77,20 +80,27 @@ static void on_error_while_refusing(void *owner, const char *cause) {
     (void)owner, (void)cause;
 }
 
-void km_connection_refuse(km_connection *connection, km_code code, const char *reason) {
+static void record_refusal(km_connection *connection) {
     static const km_stream_events waiting = {.on_error = on_error_while_refusing};
     const km_client *client = &connection->client;
+    km_stream_own(connection->stream, &waiting, connection);
+    km_stream_set_reading(connection->stream, false);
+    connection->is_recorded = connection->is_counted = true;
+    connection->receipt.job.run = on_refusal_recorded;
+    km_client_record(client, &client->host, connection->bar, client->is_tls ? "tls" : "tcp", NULL,
+                     &connection->receipt);
+    count_denial(connection, connection->bar);
+}
+
+void km_connection_refuse(km_connection *connection, km_code code, const char *reason) {
     km_verdict verdict;
-    km_connection_decide(connection, &client->host, &verdict);
+    km_connection_decide(connection, &connection->client.host, &verdict);
     if (verdict.decision == KM_ALLOW)
         km_verdict_deny(&verdict, code, "%s", reason);
     km_connection_bar(connection, &verdict);
-    km_stream_own(connection->stream, &waiting, connection);
-    km_stream_set_reading(connection->stream, false);
-    connection->is_recorded = true;
-    connection->receipt.job.run = on_refusal_recorded;
-    km_client_record(client, &client->host, &verdict, client->is_tls ? "tls" : "tcp", NULL,
-                     &connection->receipt);
+    if (code == KM_E_RATE_LIMITED) /* its socket is wanted back */
+        connection->expects_owner = false;
+    km_connection_await_owner(connection, record_refusal);
 }
 
 static void on_request(void *owner, km_leg *leg, km_head *request, const km_error *fault) {
@@ -128,18 +138,28 @@ static km_stream *take_stream(km_connection *connection) {
     return stream;
 }
 
-void km_connection_serve_http(km_connection *connection, bool is_http2) {
-    connection->client.is_http2 = is_http2;
+static void serve_http(km_connection *connection) {
     if (connection->client.is_tls)
         record_unrelayed(connection, &connection->client.host, "https");
-    connection->server =
-        (is_http2 ? km_h2_serve : km_h1_serve)(take_stream(connection), &server_events, connection);
+    connection->server = (connection->client.is_http2 ? km_h2_serve : km_h1_serve)(
+        take_stream(connection), &server_events, connection);
 }
 
-void km_connection_relay(km_connection *connection, const km_verdict *verdict) {
+void km_connection_serve_http(km_connection *connection, bool is_http2) {
+    connection->client.is_http2 = is_http2;
+    km_connection_await_owner(connection, serve_http);
+}
+
+static void serve_relay(km_connection *connection) {
+    km_verdict verdict;
+    km_connection_decide(connection, &connection->client.host, &verdict);
     connection->is_recorded = connection->is_counted = true;
     connection->server =
-        km_relay_serve(&connection->client, take_stream(connection), verdict, &server_events, connection);
+        km_relay_serve(&connection->client, take_stream(connection), &verdict, &server_events, connection);
+}
+
+void km_connection_relay(km_connection *connection) {
+    km_connection_await_owner(connection, serve_relay);
 }
 
 static void serve_dns(km_connection *connection) {
@@ -188,7 +208,7 @@ static void admit(km_connection *connection, bool is_dns) {
     else if (is_dns)
         serve_dns(connection);
     else if (verdict.decision == KM_ALLOW && verdict.protocol == KM_PROTOCOL_TCP)
-        km_connection_relay(connection, &verdict);
+        km_connection_relay(connection);
     else
         km_connection_greet(connection, verdict.decision == KM_ALLOW);
 }
@@ -200,8 +220,10 @@ void km_connection_begin(km_run *run, int fd, const km_destination *destination)
     km_names_host(run->names, &destination->address, &connection->client.host);
     connection->stream = km_stream_accept(&run->share, fd);
     bool is_dns = destination->port == KM_SANDBOX_PROXY_PORT;
-    if (!is_dns)
+    if (!is_dns) {
+        km_connection_ask_owner(connection, destination);
         bar_if_metadata(connection, &destination->address);
+    }
     bar_if_over_limit(connection, &run->share);
 
     if (connection->stream == NULL)
@@ -218,6 +240,7 @@ void km_connections_abort(km_run *run) {
     km_error_set(&why, KM_E_SYSTEM, "the run ended");
     for (km_connection *connection = run->connections, *next = NULL; connection != NULL; connection = next) {
         next = connection->next;
+        km_connection_stop_waiting(connection);
         if (connection->server != NULL)
             connection->server->abort(connection->server, &why);
         else
@@ -229,7 +252,8 @@ bool km_connections_are_delivering(const km_run *run) {
     for (const km_connection *connection = run->connections; connection != NULL;
          connection = connection->next) {
         const km_server *server = connection->server;
-        if (server != NULL && server->is_delivering != NULL && server->is_delivering(server))
+        if (connection->after_owner != NULL ||
+            (server != NULL && server->is_delivering != NULL && server->is_delivering(server)))
             return true;
     }
     return km_stream_any_closing_upstream(&run->share);

@@ -1,12 +1,16 @@
-/* The inside of a connection, shared by connection.c (its life and records) and greeting.c (its first bytes).
- */
+/* The inside of a connection, shared by connection.c (its life and records), connection_owner.c and
+ * greeting.c (its first bytes). */
 #pragma once
 
 #include "proxy/client.h"
+#include "proxy/connection.h"
 #include "proxy/wire/hello.h"
 #include "proxy/wire/tls.h"
 
-typedef struct km_connection {
+typedef struct km_connection km_connection;
+typedef void km_connection_step(km_connection *connection);
+
+struct km_connection {
     km_client client;
     km_stream *stream; /* until a server has it */
     km_server *server;
@@ -16,8 +20,10 @@ typedef struct km_connection {
     km_receipt receipt;
     bool is_recorded;
     bool is_counted; /* its refusals, if any, are counted elsewhere */
-    struct km_connection *prev, *next;
-} km_connection;
+    bool expects_owner;
+    km_connection_step *after_owner; /* NULL unless it waits */
+    km_connection *prev, *next;
+};
 
 /* connection.c */
 /* The rules' verdict on this host and the connection's port, unless the connection is barred. */
@@ -28,8 +34,15 @@ void km_connection_bar(km_connection *connection, const km_verdict *verdict);
  * record says that instead. */
 void km_connection_refuse(km_connection *connection, km_code code, const char *reason);
 void km_connection_serve_http(km_connection *connection, bool is_http2);
-void km_connection_relay(km_connection *connection, const km_verdict *verdict);
+/* For one that a `tcp` or `tls` rule allows. */
+void km_connection_relay(km_connection *connection);
 void km_connection_end(km_connection *connection);
+
+/* connection_owner.c */
+void km_connection_ask_owner(km_connection *connection, const km_destination *destination);
+/* `then` gives the stream a new owner. It runs at once if no answer is due. */
+void km_connection_await_owner(km_connection *connection, km_connection_step *then);
+void km_connection_stop_waiting(km_connection *connection);
 
 /* greeting.c */
 void km_connection_greet(km_connection *connection, bool is_allowed);

@@ -9,6 +9,7 @@
 static km_stage *const usual_way[] = {
     km_stage_normalise,    /* one spelling of the host; nothing ambiguous */
     km_stage_decide,       /* the task's rules, and whether each fake may be swapped */
+    km_stage_spend,        /* the run's caps on requests and upload */
     km_stage_record,       /* nothing has left yet, not even a DNS query */
     km_stage_await_record, /* and nothing does until the record is written */
     km_stage_survey,       /* the machine's resolver settings and own addresses */
@@ -29,6 +30,7 @@ void km_exchange_release_upstream(km_exchange *exchange) {
         km_connector_cancel(exchange->connector);
     if (exchange->upstream_leg != NULL)
         exchange->upstream_leg->ops->release(exchange->upstream_leg);
+    km_job_cancel(&exchange->thaw_job);
     exchange->connector = NULL;
     exchange->upstream_leg = NULL;
 }

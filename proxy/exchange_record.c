@@ -1,10 +1,11 @@
 /* An exchange's records: each decision, the tripwire's alert, and the response. */
 #include "base/memory.h"
 #include "proxy/exchange_state.h"
+#include "proxy/monitor/signals.h"
 #include "proxy/record.h"
 
 static void add_ids(const km_exchange *exchange) {
-    km_record_number(exchange->run->chain, "conn", exchange->client->id);
+    km_client_add_to_record(exchange->client);
     km_record_number(exchange->run->chain, "req", exchange->id);
 }
 
@@ -23,18 +24,15 @@ static void add_address(const km_exchange *exchange) {
 
 static void raise_alert(km_exchange *exchange, const char *secret, const char *reason) {
     km_run *run = exchange->run;
-    km_run_record(run, "alert");
-    km_record_word(run->chain, "signal", "tripwire");
-    km_record_word(run->chain, "action", "alert");
-    km_record_text(run->chain, "reason", km_slice_of(reason));
+    KM_AUTO(km_free_drop)
+    char *what =
+        km_format("the sandbox tried to send %s to %s; nothing was sent", secret, exchange->origin.host.text);
+    km_action action = km_signals_trip(run->signals, what);
+    km_run_record_alert(run, km_signal_name(KM_SIGNAL_TRIPWIRE), km_action_name(action), reason);
     add_ids(exchange);
     km_run_record_target(run, &exchange->origin.host, exchange->origin.port);
     km_record_list(run->chain, "secrets", &secret, 1);
     km_run_commit(run, NULL);
-    KM_AUTO(km_free_drop)
-    char *notice = km_format("alert: the sandbox tried to send %s to %s; nothing was sent", secret,
-                             exchange->origin.host.text);
-    km_run_notice(run, notice);
 }
 
 /* Also when the rules refused the request first: a key aimed at a denied host is the plainest theft. */
@@ -54,6 +52,7 @@ static void count_denial(const km_exchange *exchange) {
         &(km_denial){.verdict = &exchange->verdict,
                      .host = &exchange->origin.host,
                      .port = exchange->origin.port,
+                     .process = &exchange->client->process,
                      .private_address = exchange->route.has_address ? &exchange->route.address : NULL,
                      .carried_fake = exchange->swap.key_count > 0});
 }

@@ -16,12 +16,29 @@ static KM_RESULT drop_alt_svc(km_filter *filter, km_head *head, km_error *err) {
     return km_filter_head(filter->next, head, err);
 }
 
+/* While the run is on hold, what it had queued in the kernel stays there. */
+static void pace_request(km_exchange *exchange) {
+    km_hold *hold = &exchange->run->hold;
+    if (!hold->is_on || exchange->up.is_done) {
+        km_pipe_pace(&exchange->up);
+        return;
+    }
+    exchange->client_leg->ops->set_reading(exchange->client_leg, false);
+    km_queue_add(&hold->waiting, &exchange->thaw_job);
+}
+
+static void on_thaw(km_job *job) {
+    pace_request(KM_OWNER(job, km_exchange, thaw_job));
+}
+
 static void open_pipes(km_exchange *exchange) {
     static const km_filter_ops alt_svc_ops = {.head = drop_alt_svc};
     km_pipe_open(&exchange->up, exchange->client_leg, exchange->upstream_leg);
     km_pipe_open(&exchange->down, exchange->upstream_leg, exchange->client_leg);
     km_pipe_add_filter(&exchange->down, &exchange->alt_svc_filter, &alt_svc_ops);
     km_replay_attach(&exchange->replay, &exchange->up);
+    km_exchange_add_meter(exchange); /* ahead of the replay, so that a resent body counts once */
+    exchange->thaw_job.run = on_thaw;
 }
 
 /* The origin hears the name that was decided on, not the client's spelling of it. */
@@ -47,7 +64,7 @@ km_flow km_stage_send(km_exchange *exchange) {
         return km_refuse(exchange, err.code, "%s", err.reason);
     if (!exchange->upstream_leg->may_go_unprocessed)
         km_replay_forget(&exchange->replay);
-    km_pipe_pace(&exchange->up);
+    pace_request(exchange);
     return KM_FLOW_NEXT;
 }
 
@@ -65,6 +82,8 @@ static void after_step(km_exchange *exchange, km_pipe *pipe, km_status status, c
         fail(exchange, err);
     else if (exchange->up.is_done && exchange->down.is_done)
         km_exchange_finish(exchange, NULL);
+    else if (pipe == &exchange->up)
+        pace_request(exchange);
     else
         km_pipe_pace(pipe);
 }
@@ -121,7 +140,7 @@ static void on_response_head(void *user, km_head *response) {
     km_status status = km_filter_head(exchange->down.first, response, &err);
     if (response->status == 101 && !km_failed(status)) { /* the client now has more to send */
         exchange->up.is_done = false;
-        km_pipe_pace(&exchange->up);
+        pace_request(exchange);
     }
     after_step(exchange, &exchange->down, status, &err);
 }
@@ -141,7 +160,7 @@ static void on_response_end(void *user, km_ending *ending) {
 
 static void on_upstream_drain(void *user) {
     km_exchange *exchange = user;
-    km_pipe_pace(&exchange->up);
+    pace_request(exchange);
 }
 
 /* An origin may close an idle connection just as a request sets out. Nobody knows then whether it acted, so

@@ -38,7 +38,8 @@ struct km_exchange {
     km_leg *client_leg, *upstream_leg;
     km_pipe up, down;
     km_replay replay;
-    km_filter alt_svc_filter;
+    km_filter alt_svc_filter, meter;
+    km_job thaw_job;
     unsigned status;
     bool has_doubtful_end;
     char provider_id[96];
@@ -55,6 +56,9 @@ void km_exchange_release_upstream(km_exchange *exchange);
 
 /* exchange_decide.c */
 km_stage km_stage_normalise, km_stage_decide;
+/* exchange_meter.c */
+km_stage km_stage_spend;
+void km_exchange_add_meter(km_exchange *exchange);
 /* exchange_record.c */
 km_stage km_stage_record, km_stage_await_record;
 void km_exchange_record_response(km_exchange *exchange, const km_error *broken_by);

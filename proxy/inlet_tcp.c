@@ -29,21 +29,24 @@ static void drop_state(km_inlet *inlet) {
     km_timer_free(state->retry);
 }
 
-static void admit(km_inlet *inlet, int fd) {
+static void admit(km_inlet *inlet, int fd, const km_sockaddr *source) {
     km_sockaddr original = {0};
     socklen_t size = sizeof original;
     km_destination destination = {0};
     destination.is_known = getsockopt(fd, inlet->family == AF_INET ? SOL_IP : SOL_IPV6, ORIGINAL_DESTINATION,
                                       &original, &size) == 0 &&
-                           km_sockaddr_split(&original.any, &destination.address, &destination.port);
+                           km_sockaddr_split(&original.any, &destination.address, &destination.port) &&
+                           km_sockaddr_split(&source->any, &destination.source, &destination.source_port);
     km_connection_begin(inlet->run, fd, &destination);
 }
 
 static bool take_batch(km_inlet *inlet) {
     for (size_t i = 0; i < KM_INLET_BATCH; i++) {
-        int fd = accept4(inlet->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+        km_sockaddr source = {0};
+        socklen_t size = sizeof source;
+        int fd = accept4(inlet->fd, &source.any, &size, SOCK_NONBLOCK | SOCK_CLOEXEC);
         if (fd >= 0) {
-            admit(inlet, fd);
+            admit(inlet, fd, &source);
         } else if (errno == EAGAIN) {
             return false;
         } else if (errno != ECONNABORTED && errno != EINTR) {

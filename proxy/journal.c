@@ -1,11 +1,19 @@
 #include "proxy/journal.h"
 
-static void on_flush(km_job *job) {
-    km_journal *journal = KM_OWNER(job, km_journal, flush_job);
+void km_journal_flush(km_journal *journal) {
     bool failed = km_failed(km_log_flush(journal->log, &journal->failure));
-    for (km_job *waiter = journal->waiting.first; waiter != NULL; waiter = waiter->next)
-        KM_OWNER(waiter, km_receipt, job)->state = failed ? KM_RECEIPT_LOST : KM_RECEIPT_WRITTEN;
-    km_queue_wake(&journal->waiting, journal->loop);
+    while (journal->waiting.first != NULL) {
+        km_receipt *receipt = KM_OWNER(journal->waiting.first, km_receipt, job);
+        receipt->state = failed ? KM_RECEIPT_LOST : KM_RECEIPT_WRITTEN;
+        if (receipt->hold != NULL && receipt->hold->is_on)
+            km_queue_add(&receipt->hold->waiting, &receipt->job);
+        else
+            km_defer(journal->loop, KM_PHASE_WORK, &receipt->job);
+    }
+}
+
+static void on_flush(km_job *job) {
+    km_journal_flush(KM_OWNER(job, km_journal, flush_job));
 }
 
 void km_journal_open(km_journal *journal, km_loop *loop, int fd) {
@@ -20,6 +28,7 @@ void km_journal_close(km_journal *journal) {
 void km_journal_commit(km_journal *journal, km_receipt *receipt) {
     if (receipt != NULL) {
         receipt->state = KM_RECEIPT_PENDING;
+        receipt->hold = NULL;
         km_queue_add(&journal->waiting, &receipt->job);
     }
     /* A record that holds nothing up goes after the turn's traffic. */

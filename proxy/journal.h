@@ -6,10 +6,17 @@
 
 typedef enum { KM_RECEIPT_LOST, KM_RECEIPT_PENDING, KM_RECEIPT_WRITTEN } km_receipt_state;
 
+/* While it is on, what has been put on record waits here instead of going ahead. */
+typedef struct {
+    bool is_on;
+    km_queue waiting;
+} km_hold;
+
 /* Its job runs once the state is no longer pending. Cancel the job to stop waiting. */
 typedef struct {
     km_job job;
     km_receipt_state state;
+    km_hold *hold; /* NULL, unless it is set after the commit */
 } km_receipt;
 
 typedef struct {
@@ -25,3 +32,5 @@ void km_journal_open(km_journal *journal, km_loop *loop, int fd);
 void km_journal_close(km_journal *journal);
 /* Has what is gathered so far appended in this turn. `receipt` is NULL if no action waits on it. */
 void km_journal_commit(km_journal *journal, km_receipt *receipt);
+/* Appends now, rather than later in the turn. */
+void km_journal_flush(km_journal *journal);

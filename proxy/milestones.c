@@ -1,11 +1,10 @@
 #include "proxy/milestones.h"
 
 #include "base/control/message.h"
+#include "base/exit_status.h"
 #include "base/memory.h"
 #include "base/version.h"
 #include "proxy/record.h"
-
-enum { DENIED_STATUS = 126 };
 
 typedef struct {
     km_strings argv, env, labels, controls;
@@ -102,7 +101,7 @@ KM_RESULT km_milestone_start(km_run *run, const json_t *request, km_receipt *rec
 }
 
 /* The command stays out of these records: no key is loaded, so one in its arguments could not be masked. */
-void km_milestone_no_scope(km_run *run, const km_error *why, km_receipt *receipt) {
+void km_milestone_no_scope(km_run *run, const char *tool, const km_error *why, km_receipt *receipt) {
     km_run_record(run, "run");
     km_record_word(run->chain, "version", KM_VERSION);
     km_record_word(run->chain, "policy", run->policy->hash);
@@ -112,7 +111,9 @@ void km_milestone_no_scope(km_run *run, const km_error *why, km_receipt *receipt
     km_run_record_decision(run, "exec", &verdict);
     km_run_commit(run, NULL);
     run->totals.denied++;
-    km_milestone_exit(run, DENIED_STATUS, "denied", receipt);
+    km_denials_add(&run->denials,
+                   &(km_denial){.verdict = &verdict, .name = tool != NULL ? tool : "(no tool)"});
+    km_milestone_exit(run, KM_EXIT_CANNOT_RUN, "denied", receipt);
 }
 
 void km_milestone_exit(km_run *run, int status, const char *cause, km_receipt *receipt) {

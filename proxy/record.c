@@ -3,8 +3,9 @@
 #include <time.h>
 
 #include "base/memory.h"
+#include "proxy/monitor/signals.h"
 
-#define LOG_BYTES_A_DAY ((uint64_t)1 << 30)
+#define DEFAULT_LOG_CAP ((uint64_t)1 << 30)
 #define DAY_MS (UINT64_C(24) * 60 * 60 * 1000)
 
 void km_run_record(km_run *run, const char *kind) {
@@ -54,9 +55,20 @@ void km_run_record_cap(km_run *run, const char *cap, uint64_t limit, const char 
     km_run_commit(run, NULL);
 }
 
+static uint64_t log_cap(const km_run *run) {
+    const km_caps *caps = &run->task->caps;
+    return caps->is_named[KM_CAP_LOG] ? caps->values[KM_CAP_LOG] : DEFAULT_LOG_CAP;
+}
+
 static void on_log_cap(km_job *job) {
     km_run *run = KM_OWNER(job, km_run, log_cap_job);
-    run->events->on_must_end(run->owner, "the run reached its limit of 1 GiB of log a day");
+    if (km_run_is_stopped(run))
+        return;
+    KM_AUTO(km_free_drop)
+    char *reason = km_format("the run reached its log cap of %s a day; to raise it, use --cap log=VALUE",
+                             km_cap_format(KM_CAP_LOG, log_cap(run)).text);
+    km_run_record_cap(run, km_cap_name(KM_CAP_LOG), log_cap(run), "kill", reason);
+    run->events->on_must_end(run->owner, "cap", reason);
 }
 
 static void check_log_cap(km_run *run) {
@@ -66,7 +78,7 @@ static void check_log_cap(km_run *run) {
         run->log_day_start_ms = km_loop_now_ms(loop);
         run->log_day_start_bytes = bytes;
     }
-    if (bytes - run->log_day_start_bytes > LOG_BYTES_A_DAY) {
+    if (bytes - run->log_day_start_bytes > log_cap(run)) {
         run->log_cap_job.run = on_log_cap;
         km_defer(loop, KM_PHASE_WORK, &run->log_cap_job);
     }
@@ -75,6 +87,8 @@ static void check_log_cap(km_run *run) {
 void km_run_commit(km_run *run, km_receipt *receipt) {
     km_record_end(run->chain);
     km_journal_commit(&run->worker->journal, receipt);
+    if (receipt != NULL)
+        receipt->hold = &run->hold;
     check_log_cap(run);
 }
 
@@ -91,7 +105,22 @@ bool km_run_is_recorded(km_run *run, const km_receipt *receipt) {
     return false;
 }
 
+/* A lookup is mostly followed by its request, and a failure upstream is not the sandbox's doing. */
+static void signal_denial(km_run *run, const km_denial *denial) {
+    enum { FIRST_SERVER_ERROR = 500 };
+    km_code code = denial->verdict->code;
+    if (denial->name != NULL)
+        km_signals_count(run->signals,
+                         code == KM_E_SYSCALL_NOT_ALLOWED ? KM_SIGNAL_DENIED_SYSCALLS
+                                                          : KM_SIGNAL_DENIED_COMMANDS,
+                         1, denial->name, denial->process);
+    else if (denial->port != 0 && km_code_http_status(code) < FIRST_SERVER_ERROR)
+        km_signals_count(run->signals, KM_SIGNAL_DENIED_REQUESTS, 1,
+                         denial->host != NULL ? denial->host->text : NULL, denial->process);
+}
+
 void km_run_count_denial(km_run *run, const km_denial *denial) {
+    signal_denial(run, denial);
     run->totals.denied++;
     km_denials_add(&run->denials, denial);
 }

@@ -21,5 +21,5 @@ void km_run_commit(km_run *run, km_receipt *receipt);
 
 /* May the action go ahead? If not, the user is told, once. */
 bool km_run_is_recorded(km_run *run, const km_receipt *receipt);
-/* Counts a refusal for the run's totals and its summary. */
+/* Counts a refusal for the run's totals, its summary and the monitor, which may commit an alert. */
 void km_run_count_denial(km_run *run, const km_denial *denial);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "proxy/allowance.h"
 #include "proxy/record.h"
 #include "proxy/route.h"
 
@@ -27,12 +28,13 @@ typedef struct relay {
     km_route route;
     km_tunnel *tunnel;
     side inner, outer;
+    km_job thaw_job;
 } relay;
 
 static void record_close(const relay *self, const char *cause) {
     km_run *run = self->client->run;
     km_run_record(run, "close");
-    km_record_number(run->chain, "conn", self->client->id);
+    km_client_add_to_record(self->client);
     if (self->route.has_address)
         km_record_word(run->chain, "address", km_address_format(&self->route.address).text);
     km_run_record_transfer(run, self->inner.bytes, self->outer.bytes, self->started_ms, cause);
@@ -50,6 +52,7 @@ static void finish(relay *self, const char *cause) {
     if (self->tunnel != NULL)
         km_tunnel_cancel(self->tunnel);
     km_job_cancel(&self->receipt.job);
+    km_job_cancel(&self->thaw_job);
     self->events->on_close(self->owner);
     free(self);
 }
@@ -64,17 +67,38 @@ static void abort_relay(km_server *base, const km_error *why) {
     finish(KM_OWNER(base, relay, base), is_delivering(base) ? why->reason : NULL);
 }
 
+/* While the run is on hold, what it had queued in the kernel stays there. */
+static void pace(side *source) {
+    relay *self = source->relay;
+    km_hold *hold = &self->client->run->hold;
+    bool is_held = source == &self->inner && hold->is_on;
+    if (is_held)
+        km_queue_add(&hold->waiting, &self->thaw_job);
+    km_stream_set_reading(source->stream, !is_held && !km_stream_is_full(source->other->stream));
+}
+
+static void on_thaw(km_job *job) {
+    pace(&KM_OWNER(job, relay, thaw_job)->inner);
+}
+
 static size_t on_data(void *owner, km_slice data) {
     side *source = owner;
+    relay *self = source->relay;
+    km_error err;
+    if (source == &self->inner &&
+        km_failed(km_allowance_spend_upload(self->client, &self->client->host, data.len, &err))) {
+        finish(self, err.reason);
+        return data.len;
+    }
     source->bytes += data.len;
     km_buffer_add(km_stream_output(source->other->stream), data);
-    km_stream_set_reading(source->stream, !km_stream_is_full(source->other->stream));
+    pace(source);
     return data.len;
 }
 
 static void on_drain(void *owner) {
     const side *destination = owner;
-    km_stream_set_reading(destination->other->stream, true);
+    pace(destination->other);
 }
 
 static void on_eof(void *owner, bool is_confirmed) {
@@ -113,6 +137,7 @@ static void refuse(relay *self) {
         &(km_denial){.verdict = &self->verdict,
                      .host = &self->client->host,
                      .port = self->client->port,
+                     .process = &self->client->process,
                      .private_address = self->route.has_address ? &self->route.address : NULL});
 }
 
@@ -123,7 +148,7 @@ static void on_connected(void *owner, km_stream *stream, const km_address *addre
     self->route.has_address = true;
     self->outer.stream = stream;
     km_stream_own(stream, &side_events, &self->outer);
-    km_stream_set_reading(self->inner.stream, true);
+    pace(&self->inner);
 }
 
 static void on_connect_failed(void *owner, const km_error *err) {
@@ -164,6 +189,7 @@ km_server *km_relay_serve(const km_client *client, km_stream *stream, const km_v
                     .protocol = km_protocol_name(verdict->protocol),
                     .started_ms = km_loop_now_ms(&client->run->worker->loop),
                     .verdict = *verdict,
+                    .thaw_job.run = on_thaw,
                     .route = {.run = client->run,
                               .host = &client->host,
                               .job = &self->receipt.job,
@@ -172,6 +198,10 @@ km_server *km_relay_serve(const km_client *client, km_stream *stream, const km_v
                     .outer = {.relay = self, .other = &self->inner}};
     km_stream_own(stream, &side_events, &self->inner);
     km_stream_set_reading(stream, false);
-    record_decision(self, on_resume);
+    km_error err;
+    if (km_failed(km_allowance_spend_request(client, &client->host, client->host.len, &err)))
+        on_connect_failed(self, &err);
+    else
+        record_decision(self, on_resume);
     return &self->base;
 }

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "proxy/connection.h"
 #include "proxy/inlet.h"
+#include "proxy/monitor/signals.h"
 
 enum { MAX_NOTICES = 10, WIND_DOWN_MS = 10000, WIND_DOWN_STEP_MS = 2 };
 #define MEMORY_BUDGET KM_MIB(256)
@@ -37,6 +38,7 @@ KM_RESULT km_run_new(km_worker *worker, const km_run_subject *subject, const km_
     run->names = km_names_new(&run->policy->made_up_range);
     run->resolver = km_resolver_new(&worker->loop);
     run->pool = km_pool_new(&run->share, worker->roots);
+    run->signals = km_signals_new(run);
     run->mask = km_mask_new();
     km_chain_identity identity = {run->id, run->task->name, subject->trace, subject->tool};
     run->chain = km_chain_new(worker->journal.log, &identity, run->mask);
@@ -51,6 +53,7 @@ bool km_run_is_stopped(const km_run *run) {
 void km_run_stop(km_run *run) {
     if (km_run_is_stopped(run))
         return;
+    run->finds_owners = false;
     km_inlets_close(run);
     km_connections_abort(run);
     km_pool_free(run->pool);
@@ -61,10 +64,15 @@ void km_run_stop(km_run *run) {
         km_say("internal error: run %s ended with %zu bytes still charged to it", run->id, run->share.bytes);
 }
 
+void km_run_cut_off(km_run *run) {
+    run->share.is_cut_off = true;
+    km_run_stop(run);
+}
+
 static void on_wind_down_step(void *owner) {
     km_run *run = owner;
     km_loop *loop = &run->worker->loop;
-    bool is_delivering = km_connections_are_delivering(run);
+    bool is_delivering = !run->hold.is_on && km_connections_are_delivering(run);
     if (is_delivering && km_loop_now_ms(loop) < run->wind_down_end_ms) {
         km_timer_start(run->wind_down_timer, WIND_DOWN_STEP_MS);
         return;
@@ -77,6 +85,7 @@ static void on_wind_down_step(void *owner) {
 }
 
 void km_run_wind_down(km_run *run, km_job *then) {
+    run->finds_owners = false;
     km_inlets_close(run);
     run->after_wind_down = then;
     run->wind_down_end_ms = km_loop_now_ms(&run->worker->loop) + WIND_DOWN_MS;
@@ -87,6 +96,8 @@ void km_run_wind_down(km_run *run, km_job *then) {
 void km_run_free(km_run *run) {
     km_timer_free(run->wind_down_timer);
     km_run_stop(run);
+    km_stream_close_silent(&run->share);
+    km_signals_free(run->signals);
     km_job_cancel(&run->log_cap_job);
     km_chain_free(run->chain);
     km_mask_free(run->mask);

@@ -13,13 +13,21 @@
 typedef struct {
     /* Something that the user should hear now. */
     void (*on_notice)(void *owner, const char *message);
-    /* The run has passed a limit and must be stopped. */
-    void (*on_must_end)(void *owner, const char *message);
+    /* The run has passed a limit and must be cut off. `cause` is a literal, as in the `exit` record. */
+    void (*on_must_end)(void *owner, const char *cause, const char *message);
+    void (*on_must_freeze)(void *owner, const char *message);
+    /* An event that the launcher answers with a report. Takes it over. */
+    void (*on_question)(void *owner, json_t *event);
 } km_run_events;
 
 typedef struct {
     uint64_t connections, requests, denied, sent, received;
 } km_run_totals;
+
+typedef struct {
+    uint64_t amount;
+    bool has_reached_cap;
+} km_spending;
 
 typedef struct km_run {
     km_worker *worker;
@@ -42,6 +50,12 @@ typedef struct km_run {
     km_pool *pool;
     struct km_inlet *inlets;
     struct km_connection *connections;
+    bool finds_owners; /* the launcher says who opened a connection */
+    unsigned open_questions;
+
+    km_spending spent_requests, spent_upload;
+    struct km_signals *signals;
+    km_hold hold; /* on while the sandbox is frozen, or about to be frozen or killed */
 
     km_mask *mask;
     km_chain *chain;
@@ -71,6 +85,9 @@ KM_RESULT km_run_new(km_worker *worker, const km_run_subject *subject, const km_
 void km_run_wind_down(km_run *run, km_job *then);
 /* Cuts its network for good. What was under way gets its closing records. */
 void km_run_stop(km_run *run);
+/* The same for a sandbox that is about to be killed. Nothing more is sent, and its connections fall silent
+ * rather than break, so that no process in it wakes to act on the error. */
+void km_run_cut_off(km_run *run);
 bool km_run_is_stopped(const km_run *run);
 void km_run_free(km_run *run);
 

@@ -1,6 +1,7 @@
 /* A run's three steps, `open`, `start` and `finish`, and the events that it sends meanwhile. */
 #include <stdio.h>
 
+#include "base/exit_status.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "proxy/inlet.h"
@@ -28,15 +29,23 @@ static void on_notice(void *owner, const char *message) {
     send_event(owner, "notice", message);
 }
 
-static void on_must_end(void *owner, const char *message) {
+static void on_must_end(void *owner, const char *cause, const char *message) {
     km_session *session = owner;
-    if (session->stage != KM_RUN_STARTED || km_run_is_stopped(session->run))
+    if (session->stage != KM_RUN_STARTED || session->end_cause != NULL)
         return;
-    km_run_stop(session->run);
-    km_run_record(session->run, "cap");
-    km_record_text(session->run->chain, "reason", km_slice_of(message));
-    km_run_commit(session->run, NULL);
-    send_event(session, "end", message);
+    session->end_cause = cause;
+    km_channel_send(session->channel, json_pack("{s:s, s:s, s:o}", "event", "end", "cause", cause, "message",
+                                                km_json_from_text(message)));
+    km_run_cut_off(session->run);
+}
+
+static void on_must_freeze(void *owner, const char *message) {
+    send_event(owner, "freeze", message);
+}
+
+static void on_question(void *owner, json_t *event) {
+    const km_session *session = owner;
+    km_channel_send(session->channel, event);
 }
 
 static void on_keys_loaded(km_key_loader *loader, const km_error *failure) {
@@ -59,13 +68,14 @@ static void on_refusal_recorded(km_job *job) {
     km_session *session = KM_OWNER(job, km_session, receipt.job);
     json_t *reply = km_reply_failure(session->id, &session->refusal);
     json_object_set_new(reply, "run", json_string(session->run->id));
+    km_denials_report(&session->run->denials, session->run->mask, reply);
     session->is_busy = false;
     km_channel_send(session->channel, reply);
 }
 
 KM_RESULT km_session_open(km_session *session, const json_t *request, km_fds *fds, km_error *err) {
     (void)fds;
-    static const km_run_events events = {on_notice, on_must_end};
+    static const km_run_events events = {on_notice, on_must_end, on_must_freeze, on_question};
     const km_policy *policy = session->worker->config->policy;
     KM_AUTO(km_free_drop) char *name = km_json_to_string(json_object_get(request, "task"));
     KM_AUTO(km_free_drop) char *tool = km_json_to_string(json_object_get(request, "tool"));
@@ -85,7 +95,7 @@ KM_RESULT km_session_open(km_session *session, const json_t *request, km_fds *fd
         km_key_loader_start(&session->loader);
     } else {
         session->receipt.job.run = on_refusal_recorded;
-        km_milestone_no_scope(session->run, &session->refusal, &session->receipt);
+        km_milestone_no_scope(session->run, tool, &session->refusal, &session->receipt);
     }
     return KM_OK;
 }
@@ -116,11 +126,18 @@ KM_RESULT km_session_start(km_session *session, const json_t *request, km_fds *f
     session->receipt.job.run = on_start_recorded;
     KM_TRY(km_milestone_start(session->run, request, &session->receipt, err));
     session->stage = KM_RUN_STARTED;
+    session->run->finds_owners = json_is_true(json_object_get(request, "finds_owners"));
     return KM_OK;
 }
 
 static void send_summary(km_session *session) {
     json_t *reply = new_reply(session);
+    const km_run_totals *totals = &session->run->totals;
+    json_object_set_new(reply, "totals",
+                        json_pack("{s:I, s:I, s:I, s:I, s:I}", "connections", (json_int_t)totals->connections,
+                                  "requests", (json_int_t)totals->requests, "denied",
+                                  (json_int_t)totals->denied, "sent", (json_int_t)totals->sent, "received",
+                                  (json_int_t)totals->received));
     km_denials_report(&session->run->denials, session->run->mask, reply);
     km_channel_send(session->channel, reply);
 }
@@ -136,7 +153,10 @@ static void on_exit_recorded(km_job *job) {
 static void on_wound_down(km_job *job) {
     km_session *session = KM_OWNER(job, km_session, receipt.job);
     job->run = on_exit_recorded;
-    if (session->stage == KM_RUN_STARTED)
+    if (session->stage == KM_RUN_STARTED && session->end_cause != NULL &&
+        km_is_commands_own_end(session->cause))
+        km_milestone_exit(session->run, KM_EXIT_CAPPED, session->end_cause, &session->receipt);
+    else if (session->stage == KM_RUN_STARTED)
         km_milestone_exit(session->run, session->status, session->cause, &session->receipt);
     else
         send_summary(session);

@@ -1,23 +1,62 @@
 #include "sandbox/ending.h"
 
+#include <stdlib.h>
+
 #include "base/memory.h"
 #include "base/text.h"
 #include "sandbox/summary.h"
 
+static void overrule(km_run_end *end, km_outcome outcome, char *explanation) {
+    free(end->explanation);
+    end->explanation = explanation;
+    end->outcome = outcome;
+    km_say("%s", explanation);
+}
+
+void km_run_end_fail(km_run_end *end, const km_error *why) {
+    overrule(end, KM_OUTCOME_FAILURE(KM_EXIT_NO_SANDBOX), km_strdup(why->reason));
+}
+
 /* A run whose end is not on record has failed. */
-int km_ending_report(km_proxy_link *proxy, km_outcome outcome, json_t *usage, bool is_quiet) {
-    KM_AUTO(km_json_drop)
-    json_t *members = km_must(
-        json_pack("{s:i, s:s, s:o*}", "status", outcome.status, "cause", outcome.cause, "usage", usage));
-    if (proxy->is_broken)
-        return KM_EXIT_NO_SANDBOX;
-    KM_AUTO(km_json_drop) json_t *reply = NULL;
-    km_error err;
-    if (km_failed(km_proxy_ask(proxy, "finish", json_incref(members), NULL, KM_REPLY_MS, &reply, &err))) {
-        km_say("cannot record the end of the run: %s", err.reason);
-        return KM_EXIT_NO_SANDBOX;
+static void finish(km_proxy_link *proxy, km_run_end *end, json_t **reply) {
+    if (proxy->is_broken) {
+        end->outcome = KM_OUTCOME_FAILURE(KM_EXIT_NO_SANDBOX);
+        return;
     }
-    if (!is_quiet)
+    json_t *members = km_must(json_pack("{s:i, s:s, s:O*}", "status", end->outcome.status, "cause",
+                                        end->outcome.cause, "usage", end->usage));
+    km_error err;
+    if (km_failed(km_proxy_ask(proxy, "finish", members, NULL, KM_REPLY_MS, reply, &err))) {
+        km_error_prefix(&err, "cannot record the end of the run");
+        km_run_end_fail(end, &err);
+    } else if (proxy->end_reason != NULL && km_is_commands_own_end(end->outcome.cause)) {
+        overrule(end, (km_outcome){KM_EXIT_CAPPED, proxy->end_cause},
+                 km_format("the proxy ended the run: %s", proxy->end_reason));
+    }
+}
+
+int km_ending_report(km_proxy_link *proxy, km_run_end *end, km_result_file *result) {
+    KM_AUTO(km_json_drop) json_t *reply = NULL;
+    finish(proxy, end, &reply);
+    int status = km_result_write(result, &(km_result){end->run_id, end->outcome.status, end->outcome.cause,
+                                                      end->explanation, reply, end->usage});
+    if (!end->is_quiet)
         km_summary_say(reply);
-    return outcome.status;
+    return status;
+}
+
+int km_ending_refused(const json_t *reply, const km_error *why, km_result_file *result) {
+    km_say("%s", why->reason);
+    if (why->code != KM_E_NO_SCOPE)
+        return km_result_write_failure(result, why->reason);
+    return km_result_write(result, &(km_result){.run = json_string_value(json_object_get(reply, "run")),
+                                                .status = KM_EXIT_CANNOT_RUN,
+                                                .cause = "denied",
+                                                .explanation = why->reason,
+                                                .summary = reply});
+}
+
+void km_run_end_drop(km_run_end *end) {
+    free(end->explanation);
+    json_decref(end->usage);
 }

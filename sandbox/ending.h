@@ -1,7 +1,21 @@
 /* The end of a run: on record, in the summary and in the file for a harness. */
 #pragma once
 
+#include "sandbox/result.h"
 #include "sandbox/supervisor.h"
 
-/* Takes over `usage`, which may be NULL. Returns the exit status of `run`. */
-int km_ending_report(km_proxy_link *proxy, km_outcome outcome, json_t *usage, bool is_quiet);
+typedef struct {
+    const char *run_id; /* NULL if it is unknown */
+    km_outcome outcome;
+    char *explanation; /* as the user was told, or NULL */
+    json_t *usage;     /* or NULL */
+    bool is_quiet;
+} km_run_end;
+
+/* For a run that was opened. Returns the exit status of `run`. */
+int km_ending_report(km_proxy_link *proxy, km_run_end *end, km_result_file *result);
+/* For one that the proxy would not open. `reply` is its refusal, or NULL. */
+int km_ending_refused(const json_t *reply, const km_error *why, km_result_file *result);
+/* Says why, and makes that the outcome. */
+void km_run_end_fail(km_run_end *end, const km_error *why);
+void km_run_end_drop(km_run_end *end);

@@ -38,16 +38,19 @@ static KM_RESULT execute_again(const km_proxy_link *proxy, const km_launch_reque
 
 int km_launch(int control_socket, const km_launch_request *request) {
     KM_AUTO(km_proxy_close) km_proxy_link proxy = {.socket = control_socket};
+    KM_AUTO(km_result_drop) km_result_file result = KM_NO_RESULT;
     KM_AUTO(km_json_drop) json_t *reply = NULL;
     km_error err;
-    if (km_failed(ask_open(&proxy, request, &reply, &err))) {
-        km_say("%s", err.reason);
-        return err.code == KM_E_NO_SCOPE ? KM_EXIT_CANNOT_RUN : KM_EXIT_NO_SANDBOX;
-    }
+    if (km_failed(km_result_open(request->result_path, &result, &err)) ||
+        km_failed(ask_open(&proxy, request, &reply, &err)))
+        return km_ending_refused(reply, &err, &result);
     km_terminal_hold_signals();
+    KM_AUTO(km_run_end_drop)
+    km_run_end end = {.run_id = json_string_value(json_object_get(reply, "run")),
+                      .is_quiet = request->is_quiet};
     if (km_failed(execute_again(&proxy, request, reply, &err)))
-        km_say("%s", err.reason);
-    return km_ending_report(&proxy, KM_OUTCOME_FAILURE(KM_EXIT_NO_SANDBOX), NULL, request->is_quiet);
+        km_run_end_fail(&end, &err);
+    return km_ending_report(&proxy, &end, &result);
 }
 
 static bool take_descriptor(const char *digits, int *fd) {
@@ -56,6 +59,17 @@ static bool take_descriptor(const char *digits, int *fd) {
         return false;
     *fd = (int)number;
     return fcntl(*fd, F_SETFD, FD_CLOEXEC) == 0;
+}
+
+/* Takes over `saved`. The result file exists from now on, so that the sandbox can be kept off it. */
+static KM_RESULT load_plan(int saved, km_proxy_link *proxy, km_plan *plan, km_result_file *result,
+                           km_error *err) {
+    km_status loaded = km_plan_load(saved, plan, &proxy->inbox.bytes, err);
+    km_fd_drop(&saved);
+    KM_TRY(loaded);
+    if (plan->result_path != NULL)
+        km_strings_add(&plan->protect, km_slice_of(plan->result_path));
+    return km_result_open(plan->result_path, result, err);
 }
 
 int km_launch_resume(int argc, char **argv) {
@@ -69,13 +83,14 @@ int km_launch_resume(int argc, char **argv) {
     KM_AUTO(km_proxy_close)
     km_proxy_link proxy = {.socket = control_socket, .last_id = 1, .has_served = true};
     KM_AUTO(km_plan_drop) km_plan plan = {0};
+    KM_AUTO(km_result_drop) km_result_file result = KM_NO_RESULT;
+    KM_AUTO(km_run_end_drop) km_run_end end = {0};
     km_error err;
-    km_status loaded = km_plan_load(saved_plan, &plan, &proxy.inbox.bytes, &err);
-    km_fd_drop(&saved_plan);
-    if (km_failed(loaded))
-        km_say("%s", err.reason);
-    json_t *usage = NULL;
-    km_outcome outcome =
-        km_failed(loaded) ? KM_OUTCOME_FAILURE(KM_EXIT_NO_SANDBOX) : km_run_sandbox(&proxy, &plan, &usage);
-    return km_ending_report(&proxy, outcome, usage, plan.is_quiet);
+    if (km_failed(load_plan(saved_plan, &proxy, &plan, &result, &err)))
+        km_run_end_fail(&end, &err);
+    else
+        end.outcome = km_run_sandbox(&proxy, &plan, &end.usage);
+    end.run_id = plan.run_id;
+    end.is_quiet = plan.is_quiet;
+    return km_ending_report(&proxy, &end, &result);
 }

@@ -1,16 +1,8 @@
 /* Runs a command in a sandbox whose network is served by the proxy behind a control socket. */
 #pragma once
 
+#include "base/exit_status.h"
 #include "base/strings.h"
-
-/* `run` exits with its command's status, but for these. */
-enum {
-    KM_EXIT_TIME_OVER = 124,
-    KM_EXIT_NO_SANDBOX = 125,
-    KM_EXIT_CANNOT_RUN = 126,
-    KM_EXIT_NOT_FOUND = 127,
-    KM_EXIT_CAPPED = 137
-};
 
 /* The first argument with which the launcher executes itself again. */
 #define KM_LAUNCHER_RESUME "--resume-launch"

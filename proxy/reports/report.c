@@ -1,6 +1,8 @@
 #include "proxy/reports/report.h"
 
 #include "base/memory.h"
+#include "proxy/connection.h"
+#include "proxy/monitor/signals.h"
 #include "proxy/record.h"
 
 static char *text_of(const json_t *report, const char *name) {
@@ -39,6 +41,7 @@ static KM_RESULT take_failure(km_run *run, const json_t *report, json_t *reply, 
     km_process_record(&process, run->chain);
     km_record_number(run->chain, "status", status);
     km_run_commit(run, NULL);
+    km_signals_count(run->signals, KM_SIGNAL_FAILED_COMMANDS, 1, process.program, &process);
     return KM_OK;
 }
 
@@ -52,6 +55,7 @@ static KM_RESULT take_usage(km_run *run, const json_t *report, json_t *reply, km
         km_usage_record(&run->usage, run->chain);
         km_run_commit(run, NULL);
     }
+    km_signals_sample(run->signals, &run->usage);
     return KM_OK;
 }
 
@@ -82,12 +86,35 @@ static KM_RESULT take_alert(km_run *run, const json_t *report, json_t *reply, km
     return KM_OK;
 }
 
+static KM_RESULT take_thaw(km_run *run, const json_t *report, json_t *reply, km_error *err) {
+    (void)reply;
+    uint64_t sender = 0;
+    if (!km_json_to_count(json_object_get(report, "by"), &sender))
+        return km_report_malformed(err, "thaw");
+    km_run_record(run, "thaw");
+    km_record_number(run->chain, "by", sender);
+    km_run_commit(run, NULL);
+    km_journal_flush(&run->worker->journal);
+    km_signals_thaw(run->signals);
+    return KM_OK;
+}
+
+static KM_RESULT take_owner(km_run *run, const json_t *report, json_t *reply, km_error *err) {
+    (void)reply;
+    uint64_t id = 0;
+    if (!km_json_to_count(json_object_get(report, "conn"), &id))
+        return km_report_malformed(err, "owner");
+    km_connections_hear_owner(run, id, report);
+    return KM_OK;
+}
+
 km_report_taker *km_report_find(const char *op) {
     static const struct {
         const char *op;
         km_report_taker *take;
     } reports[] = {{"exec", km_report_exec}, {"syscall", take_syscall}, {"failure", take_failure},
-                   {"usage", take_usage},    {"cap", take_cap},         {"alert", take_alert}};
+                   {"usage", take_usage},    {"cap", take_cap},         {"alert", take_alert},
+                   {"thaw", take_thaw},      {"owner", take_owner}};
     for (size_t i = 0; i < KM_COUNT(reports); i++)
         if (strcmp(op, reports[i].op) == 0)
             return reports[i].take;

@@ -12,6 +12,9 @@ typedef struct {
     size_t client_sockets;
     size_t bytes, max_bytes;
     km_queue waiting; /* for it to be spent no longer */
+    bool is_cut_off;  /* a stream that is closed sends nothing more, and a client's socket is kept silent */
+    int *silent;
+    size_t silent_count;
 } km_share;
 
 #define KM_SHARE_SPENT_REASON "this run is at its limit of 256 MiB in the proxy"

@@ -165,6 +165,7 @@ km_stream *km_stream_connect(km_share *share, const km_address *address, uint16_
 void km_stream_own(km_stream *stream, const km_stream_events *events, void *owner) {
     stream->events = events;
     stream->owner = owner;
+    stream->is_failure_told = false;
     km_stream_set_deadline(stream, 0);
     km_stream_set_reading(stream, true);
 }
@@ -241,7 +242,32 @@ static void close_socket(km_stream *stream) {
     km_defer_destroy(share->loop, &stream->settle_job, destroy);
 }
 
+static void reset_on_close(const km_stream *stream) {
+    setsockopt(stream->fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1}, sizeof(struct linger));
+}
+
+static void cut_off(km_stream *stream) {
+    km_share *share = stream->share;
+    reset_on_close(stream);
+    if (stream->is_accepted) {
+        share->silent = km_resize(share->silent, share->silent_count + 1, sizeof *share->silent);
+        share->silent[share->silent_count++] = km_fd_take(&stream->fd);
+    }
+    close_socket(stream);
+}
+
+void km_stream_close_silent(km_share *share) {
+    while (share->silent_count > 0)
+        km_fd_drop(&share->silent[--share->silent_count]);
+    free(share->silent);
+    share->silent = NULL;
+}
+
 void km_stream_close(km_stream *stream, km_close_mode mode) {
+    if (stream->share->is_cut_off) {
+        cut_off(stream);
+        return;
+    }
     bool is_graceful = mode == KM_CLOSE_CLEAN || mode == KM_CLOSE_CUT;
     if (is_graceful && stream->stage == KM_STREAM_OPEN && stream->failure == NULL) {
         km_stream_end(stream, mode == KM_CLOSE_CLEAN);
@@ -253,7 +279,7 @@ void km_stream_close(km_stream *stream, km_close_mode mode) {
     if (mode != KM_CLOSE_NOW)
         km_stream_flush(stream);
     if (mode == KM_CLOSE_RESET)
-        setsockopt(stream->fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1}, sizeof(struct linger));
+        reset_on_close(stream);
     close_socket(stream);
 }
 

@@ -33,13 +33,15 @@ typedef enum {
 /* Takes over an accepted socket, also when it fails. Both return NULL with errno set. */
 km_stream *km_stream_accept(km_share *share, int fd);
 km_stream *km_stream_connect(km_share *share, const km_address *address, uint16_t port);
-/* Hands the stream to a new owner, unpaused and with no deadline. */
+/* Hands the stream to a new owner, unpaused and with no deadline. A failure is told to it again. */
 void km_stream_own(km_stream *stream, const km_stream_events *events, void *owner);
 /* No event follows, and the pointer must not be used again. */
 void km_stream_close(km_stream *stream, km_close_mode mode);
 /* Closes those of the share's streams that were left to close by themselves. */
 void km_stream_close_all(km_share *share);
-/* Is one of those still sending to an origin? */
+/* Closes the sockets that were kept when the share was cut off. */
+void km_stream_close_silent(km_share *share);
+/* Is one that closes by itself still sending to an origin? */
 bool km_stream_any_closing_upstream(const km_share *share);
 
 km_share *km_stream_share(const km_stream *stream);

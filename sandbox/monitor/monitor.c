@@ -1,11 +1,14 @@
 #include "sandbox/monitor/monitor.h"
 
+#include <limits.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/memory.h"
 #include "sandbox/caps/limits.h"
+#include "sandbox/monitor/holder.h"
+#include "sandbox/monitor/socket_table.h"
 #include "sandbox/terminal/console.h"
 
 #define KILLED ((km_outcome){KM_EXIT_CAPPED, "monitor"})
@@ -13,6 +16,7 @@
 struct km_monitor {
     km_supervisor *supervisor;
     char *frozen_for; /* NULL while it isn't */
+    km_holder_search search;
 };
 
 static void freeze(km_monitor *self, const json_t *event) {
@@ -36,17 +40,57 @@ static void thaw(km_monitor *self, pid_t sender) {
     self->frozen_for = NULL;
 }
 
+static bool read_end(const json_t *address, const json_t *port, km_address *address_out, uint16_t *port_out) {
+    *port_out = (uint16_t)json_integer_value(port);
+    return json_is_string(address) && km_address_parse(km_slice_of(json_string_value(address)), address_out);
+}
+
+static pid_t find_owner(km_monitor *self, const json_t *event) {
+    km_socket_ends ends;
+    if (!read_end(json_object_get(event, "from"), json_object_get(event, "from_port"), &ends.from,
+                  &ends.from_port) ||
+        !read_end(json_object_get(event, "to"), json_object_get(event, "to_port"), &ends.to, &ends.to_port))
+        return 0;
+    uint32_t inode = km_socket_table_find(self->supervisor->sandbox->handles[KM_HANDLE_SOCKET_TABLE], &ends);
+    return inode != 0 ? km_holder_find(&self->search, inode, km_deadline_after(0).ms) : 0;
+}
+
+/* The kernel spells it from the root of the process's own mount namespace. */
+static json_t *program_of(pid_t pid) {
+    KM_AUTO(km_free_drop) char *link = km_format("/proc/%d/exe", pid);
+    char path[PATH_MAX];
+    ssize_t len = readlink(link, path, sizeof path);
+    return len > 0 ? km_json_from_bytes((km_slice){path, (size_t)len}) : NULL;
+}
+
+static void name_owner(km_monitor *self, const json_t *event) {
+    pid_t pid = find_owner(self, event);
+    json_t *answer =
+        json_pack("{s:O*, s:o*, s:o*}", "conn", json_object_get(event, "conn"), "pid",
+                  pid != 0 ? json_integer(pid) : NULL, "program", pid != 0 ? program_of(pid) : NULL);
+    km_proxy_submit(self->supervisor->proxy, "owner", km_must(answer), NULL, NULL);
+}
+
 static void on_event(void *owner, const json_t *event) {
     km_monitor *self = owner;
     const char *name = json_string_value(json_object_get(event, "event"));
-    if (!self->supervisor->is_over && strcmp(name, "freeze") == 0)
+    if (strcmp(name, "connection") == 0)
+        name_owner(self, event);
+    else if (strcmp(name, "freeze") == 0 && !self->supervisor->is_over)
         freeze(self, event);
+}
+
+/* Under gVisor every socket is its kernel's. */
+bool km_monitor_finds_owners(const km_sandbox *sandbox) {
+    return sandbox->handles[KM_HANDLE_SOCKET_TABLE] >= 0 &&
+           sandbox->plan->isolation == KM_ISOLATION_NAMESPACES;
 }
 
 KM_RESULT km_monitor_open(km_supervisor *supervisor, km_monitor **out, km_error *err) {
     (void)err;
     km_monitor *self = *out = KM_NEW(km_monitor);
     self->supervisor = supervisor;
+    self->search.init = supervisor->sandbox->init;
     supervisor->proxy->on_event = on_event;
     supervisor->proxy->event_owner = self;
     return KM_OK;

@@ -5,6 +5,8 @@
 
 typedef struct km_monitor km_monitor;
 
+/* For `start`: will it say which process opened a connection? */
+bool km_monitor_finds_owners(const km_sandbox *sandbox);
 KM_RESULT km_monitor_open(km_supervisor *supervisor, km_monitor **out, km_error *err);
 /* Also for NULL. */
 void km_monitor_close(km_monitor *monitor);

@@ -32,4 +32,4 @@ def test_a_run_that_writes_a_gib_of_log_in_one_day_is_ended(keymoat, inside):
                 ask_batch(client)
         assert 1020 * MIB < answered * batch_bytes <= 1024 * MIB
         result = unheard.run.wait()
-    assert result.status == 137 and "1 GiB of log" in result.stderr, result.stderr
+    assert result.status == 137 and "log cap of 1G a day" in result.stderr, result.stderr

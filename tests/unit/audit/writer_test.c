@@ -71,7 +71,8 @@ static void keys_are_masked_in_every_field(void **state) {
     km_record_argv(chain, &items);
     km_record_end(chain);
     km_chain_free(chain);
-    assert_holds(rig_flushed(rig), "\"task\":\"[K]\",\"trace\":\"t-[K]\",\"kind\":\"run\",\"text\":\"[K]\","
+    assert_holds(rig_flushed(rig), "\"task\":\"[K]\",\"tool\":\"u-[K]\",\"trace\":\"t-[K]\","
+                                   "\"kind\":\"run\",\"text\":\"[K]\","
                                    "\"list\":[\"[K]\"],\"map\":{\"[K]\":\"https://h/[K]?x\"},"
                                    "\"argv\":[\"[K]=https://h/[K]?[cut]\"],");
 }

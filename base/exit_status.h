@@ -1,0 +1,19 @@
+/* How a run ends, in terms that the launcher and the proxy share. */
+#pragma once
+
+#include <stdbool.h>
+#include <string.h>
+
+/* `run` exits with its command's status, but for these. */
+enum {
+    KM_EXIT_TIME_OVER = 124,
+    KM_EXIT_NO_SANDBOX = 125,
+    KM_EXIT_CANNOT_RUN = 126,
+    KM_EXIT_NOT_FOUND = 127,
+    KM_EXIT_CAPPED = 137
+};
+
+/* Such a cause gives way to the proxy's `end`: exiting quickly must not hide a passed limit. */
+static inline bool km_is_commands_own_end(const char *cause) {
+    return strcmp(cause, "exit") == 0 || strcmp(cause, "signal") == 0;
+}

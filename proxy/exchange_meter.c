@@ -1,0 +1,43 @@
+/* Counts a request towards the run's caps: all of it that the client chose, since any of it can carry data.
+ */
+#include "proxy/allowance.h"
+#include "proxy/exchange_state.h"
+
+enum { FIELD_SYNTAX_BYTES = 4 }; /* as in HTTP/1.1, whichever version carries it */
+
+static uint64_t size_of(km_fields fields) {
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < fields.count; i++)
+        bytes += fields.items[i].name.len + fields.items[i].value.len + FIELD_SYNTAX_BYTES;
+    return bytes;
+}
+
+km_flow km_stage_spend(km_exchange *exchange) {
+    const km_head *request = exchange->request;
+    const km_host *host = &exchange->origin.host;
+    uint64_t bytes = request->method.len + host->len + request->target.len + size_of(request->fields);
+    km_error err;
+    if (km_failed(km_allowance_spend_request(exchange->client, host, bytes, &err)))
+        return km_refuse(exchange, err.code, "%s", err.reason);
+    return KM_FLOW_NEXT;
+}
+
+static KM_RESULT spend(km_filter *filter, uint64_t bytes, km_error *err) {
+    const km_exchange *exchange = KM_OWNER(filter, km_exchange, meter);
+    return km_allowance_spend_upload(exchange->client, &exchange->origin.host, bytes, err);
+}
+
+static KM_RESULT meter_body(km_filter *filter, km_slice data, km_error *err) {
+    KM_TRY(spend(filter, data.len, err));
+    return km_filter_body(filter->next, data, err);
+}
+
+static KM_RESULT meter_end(km_filter *filter, km_ending *ending, km_error *err) {
+    KM_TRY(spend(filter, size_of(ending->trailers), err));
+    return km_filter_end(filter->next, ending, err);
+}
+
+void km_exchange_add_meter(km_exchange *exchange) {
+    static const km_filter_ops ops = {.body = meter_body, .end = meter_end};
+    km_pipe_add_filter(&exchange->up, &exchange->meter, &ops);
+}
