@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -24,6 +25,8 @@ _Noreturn void km_command_execute(const km_sandbox *sandbox) {
     km_error err = {0};
     if (km_failed(km_terminal_give_to_command(sandbox, &err)))
         km_reaper_abort(channel, KM_EXIT_NO_SANDBOX, &err);
+    /* Unlike init, it must let the gate look in. No other process is there yet that could. */
+    prctl(PR_SET_DUMPABLE, 1, 0, 0, 0);
     restore_default_signals();
     const char *program = plan->argv.items[0];
     environ = plan->environment.items;

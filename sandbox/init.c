@@ -14,10 +14,10 @@
 #include "sandbox/channel.h"
 #include "sandbox/files/root.h"
 #include "sandbox/files/stand_ins.h"
+#include "sandbox/gate/filter.h"
 #include "sandbox/namespaces.h"
 #include "sandbox/network/network.h"
 #include "sandbox/reaper.h"
-#include "sandbox/syscall_filter.h"
 #include "sandbox/terminal/terminal.h"
 
 static KM_RESULT close_descriptors(km_sandbox *sandbox, km_error *err) {
@@ -86,8 +86,9 @@ static KM_RESULT drop_privileges(km_sandbox *sandbox, km_error *err) {
 }
 
 static KM_RESULT filter_system_calls(km_sandbox *sandbox, km_error *err) {
-    (void)sandbox;
-    return km_syscall_filter_load(err);
+    const km_plan *plan = sandbox->plan;
+    km_filter_options options = {plan->commands.is_gated, plan->watches[KM_SIGNAL_FAILED_COMMANDS]};
+    return km_filter_load(options, &sandbox->handles[KM_HANDLE_NOTIFICATIONS], err);
 }
 
 static KM_RESULT hand_over_handles(km_sandbox *sandbox, km_error *err) {

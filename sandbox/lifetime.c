@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "sandbox/caps/limits.h"
 #include "sandbox/files/sentry.h"
+#include "sandbox/gate/gate.h"
 #include "sandbox/monitor/monitor.h"
 #include "sandbox/network/network.h"
 #include "sandbox/terminal/terminal.h"
@@ -15,6 +16,7 @@ typedef struct {
     km_sandbox sandbox;
     km_publisher publisher;
     km_supervisor supervisor;
+    km_gate *gate;
     km_sentry *sentry;
     km_monitor *monitor;
 } parts;
@@ -45,6 +47,7 @@ static KM_RESULT set_up(parts *run, km_error *err) {
     KM_TRY(km_sandbox_make(&run->sandbox, err));
     KM_TRY(km_publisher_open(&run->publisher, &run->sandbox.plan->published, err));
     KM_TRY(ask_start(supervisor->proxy, &run->sandbox, err));
+    KM_TRY(km_gate_open(supervisor, &run->gate, err));
     KM_TRY(km_sentry_open(supervisor, &run->sentry, err));
     KM_TRY(km_monitor_open(supervisor, &run->monitor, err));
     KM_TRY(km_limits_attend(supervisor, err));
@@ -63,6 +66,8 @@ km_outcome km_run_sandbox(km_proxy_link *proxy, const km_plan *plan, json_t **us
         km_supervisor_end(supervisor, KM_OUTCOME_FAILURE(KM_EXIT_NO_SANDBOX), "%s", err.reason);
 
     km_publisher_close(&run.publisher);
+    km_sandbox_kill(&run.sandbox);
+    km_gate_close(run.gate);
     km_sandbox_end(&run.sandbox);
     km_monitor_close(run.monitor);
     km_sentry_close(run.sentry);

@@ -71,6 +71,8 @@ km_strings km_sandbox_controls(const km_sandbox *sandbox) {
     km_slice names = KM_SLICE("namespaces network-redirect file-view no-capabilities no-new-privs seccomp");
     while (names.len > 0)
         km_strings_add(&controls, km_slice_word(&names));
+    if (sandbox->plan->commands.is_gated)
+        km_strings_add(&controls, KM_SLICE("command-gate"));
     if (sandbox->identity.is_root)
         km_strings_add(&controls, KM_SLICE("spare-id"));
     km_limits_add_controls(sandbox->limits, &controls);
