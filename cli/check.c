@@ -7,6 +7,7 @@
 #include "ca/roots.h"
 #include "cli/commands.h"
 #include "cli/policy_source.h"
+#include "cli/sample_command.h"
 #include "rules/sample.h"
 
 /* Prints the line with nothing in it that could steer a terminal. */
@@ -33,7 +34,9 @@ static KM_RESULT check_upstream_ca(const char *path, km_error *err) {
 static KM_RESULT validate(const km_arguments *arguments, const km_policy **policy, km_error *err) {
     const km_task *task = NULL;
     KM_TRY(km_policy_load(arguments, policy, err));
-    if (arguments->policy.task != NULL)
+    if (arguments->policy.tool != NULL)
+        KM_TRY(km_policy_scope(*policy, arguments->policy.task, arguments->policy.tool, &task, err));
+    else if (arguments->policy.task != NULL)
         KM_TRY(km_policy_task(*policy, arguments->policy.task, &task, err));
     return (*policy)->upstream.ca_path != NULL ? check_upstream_ca((*policy)->upstream.ca_path, err) : KM_OK;
 }
@@ -41,7 +44,10 @@ static KM_RESULT validate(const km_arguments *arguments, const km_policy **polic
 static bool passes(const km_policy *policy, const km_policy_test *test) {
     km_decision expected = test->expects_allow ? KM_ALLOW : KM_DENY;
     km_verdict verdict;
-    km_decide_sample(policy, test->task, &test->request, &verdict);
+    if (test->command.count > 0)
+        km_decide_sample_command(test->task, &test->command, &verdict);
+    else
+        km_decide_sample(policy, test->task, &test->request, &verdict);
     if (verdict.decision == expected)
         return true;
     KM_AUTO(km_buffer_drop) km_buffer line = {0};
@@ -92,8 +98,9 @@ const km_command km_command_check = {
     .name = "check",
     .operands = "",
     .summary = "Validate the policy and run its tests",
-    .details = "It reads no keys and uses no network.\n"
-               "Exit status: 0 all is well, 1 a test failed, 2 the policy or the command line is wrong.\n",
+    .details =
+        "It reads no keys, uses no network and runs nothing. A test's command is looked up from here.\n"
+        "Exit status: 0 all is well, 1 a test failed, 2 the policy or the command line is wrong.\n",
     .takes = KM_TAKES_POLICY,
     .usage_status = KM_EXIT_USAGE,
     .run = check,

@@ -1,7 +1,8 @@
-/* `keymoat explain`: says what the policy makes of one request, and why. */
+/* `keymoat explain`: says what the policy makes of one request or command, and why. */
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/policy_source.h"
+#include "cli/sample_command.h"
 #include "rules/sample.h"
 
 static void add_text(km_buffer *out, const km_verdict *verdict) {
@@ -23,13 +24,29 @@ static void add_json(km_buffer *out, const km_verdict *verdict) {
 
 static KM_RESULT read_request(const km_arguments *arguments, km_sample_request *out, km_error *err) {
     const km_strings *operands = &arguments->operands;
-    if (arguments->has_separator)
-        return km_fail(err, KM_E_USAGE,
-                       "this version of keymoat has no command gate, so it explains only METHOD URL");
+    if (arguments->has_separator && operands->count > 0)
+        return KM_OK;
     if (operands->count != 2)
-        return km_fail(err, KM_E_USAGE,
-                       "explain takes a method and a URL, as in GET https://example.com/path");
+        return km_fail(
+            err, KM_E_USAGE,
+            "explain takes a method and a URL, as in GET https://example.com/path, or -- and a command");
     return km_sample_parse(km_slice_of(operands->items[0]), km_slice_of(operands->items[1]), out, err);
+}
+
+static void decide(const km_arguments *arguments, const km_policy *policy, const km_sample_request *request,
+                   km_verdict *out) {
+    bool is_command = arguments->has_separator;
+    const km_task *task = NULL;
+    km_error err;
+    km_status found = km_policy_scope(policy, arguments->policy.task, arguments->policy.tool, &task, &err);
+    if (found.code == KM_E_NO_SCOPE)
+        km_verdict_deny(out, KM_E_NO_SCOPE, "%s", err.reason);
+    else if (km_failed(found))
+        km_verdict_deny(out, is_command ? KM_E_COMMAND_NOT_ALLOWED : KM_E_HOST_NOT_ALLOWED, "%s", err.reason);
+    else if (is_command)
+        km_decide_sample_command(task, &arguments->operands, out);
+    else
+        km_decide_sample(policy, task, request, out);
 }
 
 static int explain(const km_arguments *arguments) {
@@ -42,7 +59,7 @@ static int explain(const km_arguments *arguments) {
         return KM_EXIT_USAGE;
     }
     km_verdict verdict;
-    km_decide_sample(policy, km_arguments_task(arguments), &request, &verdict);
+    decide(arguments, policy, &request, &verdict);
     KM_AUTO(km_buffer_drop) km_buffer answer = {0};
     (arguments->wants_json ? add_json : add_text)(&answer, &verdict);
     puts(km_buffer_text(&answer));
@@ -51,11 +68,13 @@ static int explain(const km_arguments *arguments) {
 
 const km_command km_command_explain = {
     .name = "explain",
-    .operands = "METHOD URL",
-    .summary = "Say whether a request would be allowed, and by which rule",
+    .operands = "METHOD URL | -- COMMAND...",
+    .summary = "Say whether a request or a command would be allowed, and by which rule",
     .details =
         "For a tcp or tls rule, ask about CONNECT tcp://HOST:PORT or CONNECT tls://HOST[:PORT].\n"
         "It reads no keys and uses no network, so a name's address is checked only if the policy gives it.\n"
+        "A command is looked up from here, as run would, but nothing runs: what it would start is not "
+        "judged.\n"
         "Exit status: 0 allowed, 1 denied, 2 the policy or the command line is wrong.\n",
     .takes = KM_TAKES_POLICY | KM_TAKES_JSON,
     .usage_status = KM_EXIT_USAGE,

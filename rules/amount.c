@@ -90,9 +90,10 @@ KM_RESULT km_amount_parse(km_amount_kind kind, const char *key, km_slice text, u
     km_slice rest = text;
     km_slice digits = take_digits(&rest);
     uint64_t thousandths = 0;
+    bool has_point = km_slice_has(text, '.');
     bool is_number = digits.len > 0 && take_thousandths(&rest, &thousandths);
     uint64_t size = unit_size(kind, km_slice_trim(rest));
-    if (!is_number || size == 0 || (size == 1 && thousandths > 0))
+    if (!is_number || size == 0 || (size == 1 && has_point))
         return km_fail(err, KM_E_POLICY, "'%s' is %s, not '%.*s'", key, kinds[kind].example,
                        KM_SLICE_ARGS(km_slice_take(text, 40)));
     uint64_t whole = 0;

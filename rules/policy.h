@@ -86,9 +86,10 @@ typedef struct {
 
 /* An entry of `tests`. */
 typedef struct {
-    const char *text; /* its `request`, as written */
+    const char *text; /* its `request` or `command`, as written */
     km_sample_request request;
-    const char *task;
+    km_strings command;  /* empty if it is a request */
+    const km_task *task; /* or the tool that it names */
     bool expects_allow;
     unsigned line, column;
 } km_policy_test;

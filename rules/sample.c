@@ -104,14 +104,8 @@ static void decide_by_rules(const km_task *task, const km_sample_request *sample
                         out->protocol == KM_PROTOCOL_TLS ? "TLS" : "HTTP, which is inspected");
 }
 
-void km_decide_sample(const km_policy *policy, const char *task_name, const km_sample_request *sample,
+void km_decide_sample(const km_policy *policy, const km_task *task, const km_sample_request *sample,
                       km_verdict *out) {
-    const km_task *task = NULL;
-    km_error err;
-    if (km_failed(km_policy_task(policy, task_name, &task, &err))) {
-        km_verdict_deny(out, KM_E_HOST_NOT_ALLOWED, "%s", err.reason);
-        return;
-    }
     decide_by_rules(task, sample, out);
     const km_pinned_host *pinned = km_policy_pinned(policy, &sample->host);
     if (pinned != NULL)

@@ -7,6 +7,6 @@
 KM_RESULT km_sample_parse(km_slice method, km_slice url, km_sample_request *out, km_error *err);
 /* They borrow from the sample. */
 km_request_facts km_sample_facts(const km_sample_request *sample);
-/* An unknown task is denied. The address guard applies where the policy itself gives the address. */
-void km_decide_sample(const km_policy *policy, const char *task_name, const km_sample_request *sample,
+/* The address guard applies where the policy itself gives the address. */
+void km_decide_sample(const km_policy *policy, const km_task *task, const km_sample_request *sample,
                       km_verdict *out);

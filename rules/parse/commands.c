@@ -42,9 +42,7 @@ static KM_RESULT read_arguments(km_builder *builder, const km_node *node, km_err
 }
 
 static KM_RESULT read_name(km_builder *builder, km_slice text, km_error *err) {
-    km_slice rest = text;
-    km_slice word = km_slice_word(&rest);
-    if (word.len < text.len && !km_slice_has(word, '/'))
+    if (km_is_command_line(text))
         return km_fail(err, KM_E_POLICY,
                        "a command's name has no spaces; give arguments as in {run: git, args: [status]}");
     if (km_slice_has(text, '*') || km_slice_ends(text, KM_SLICE("/")))

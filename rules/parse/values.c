@@ -15,6 +15,13 @@ bool km_is_ascii(km_slice text) {
     return true;
 }
 
+bool km_is_command_line(km_slice text) {
+    km_slice rest = text;
+    km_slice word = km_slice_word(&rest);
+    return word.len < text.len &&
+           (!km_slice_has(word, '/') || km_slice_starts(km_slice_trim(rest), KM_SLICE("-")));
+}
+
 KM_RESULT km_parse_flag(const km_builder *builder, km_slice text, bool *out, km_error *err) {
     static const char *const words[] = {"false", "true", "no", "yes", "off", "on"};
     for (size_t i = 0; i < KM_COUNT(words); i++)

@@ -29,7 +29,7 @@ def test_the_sample_passes_without_keys_once_its_ca_can_be_read(keymoat, ca):
     assert damaged.status == 2 and "corp.pem" in damaged.stderr
     keymoat.write("conf/corp.pem", ca.path.read_text())
     result = keymoat.cli("check", "--policy", "conf/policy.yaml")
-    assert (result.status, result.stdout) == (0, f"{policy} is valid: 2 tasks, 3 secrets; 6 tests passed\n")
+    assert (result.status, result.stdout) == (0, f"{policy} is valid: 3 tasks, 3 secrets; 9 tests passed\n")
 
 
 def test_each_failed_test_is_shown_with_its_place(keymoat):
@@ -47,6 +47,18 @@ def test_each_failed_test_is_shown_with_its_place(keymoat):
     assert summary.endswith("2 of 3 tests failed")
 
 
+def test_a_test_is_of_its_tool_or_else_of_the_task_itself(keymoat):
+    task = {"allow": "a.test", "commands": "sh", "tools": {"list": {"allow": [], "commands": "ls"}}}
+    tests = [{**asked, **tool, "expect": "allow"}
+             for asked in ({"request": "GET https://a.test/"}, {"command": ["sh", "-c", ":"]})
+             for tool in ({}, {"tool": "list"})]
+    result = keymoat.cli("check", policy={"tasks": {"default": task}, "tests": tests})
+    first, second, summary = result.stdout.splitlines()
+    assert "GET https://a.test/: expected allow, got deny (host-not-allowed)" in first and "(tool list)" in first
+    assert "sh -c :: expected allow, got deny (command-not-allowed)" in second and "(tool list)" in second
+    assert result.status == 1 and summary.endswith("2 of 4 tests failed")
+
+
 def test_an_error_is_one_line_that_cannot_steer_a_terminal(keymoat):
     keymoat.write("p.yaml", 'version: 1\n"\\e[2J\\n": 1\n')
     result = keymoat.cli("check", "--policy", "p.yaml")
@@ -58,6 +70,11 @@ def test_an_error_is_one_line_that_cannot_steer_a_terminal(keymoat):
 @pytest.mark.parametrize("arguments, cause", [
     (["policy.yaml"], "--policy FILE"),
     (["--task", "ci"], "there is no task 'ci'"),
+    (["--tool", "build"], "there is no tool 'build'"),
+    (["--cap", "memory"], "--cap: expected NAME=VALUE"),
+    (["--cap", "memroy=1G"], "did you mean 'memory'?"),
+    (["--cap", "wall=10"], "such as 90s"),
+    (["--read=~root"], "--read: only ~/"),
     (["--allow", "https://a.test"], "keymoat: --allow: "),
     (["--policy", "gone.yaml"], "gone.yaml: No such file"),
     (["--policy", "."], "Is a directory"),

@@ -50,6 +50,32 @@ def test_json_has_the_decision_code_and_rule(keymoat, words, code, rule):
     assert (answer["code"], answer["rule"]) == (code, rule)
 
 
+@pytest.mark.parametrize("words, code, told", [
+    ("--tool list GET https://a.test/", "allowed", "a.test is allowed for task default (tool list)"),
+    ("GET https://a.test/", "no-scope", "needs --tool NAME; its tools are list, any"),
+    ("--tool lst -- ls", "no-scope", "there is no tool 'lst'"),
+    ("--task other -- ls", "command-not-allowed", "there is no task 'other'"),
+    ("--tool any -- touch ran", "allowed", "any may run"),
+    ("--tool any -- no-such-program", "command-not-allowed", "no-such-program is not on PATH"),
+    ("--tool list -- ls -l tests/a", "allowed", "/bin/ls is allowed"),
+    ("--tool list -- ls -l tests/../..", "command-not-allowed", "argument 2 must be a path under 'tests'"),
+    ("--tool list -- ls -R tests", "command-not-allowed", "argument 1 must match '-[la]'"),
+    ("--tool list -- touch ran", "command-not-allowed", "/bin/touch to 'commands'"),
+    ("--tool list -- tests/a", "command-not-allowed", "{run: {under: DIR}}"),
+    ("--tool list -- build/b", "command-not-allowed", "its interpreter"),
+])
+def test_a_tool_and_a_command_are_explained_and_nothing_runs(keymoat, words, code, told):
+    commands = [{"run": "ls", "args": [{"regex": "-[la]"}, {"under": "tests"}]}, {"run": {"under": "build"}}]
+    policy = {"tasks": {"default": {"allow": "a.test", "tools": {"list": {"commands": commands}, "any": {}}}}}
+    for script in ("tests/a", "build/b"):
+        keymoat.write(script, "#!/bin/sh\ntouch ran\n", mode=0o755)
+    result = keymoat.cli("explain", "--json", *words.split(), policy=policy)
+    answer = json.loads(result.stdout)
+    assert (result.status, answer["code"]) == (0 if code == "allowed" else 1, code)
+    assert told in answer["reason"]
+    assert not (keymoat.project / "ran").exists()
+
+
 def test_an_unknown_task_is_denied_and_its_name_stays_text(keymoat):
     words = ["--task", 'a"\n\x1b', "GET", "https://api.example.test/v1/x"]
     text = keymoat.cli("explain", *words, policy=POLICY)
@@ -68,7 +94,8 @@ def test_an_unknown_task_is_denied_and_its_name_stays_text(keymoat):
     (["GET", "https://a.test\\.b.test/"], "host name"),
     (["GET", "https://bücher.test/"], "xn--"),
     (["GET", "https://a.test/a b"], "a space"),
-    (["--", "git", "push"], "no command gate"),
+    (["git", "push", "origin"], "or -- and a command"),
+    (["--"], "or -- and a command"),
     (["--policy", "gone.yaml", "GET", "https://a.test/"], "gone.yaml"),
 ])
 def test_bad_usage_is_neither_an_allow_nor_a_deny(keymoat, words, cause):

@@ -1,21 +1,31 @@
 /* The policy parser. After the file come `run`'s options, each a NUL, a letter and a value. */
 #include "base/memory.h"
+#include "rules/command.h"
 #include "rules/host_pattern.h"
 #include "rules/sample.h"
 #include "tests/fuzz/fuzz.h"
 
+#define LISTS_OF(options)                                                                                    \
+    {                                                                                                        \
+        &(options)->allow, &(options)->secrets, &(options)->private_ranges, &(options)->env,                 \
+            &(options)->caps, &(options)->read, &(options)->write                                            \
+    }
+
 static void options_drop(km_policy_options *options) {
-    km_strings_drop(&options->allow);
-    km_strings_drop(&options->secrets);
-    km_strings_drop(&options->private_ranges);
-    km_strings_drop(&options->env);
+    km_strings *lists[] = LISTS_OF(options);
+    for (size_t i = 0; i < KM_COUNT(lists); i++)
+        km_strings_drop(lists[i]);
 }
 
+/* The byte after the lists' own chooses the tool t. */
 static void read_options(km_slice text, km_policy_options *out) {
-    km_strings *lists[] = {&out->allow, &out->secrets, &out->private_ranges, &out->env};
+    km_strings *lists[] = LISTS_OF(out);
     while (text.len > 0) {
-        km_strings *list = lists[fuzz_take_byte(&text) % KM_COUNT(lists)];
-        km_strings_add(list, km_slice_cut(&text, '\0'));
+        size_t kind = fuzz_take_byte(&text) % (KM_COUNT(lists) + 1);
+        if (kind < KM_COUNT(lists))
+            km_strings_add(lists[kind], km_slice_cut(&text, '\0'));
+        else
+            out->tool = "t";
     }
 }
 
@@ -62,10 +72,35 @@ static void check_metadata_is_refused(const km_task *task) {
     }
 }
 
+static void check_caps(const km_caps *caps) {
+    for (km_cap cap = 0; cap < KM_CAP_COUNT; cap++) {
+        km_amount_text written = km_cap_format(cap, caps->values[cap]);
+        uint64_t again = 0;
+        km_error err;
+        REQUIRE(km_failed(km_cap_parse(cap, km_slice_of(written.text), &again, &err)) != caps->is_named[cap]);
+        REQUIRE(again == caps->values[cap]);
+    }
+}
+
+/* The file is one that every name means, but not once the sandbox can write it. */
+static void check_command(const km_task *task, const km_strings *argv) {
+    km_exec_facts facts = {
+        .argv = *argv,
+        .program = {(char *)"/x", task->commands.names, task->commands.names, .is_writable = false}};
+    km_verdict verdict;
+    km_decide_command(task, &facts, &verdict);
+    REQUIRE(verdict.decision == KM_DENY || (verdict.rule != NULL) == task->commands.is_gated);
+    facts.program.is_writable = true;
+    km_decide_command(task, &facts, &verdict);
+    REQUIRE((verdict.decision == KM_DENY) == task->commands.is_gated);
+}
+
 static void check_task(const km_policy *policy, const km_task *task) {
     const km_task *found = NULL;
     km_error err;
-    REQUIRE(!km_failed(km_policy_task(policy, task->name, &found, &err)) && found == task);
+    REQUIRE(km_failed(km_policy_scope(policy, task->name, task->tool, &found, &err)) == task->has_tools);
+    REQUIRE(found == task);
+    check_caps(&task->caps);
     check_metadata_is_refused(task);
     for (size_t i = 0; i < task->secret_count; i++)
         REQUIRE(task->secrets[i] >= policy->secrets &&
@@ -80,12 +115,19 @@ static void check_policy(const km_policy *policy) {
     REQUIRE(km_address_is_v4(&policy->made_up_range.first) && policy->made_up_range.bits <= 96 + 24);
     for (size_t i = 0; i < policy->secret_count; i++)
         check_secret(&policy->secrets[i]);
-    for (size_t i = 0; i < policy->task_count; i++)
+    for (size_t i = 0; i < policy->task_count; i++) {
         check_task(policy, &policy->tasks[i]);
+        for (size_t j = 0; j < policy->tasks[i].tool_count; j++)
+            check_task(policy, &policy->tasks[i].tools[j]);
+    }
     for (size_t i = 0; i < policy->upstream.host_count; i++)
         for (size_t j = 0; j < policy->upstream.hosts[i].address_count; j++)
             REQUIRE(!km_address_is_metadata(&policy->upstream.hosts[i].addresses[j]));
     for (size_t i = 0; i < policy->test_count; i++) {
+        if (policy->tests[i].command.count > 0) {
+            check_command(policy->tests[i].task, &policy->tests[i].command);
+            continue;
+        }
         km_verdict verdict;
         km_decide_sample(policy, policy->tests[i].task, &policy->tests[i].request, &verdict);
         REQUIRE(verdict.decision == KM_ALLOW ? verdict.rule != NULL : verdict.code != KM_E_NONE);

@@ -38,6 +38,47 @@ tasks:
     secrets: [LOCAL_KEY]
     allow: ["model.test:11434", "[2001:db8::1]:443"]
     private: [127.0.0.0/8, "fd12::/16"]
+  agent:
+    allow: [api.example.test]
+    files:
+      read: [~/.nvm]
+      write: [../out]
+      hide: [secrets/]
+      home: ~/.agent-home
+    caps:
+      wall: 10m
+      cpu_time: 5m
+      cpus: 1.5
+      memory: 2G
+      processes: 256
+      disk: 1G
+      requests: 5000
+      upload: 100M
+      log: 64M
+      best_effort: true
+    monitor:
+      denied_requests: {over: 20, within: 10s, action: kill}
+      denied_commands: {over: 3, action: freeze}
+      denied_syscalls: {over: 10}
+      failed_commands: {over: 50, within: 1m, action: alert}
+      tripwire: {action: kill}
+      cpu: {over: 0.9, within: 5m}
+      memory: {over: 1.5G}
+      processes: {over: 200}
+      disk: {over: 512M}
+      upload: {over: 10M, within: 1m}
+    isolation: namespaces
+    commands: [sh, /bin/ls]
+    tools:
+      call:
+        secrets: [API_KEY]
+      run_tests:
+        allow: []
+        caps: {wall: 90s}
+        commands:
+          - make
+          - {id: quiet-ls, run: ls, args: [{regex: "-[la]+"}, {under: .}, "..."]}
+          - {run: {under: build}, args: [], escalate: false}
 upstream:
   ca: corp.pem
   dns: [192.0.2.53, "192.0.2.54:5353"]
@@ -56,3 +97,6 @@ tests:
   - {request: "POST http://model.test:11434/chat", expect: allow, task: local}
   - {request: "CONNECT tcp://db.example.test:5432", expect: allow}
   - {request: "CONNECT tls://pinned.example.test", expect: allow}
+  - {request: "GET https://api.example.test/", expect: deny, task: agent, tool: run_tests}
+  - {command: [ls, -l, .], expect: allow, task: agent, tool: run_tests}
+  - {command: [sh], expect: deny, task: agent, tool: run_tests}

@@ -6,21 +6,6 @@
 #define SECRET(keys) TOP("secrets: {A: {" keys "}}")
 #define WITH_SECRET(keys) TOP("secrets: {A: {hosts: a.test, from: 'env:B'}}, tasks: {t: {" keys "}}")
 
-/* No message may repeat what could be a key, which these tests spell hunter2. */
-static void assert_refused(km_slice text, const char *cause) {
-    POLICY *policy = NULL;
-    km_error err = {0};
-    km_status status = rig_parse_bytes(text, NULL, &policy, &err);
-    if (status.code != KM_E_POLICY || err.code != KM_E_POLICY || strncmp(err.reason, "p.yaml:", 7) != 0 ||
-        strstr(err.reason, cause) == NULL || strstr(err.reason, "hunter2") != NULL)
-        fail_msg("%.*s\ngave \"%s\", not \"%s\"", KM_SLICE_ARGS(km_slice_take(text, 300)), err.reason, cause);
-}
-
-static void assert_all_refused(const char *const (*cases)[2], size_t count) {
-    for (size_t i = 0; i < count; i++)
-        assert_refused(km_slice_of(cases[i][0]), cases[i][1]);
-}
-
 TEST(an_error_names_its_line_and_column) {
     static const char *const cases[][2] = {
         {"", ":1:1: the policy is empty"},
@@ -40,7 +25,7 @@ TEST(an_error_names_its_line_and_column) {
         {"version: 1\n# caf\xe9 \n",
          ":2:7: invalid trailing UTF-8 octet; save the file as plain text in UTF-8"},
     };
-    assert_all_refused(cases, KM_COUNT(cases));
+    REFUSED(cases);
 }
 
 TEST(yaml_that_could_mislead_is_refused) {
@@ -66,8 +51,8 @@ TEST(yaml_that_could_mislead_is_refused) {
         {"```yaml\nversion: 1\n```", "Markdown code fence"},
         {"version: [1", "not valid YAML"},
     };
-    assert_all_refused(cases, KM_COUNT(cases));
-    assert_refused(KM_SLICE("v\0e\0r\0"), "UTF-8");
+    REFUSED(cases);
+    rig_refused(KM_SLICE("v\0e\0r\0"), "UTF-8");
 }
 
 TEST(a_wrong_host_is_told_how_to_be_right) {
@@ -92,7 +77,7 @@ TEST(a_wrong_host_is_told_how_to_be_right) {
         {TASK("allow: '[64:ff9b::a9fe:a9fe]'"), "metadata"},
         {TASK("allow: '*.metadata.goog'"), "metadata"},
     };
-    assert_all_refused(cases, KM_COUNT(cases));
+    REFUSED(cases);
 }
 
 TEST(a_rule_that_would_not_do_what_it_says_is_refused) {
@@ -118,7 +103,7 @@ TEST(a_rule_that_would_not_do_what_it_says_is_refused) {
         {TASK("private: 10.0.0.1/8"), "prefix length"},
         {TASK("private: localhost"), "not an address or a range"},
     };
-    assert_all_refused(cases, KM_COUNT(cases));
+    REFUSED(cases);
 }
 
 TEST(a_key_cannot_be_given_away) {
@@ -142,7 +127,7 @@ TEST(a_key_cannot_be_given_away) {
         {WITH_SECRET("env: {set: {C: x}, pass: C}"), "two values"},
         {WITH_SECRET("env: {set: {C: [x]}}"), "must be text"},
     };
-    assert_all_refused(cases, KM_COUNT(cases));
+    REFUSED(cases);
 }
 
 TEST(the_network_and_the_tests_are_checked) {
@@ -160,12 +145,19 @@ TEST(the_network_and_the_tests_are_checked) {
         {TOP("dns: {range: 169.0.0.0/8}"), "metadata"},
         {TOP("tasks: {'a b': {}}"), "a task's name"},
         {TOP("tests: {request: 'https://a.test/', expect: deny}"), "a method and a URL"},
+        {TOP("tests: {expect: deny}"), "'request' or 'command'"},
+        {TOP("tests: {request: 'GET https://a.test/', command: ls, expect: deny}"), "not both"},
+        {TOP("tests: {command: [], expect: deny}"), "'command' is empty"},
+        {TOP("tests: {command: git push, expect: deny}"), "an entry of its own"},
+        {TOP("tests: {command: [ls, [a]], expect: deny}"), "a list of words"},
+        {TOP("tests: {command: ls, tool: t, expect: deny}"), "task default has no tool 't'"},
+        {TOP("tests: {command: ls, tool: u, expect: deny}, tasks: {t: {}}"), "needs a 'task'"},
         {TOP("tests: {request: 'GET https://a.test/'}"), "needs the key 'expect'"},
         {TOP("tests: {request: 'GET https://a.test/', expect: denied}"), "allow or deny"},
         {TOP("tests: {request: 'GET https://a.test/', expect: deny, task: t}"), "no task 't'"},
         {TOP("tests: {request: 'GET https://a.test/', expect: deny}, tasks: {t: {}}"), "needs a 'task'"},
     };
-    assert_all_refused(cases, KM_COUNT(cases));
+    REFUSED(cases);
 }
 
 TEST(what_this_version_lacks_is_never_ignored) {
@@ -176,7 +168,7 @@ TEST(what_this_version_lacks_is_never_ignored) {
         {TASK("@: ~"), "use extends escalate approval_timeout judge users"},
         {TASK("otherwise: @"), "escalate"},
         {RULE("@: ~"), "rate git registry json judge"},
-        {TOP("tests: {@: ~}"), "tool command"},
+        {TASK("commands: {run: git, escalate: @}"), "true"},
         {TOP("tests: {request: 'GET http://a.test', expect: @}"), "escalate"},
     };
     for (size_t i = 0; i < KM_COUNT(cases); i++) {
@@ -186,7 +178,7 @@ TEST(what_this_version_lacks_is_never_ignored) {
             km_slice word = km_slice_word(&words);
             KM_AUTO(km_free_drop)
             char *text = km_format("%.*s%.*s%s", KM_SLICE_ARGS(before), KM_SLICE_ARGS(word), after.ptr);
-            assert_refused(km_slice_of(text), "this version of keymoat doesn't have");
+            rig_refused(km_slice_of(text), "this version of keymoat doesn't have");
         }
     }
 }
@@ -199,8 +191,8 @@ TEST(nesting_is_limited_even_through_aliases) {
         KM_AUTO(km_free_drop) char *direct = km_format("a: %.*s%.*s", levels, open, levels, close);
         KM_AUTO(km_free_drop)
         char *aliased = km_format("a: &a %.*s%.*s\nb: [*a]", levels - 1, open, levels - 1, close);
-        assert_refused(km_slice_of(direct), cause);
-        assert_refused(km_slice_of(aliased), cause);
+        rig_refused(km_slice_of(direct), cause);
+        rig_refused(km_slice_of(aliased), cause);
     }
 }
 
@@ -209,12 +201,12 @@ TEST(size_is_limited_even_through_aliases) {
     km_buffer_add_text(&text, "a0: &a0 []\n");
     for (int i = 1; i < 30; i++)
         km_buffer_format(&text, "a%d: &a%d [*a%d, *a%d, *a%d]\n", i, i, i - 1, i - 1, i - 1);
-    assert_refused(km_buffer_slice(&text), "with its aliases expanded");
+    rig_refused(km_buffer_slice(&text), "with its aliases expanded");
     km_buffer_clear(&text);
     km_buffer_format(&text, "version: 1 #%*s", (int)KM_POLICY_MAX_BYTES - 12, "");
     km_policy_release(rig_policy(km_buffer_text(&text)));
     km_buffer_add_byte(&text, ' ');
-    assert_refused(km_buffer_slice(&text), "over the limit of 8 MiB");
+    rig_refused(km_buffer_slice(&text), "over the limit of 8 MiB");
 }
 
 int main(void) {

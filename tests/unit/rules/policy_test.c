@@ -47,8 +47,10 @@ TEST(the_sample_gives_its_network_and_passes_its_tests) {
     host = rig_host("x.docs.example.test");
     assert_null(km_policy_pinned(policy, &host));
     assert_address(&policy->made_up_range.first, "100.96.0.0");
-    assert_int_equal(policy->test_count, 6);
+    assert_int_equal(policy->test_count, 9);
     for (size_t i = 0; i < policy->test_count; i++) {
+        if (policy->tests[i].command.count > 0)
+            continue; /* `keymoat check` runs those */
         km_verdict verdict;
         km_decide_sample(policy, policy->tests[i].task, &policy->tests[i].request, &verdict);
         assert_int_equal(verdict.decision == KM_ALLOW, policy->tests[i].expects_allow);

@@ -17,9 +17,13 @@ km_status rig_parse(const char *text, const km_policy_options *options, const km
 }
 
 const km_policy *rig_policy(const char *text) {
+    return rig_policy_with(text, NULL);
+}
+
+const km_policy *rig_policy_with(const char *text, const km_policy_options *options) {
     const km_policy *policy = NULL;
     km_error err;
-    if (km_failed(rig_parse(text, NULL, &policy, &err)))
+    if (km_failed(rig_parse(text, options, &policy, &err)))
         fail_msg("%s", err.reason);
     return policy;
 }
@@ -50,7 +54,7 @@ static km_sample_request sample_of(const char *request) {
 km_verdict rig_decide(const km_policy *policy, const char *request) {
     km_sample_request sample = sample_of(request);
     km_verdict verdict;
-    km_decide_sample(policy, NULL, &sample, &verdict);
+    km_decide_sample(policy, rig_task(policy), &sample, &verdict);
     assert_int_equal(verdict.decision == KM_ALLOW, verdict.code == KM_E_NONE);
     return verdict;
 }
@@ -72,4 +76,27 @@ void rig_expect(const km_policy *policy, const rig_case *cases, size_t count) {
         if (strcmp(outcome, cases[i].outcome) != 0)
             fail_msg("%s: %s, not %s", cases[i].request, outcome, cases[i].outcome);
     }
+}
+
+/* No message may repeat what could be a key, which these tests spell hunter2. */
+void rig_refused(km_slice text, const char *cause) {
+    POLICY *policy = NULL;
+    km_error err = {0};
+    km_status status = rig_parse_bytes(text, NULL, &policy, &err);
+    if (status.code != KM_E_POLICY || err.code != KM_E_POLICY || strncmp(err.reason, "p.yaml:", 7) != 0 ||
+        strstr(err.reason, cause) == NULL || strstr(err.reason, "hunter2") != NULL)
+        fail_msg("%.*s\ngave \"%s\", not \"%s\"", KM_SLICE_ARGS(km_slice_take(text, 300)), err.reason, cause);
+}
+
+void rig_all_refused(const char *const (*cases)[2], size_t count) {
+    for (size_t i = 0; i < count; i++)
+        rig_refused(km_slice_of(cases[i][0]), cases[i][1]);
+}
+
+void rig_expect_strings(const km_strings *list, const char *words) {
+    KM_AUTO(km_buffer_drop) km_buffer joined = {0};
+    for (size_t i = 0; i < list->count; i++)
+        km_buffer_format(&joined, "%s%s", i > 0 ? " " : "", list->items[i]);
+    assert_string_equal(km_buffer_text(&joined), words);
+    assert_true(list->count == 0 || list->items[list->count] == NULL);
 }

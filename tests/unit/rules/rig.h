@@ -13,8 +13,20 @@ km_status rig_parse(const char *text, const km_policy_options *options, const km
 km_status rig_parse_bytes(km_slice text, const km_policy_options *options, const km_policy **out,
                           km_error *err);
 const km_policy *rig_policy(const char *text);
+const km_policy *rig_policy_with(const char *text, const km_policy_options *options);
 const km_task *rig_task(const km_policy *policy);
 km_host rig_host(const char *text);
+
+void rig_refused(km_slice text, const char *cause);
+/* Each case is a policy and a part of its error. */
+void rig_all_refused(const char *const (*cases)[2], size_t count);
+#define REFUSED(cases) rig_all_refused(cases, KM_COUNT(cases))
+
+/* A km_strings that borrows its words, and lasts as long as the block. */
+#define WORDS(...)                                                                                           \
+    ((km_strings){(char **)(const char *[]){__VA_ARGS__, NULL}, KM_COUNT(((const char *[]){__VA_ARGS__}))})
+/* `words` has a space between each two. */
+void rig_expect_strings(const km_strings *list, const char *words);
 
 /* `request` is METHOD URL. */
 km_verdict rig_decide(const km_policy *policy, const char *request);
