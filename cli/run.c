@@ -8,6 +8,7 @@
 #include "cli/policy_source.h"
 #include "sandbox/launcher.h"
 #include "sandbox/publish/ports.h"
+#include "sandbox/result.h"
 
 static KM_RESULT check_labels(const km_strings *labels, km_error *err) {
     KM_AUTO(km_strings_drop) km_strings keys = {0};
@@ -45,11 +46,13 @@ static KM_RESULT find_result_path(const km_arguments *arguments, char **out, km_
 static int run(const km_arguments *arguments) {
     int control_socket = -1;
     KM_AUTO(km_free_drop) char *result_path = NULL;
+    KM_AUTO(km_result_drop) km_result_file result = KM_NO_RESULT;
     km_error err;
     if (km_failed(find_result_path(arguments, &result_path, &err)) ||
+        km_failed(km_result_open(result_path, &result, &err)) ||
         km_failed(start_proxy(arguments, &control_socket, &err))) {
         km_policy_complain(&err);
-        return KM_EXIT_NO_SANDBOX;
+        return km_result_write_failure(&result, err.reason);
     }
     const char *trace = arguments->trace != NULL ? arguments->trace : getenv("TRACEPARENT");
     km_launch_request request = {.task = km_arguments_task(arguments),
