@@ -22,9 +22,9 @@ typedef enum { KM_ACTION_ALERT, KM_ACTION_FREEZE, KM_ACTION_KILL } km_action;
 typedef struct {
     bool is_set;
     bool is_named; /* by the policy, rather than a default */
+    km_action action;
     uint64_t over;
     uint64_t within_ms; /* 0 is the whole run for what is counted, and the moment for what is measured */
-    km_action action;
 } km_threshold;
 
 /* They only alert, and ordinary work trips none. */

@@ -54,8 +54,9 @@ def test_a_test_is_of_its_tool_or_else_of_the_task_itself(keymoat):
              for tool in ({}, {"tool": "list"})]
     result = keymoat.cli("check", policy={"tasks": {"default": task}, "tests": tests})
     first, second, summary = result.stdout.splitlines()
-    assert "GET https://a.test/: expected allow, got deny (host-not-allowed)" in first and "(tool list)" in first
-    assert "sh -c :: expected allow, got deny (command-not-allowed)" in second and "(tool list)" in second
+    assert "GET https://a.test/: expected allow, got deny (host-not-allowed)" in first
+    assert "sh -c :: expected allow, got deny (command-not-allowed)" in second
+    assert "(tool list)" in first and "(tool list)" in second
     assert result.status == 1 and summary.endswith("2 of 4 tests failed")
 
 

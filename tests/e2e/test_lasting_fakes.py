@@ -48,7 +48,7 @@ def test_the_sandbox_cannot_read_the_seed(keymoat):
     assert keymoat.outside(command).stdout == "seen32\n"
 
 
-@pytest.mark.parametrize("damage", [lambda path: path.write_bytes(b"short"), os.mkfifo], ids=["short", "fifo"])
+@pytest.mark.parametrize("damage", [lambda path: path.write_text("short"), os.mkfifo], ids=["short", "fifo"])
 def test_a_damaged_seed_stops_the_launch(keymoat, damage):
     keymoat.mkdir((keymoat.home / SEED).parent)
     damage(keymoat.home / SEED)
