@@ -1,5 +1,6 @@
 /* keymoat run */
 #include <stdlib.h>
+#include <sys/stat.h>
 
 #include "base/memory.h"
 #include "cli/commands.h"
@@ -36,9 +37,20 @@ static KM_RESULT start_proxy(const km_arguments *arguments, int *control_socket,
     return km_lone_proxy_start(arguments, policy, control_socket, err);
 }
 
+static bool is_same_file(const char *path, const char *other) {
+    struct stat a;
+    struct stat b;
+    return other != NULL && (strcmp(path, other) == 0 || (stat(path, &a) == 0 && stat(other, &b) == 0 &&
+                                                          a.st_dev == b.st_dev && a.st_ino == b.st_ino));
+}
+
 static KM_RESULT find_result_path(const km_arguments *arguments, char **out, km_error *err) {
     if (arguments->result_path == NULL)
         return KM_OK;
+    if (is_same_file(arguments->result_path, arguments->audit_path) ||
+        is_same_file(arguments->result_path, arguments->policy_path))
+        return km_fail(err, KM_E_USAGE,
+                       "--result would replace the audit log or the policy; name another file");
     *out = km_place_absolute(arguments->result_path);
     return *out != NULL ? KM_OK : km_fail_errno(err, "--result: cannot find the working directory");
 }

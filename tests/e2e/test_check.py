@@ -132,3 +132,11 @@ def test_a_policy_with_no_tasks_has_a_default_one_that_denies(keymoat, policy):
     tests = [{"request": "GET https://api.example.test/", "expect": "deny", "task": "default"}]
     assert keymoat.cli("check", "--task", "default", policy={**policy, "tests": tests}).status == 0
     assert keymoat.cli("check", "--task", "other", policy=policy).status == 2
+
+
+@pytest.mark.parametrize("option", ["--policy", "--audit"])
+def test_the_result_never_replaces_the_policy_or_the_log(keymoat, option):
+    kept = keymoat.write("kept", "version: 1")
+    result = keymoat.cli("run", option, kept, "--result", "./kept", "--", "true")
+    assert result.status == 125 and "--result would replace" in result.stderr
+    assert kept.read_text() == "version: 1"
