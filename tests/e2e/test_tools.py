@@ -63,3 +63,14 @@ def test_without_a_scope_nothing_runs_and_that_is_on_record(keymoat, policy, opt
     assert (result.status, result.stdout) == (126, "")
     assert cause in result.stderr
     assert result.log.one(code="no-scope")["decision"] == "deny"
+
+
+@pytest.mark.both_users
+def test_a_tools_commands_replace_the_tasks(keymoat):
+    rule = {"run": "echo", "args": [{"regex": "[a-z]+"}]}
+    tools = {"say": {"commands": [rule]}, "plain": {}}
+    policy = {"tasks": {"default": {"commands": ["true"], "tools": tools}}}
+    for tool, command, status in [("say", ["echo", "hi"], 0), ("say", ["echo", "hi\n"], 126),
+                                  ("say", ["true"], 126), ("plain", ["true"], 0), ("plain", ["echo"], 126)]:
+        assert keymoat.run(command, ["--tool", tool], policy=policy).status == status
+        assert keymoat.cli("explain", "--tool", tool, "--", *command, policy=policy).status == min(status, 1)
