@@ -1,52 +1,12 @@
 #include "sandbox/files/guards.h"
 
+#include <errno.h>
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "sandbox/files/pins.h"
 
 typedef km_status (*guard_fn)(km_view *view, const km_trail *trail, km_error *err);
-
-static bool is_same_file(const struct stat *a, const struct stat *b) {
-    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
-}
-
-static void add_once(km_strings *list, const char *path) {
-    if (!km_strings_has(list, path))
-        km_strings_add(list, km_slice_of(path));
-}
-
-/* Every path inside at which the host's `path` shows. Folders are compared by identity, because the host
- * may have mounted one under several names. */
-static km_strings places_of(const km_view *view, const char *path) {
-    km_strings places = {0};
-    for (size_t len = strlen(path); len > 1; len--) {
-        if (path[len] != '/' && path[len] != '\0')
-            continue;
-        KM_AUTO(km_free_drop) char *above = km_slice_dup((km_slice){path, len});
-        struct stat status;
-        if (lstat(above, &status) < 0)
-            continue;
-        for (const km_bind *bind = view->binds; bind < view->binds + view->bind_count; bind++) {
-            if (bind->kind == KM_BIND_DEVICE || !is_same_file(&bind->status, &status))
-                continue;
-            KM_AUTO(km_free_drop) char *place = km_format("%s%s", bind->path, path + len);
-            if (km_view_find(view, place) != NULL)
-                add_once(&places, place);
-        }
-    }
-    return places;
-}
-
-static void pin(km_view *view, const km_strings *paths) {
-    for (size_t i = 0; i < paths->count; i++) {
-        KM_AUTO(km_strings_drop) km_strings places = places_of(view, paths->items[i]);
-        for (size_t j = 0; j < places.count; j++) {
-            const char *place = places.items[j];
-            if (km_view_is_writable(view, place) && strcmp(km_view_find(view, place)->path, place) != 0)
-                add_once(&view->pinned, place);
-        }
-    }
-}
 
 /* No mount covers an inherited descriptor: a file can be truncated, or opened again through /proc, and a
  * log in a pipe can be given forged records. A pipe that was input has been read, and a terminal keeps
@@ -60,7 +20,7 @@ static KM_RESULT refuse_as_standard_stream(const char *path, km_error *err) {
         return KM_OK;
     for (int fd = S_ISREG(guarded.st_mode) ? STDIN_FILENO : STDOUT_FILENO; fd <= STDERR_FILENO; fd++) {
         struct stat stream;
-        if (fstat(fd, &stream) == 0 && is_same_file(&stream, &guarded))
+        if (fstat(fd, &stream) == 0 && km_is_same_file(&stream, &guarded))
             return km_fail(err, KM_E_USAGE, "%s must be kept from the command, but is its standard %s", path,
                            names[fd]);
     }
@@ -81,15 +41,20 @@ static bool may_have_link_in_reach(const km_view *view, const km_trail *trail) {
 static KM_RESULT find_covers(const km_view *view, const km_trail *trail, km_strings *places, km_error *err) {
     if (trail->failure != 0)
         return KM_OK;
-    *places = places_of(view, trail->end);
+    *places = km_view_places(view, trail->end);
     if (km_path_is_within(view->project, trail->end) || km_strings_has(places, view->project))
         return km_fail(err, KM_E_USAGE,
                        "the working directory is in %s, which the command must not change; "
                        "start keymoat in another folder",
                        trail->end);
+    const km_bind *home = km_view_at(view, view->home);
+    if (home->kind == KM_BIND_WRITABLE && km_path_is_within(home->source, trail->end))
+        return km_fail(err, KM_E_USAGE,
+                       "the home %s is in %s, which the command must not change; choose another",
+                       home->source, trail->end);
     bool is_linked = may_have_link_in_reach(view, trail);
     for (size_t i = 0; i < places->count; i++)
-        is_linked = is_linked || (km_view_is_writable(view, places->items[i]) &&
+        is_linked = is_linked || (km_view_can_change(view, places->items[i]) &&
                                   !S_ISDIR(trail->status.st_mode) && trail->status.st_nlink > 1);
     if (is_linked)
         return km_fail(err, KM_E_USAGE,
@@ -103,10 +68,11 @@ static KM_RESULT hide_existing(km_view *view, const km_trail *trail, km_error *e
     KM_AUTO(km_strings_drop) km_strings places = {0};
     KM_TRY(find_covers(view, trail, &places, err));
     for (size_t i = 0; i < places.count; i++)
-        add_once(&view->hidden, places.items[i]);
+        km_paths_add(&view->hidden, places.items[i]);
     for (const km_bind *bind = view->binds; bind < view->binds + view->bind_count; bind++)
-        if (bind->kind != KM_BIND_DEVICE && km_path_is_within(bind->path, trail->end))
-            add_once(&view->hidden, bind->path);
+        if (km_bind_is_hosts(bind) && bind->kind != KM_BIND_DEVICE &&
+            km_path_is_within(bind->source, trail->end))
+            km_paths_add(&view->hidden, bind->path);
     return KM_OK;
 }
 
@@ -115,22 +81,24 @@ static KM_RESULT protect_existing(km_view *view, const km_trail *trail, km_error
     KM_AUTO(km_strings_drop) km_strings places = {0};
     KM_TRY(find_covers(view, trail, &places, err));
     for (size_t i = 0; i < places.count; i++)
-        if (km_view_is_writable(view, places.items[i]))
-            add_once(&view->read_only, places.items[i]);
+        if (km_view_can_change(view, places.items[i]))
+            km_paths_add(&view->read_only, places.items[i]);
+    for (const km_bind *bind = view->binds; bind < view->binds + view->bind_count; bind++)
+        if (bind->kind == KM_BIND_WRITABLE && km_path_is_within(bind->source, trail->end))
+            km_paths_add(&view->read_only, bind->path);
     return KM_OK;
 }
 
 /* A mount needs something to stand on, and a stand-in would be left in the project after SIGKILL. So a
  * missing path is safe only where nothing can be made. */
 static KM_RESULT secure_the_way(km_view *view, const km_trail *trail, km_error *err) {
-    pin(view, &trail->folders);
-    pin(view, &trail->links);
+    km_pins_add_trail(view, trail);
     if (trail->failure == 0)
         return KM_OK;
-    KM_AUTO(km_strings_drop) km_strings places = places_of(view, trail->end);
+    KM_AUTO(km_strings_drop) km_strings places = km_view_places(view, trail->end);
     for (size_t i = 0; i < places.count; i++) {
         const char *place = places.items[i];
-        if (km_view_is_writable(view, place) && !km_path_is_within_any(place, &view->read_only) &&
+        if (km_view_can_change(view, place) && !km_path_is_within_any(place, &view->read_only) &&
             !km_path_is_within_any(place, &view->hidden))
             return km_fail(err, KM_E_USAGE,
                            "cannot keep the command from creating %s (%s), which keymoat would later trust; "
@@ -138,6 +106,15 @@ static KM_RESULT secure_the_way(km_view *view, const km_trail *trail, km_error *
                            trail->end, strerror(trail->failure));
     }
     return KM_OK;
+}
+
+/* Where all of HOME is granted, keymoat's folders in it must exist to be covered. */
+static KM_RESULT make_own_folder(km_view *view, const km_trail *trail, km_error *err) {
+    const char *name = km_path_name(trail->rest != NULL ? trail->rest : trail->end);
+    bool is_needed = trail->failure == ENOENT && strcmp(name, "keymoat") == 0 &&
+                     km_path_is_within(trail->end, view->home) && km_view_is_writable(view, trail->end) &&
+                     km_path_is_within_any(trail->end, &view->lifted);
+    return is_needed ? km_trail_make_folders(trail, err) : KM_OK;
 }
 
 static KM_RESULT guard_each(km_view *view, const km_strings *paths, guard_fn guard, km_error *err) {
@@ -153,6 +130,8 @@ static KM_RESULT guard_each(km_view *view, const km_strings *paths, guard_fn gua
 KM_RESULT km_guards_add(km_view *view, const km_strings *hide, const km_strings *protect, km_error *err) {
     for (size_t i = 0; i < hide->count; i++) /* by the name given: a here-document has no other */
         KM_TRY(refuse_as_standard_stream(hide->items[i], err));
+    KM_TRY(guard_each(view, hide, make_own_folder, err));
+    KM_TRY(guard_each(view, protect, make_own_folder, err));
     KM_TRY(guard_each(view, hide, hide_existing, err));
     KM_TRY(guard_each(view, protect, protect_existing, err));
     KM_TRY(guard_each(view, hide, secure_the_way, err));

@@ -3,7 +3,12 @@
 
 #include <sys/stat.h>
 
+#include "base/status.h"
 #include "base/strings.h"
+
+static inline bool km_is_same_file(const struct stat *a, const struct stat *b) {
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
 
 /* Both take paths without ".", ".." or spare slashes. A folder is within itself. */
 bool km_path_is_within(const char *path, const char *folder);
@@ -12,6 +17,8 @@ bool km_path_is_within_any(const char *path, const km_strings *folders);
 const char *km_path_name(const char *path);
 /* To be freed. The parent of "/" is "/". */
 char *km_path_parent(const char *path) __attribute__((malloc, returns_nonnull));
+/* Adds the path to the list unless it is there. */
+void km_paths_add(km_strings *paths, const char *path);
 /* Puts every folder before what it holds. */
 void km_paths_sort(km_strings *paths);
 
@@ -20,6 +27,7 @@ typedef struct {
     km_strings folders; /* those that were passed through */
     km_strings links;   /* those that were followed */
     char *end;          /* where the path leads, or the first entry that could not be reached */
+    char *rest;         /* what was still to be followed from there, or NULL */
     int failure;        /* 0, or the errno that stopped the walk at `end` */
     struct stat status; /* of `end`, if it was reached */
 } km_trail;
@@ -27,6 +35,13 @@ typedef struct {
 km_trail km_trail_follow(const char *path);
 void km_trail_drop(km_trail *trail);
 
+/* Where the trail would end if what is missing were made. To be freed. */
+char *km_trail_destination(const km_trail *trail) __attribute__((malloc, returns_nonnull));
+/* Makes the missing folders of a trail, 0700 and owned like the last one that exists. */
+KM_RESULT km_trail_make_folders(const km_trail *trail, km_error *err);
+
+/* The names in a folder that is reached without a symlink; none if it can't be listed. */
+km_strings km_folder_list(const char *path);
 /* A symlink's text, to be freed; NULL with errno set if there is none. */
 char *km_link_read(int folder, const char *path);
 /* An O_PATH descriptor, or -1. A symlink on the way is an error; one at the end is opened itself. */

@@ -2,19 +2,18 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/memory.h"
 #include "ca/roots.h"
+#include "sandbox/files/cover.h"
+#include "sandbox/files/graft.h"
+#include "sandbox/files/layers.h"
 #include "sandbox/files/mount.h"
 #include "sandbox/files/sources.h"
 #include "sandbox/files/stand_ins.h"
-
-#define SHUT_FILE KM_OWN_FOLDER "/hidden-file"
-#define SHUT_FOLDER KM_OWN_FOLDER "/hidden-folder"
 
 static const struct {
     const char *path, *target;
@@ -53,83 +52,38 @@ static KM_RESULT enter_empty_root(km_error *err) {
     return KM_OK;
 }
 
-static int compare_binds(const void *a, const void *b) {
-    return strcmp(((const km_bind *)a)->path, ((const km_bind *)b)->path);
-}
-
-static KM_RESULT attach_binds(km_view *view, km_bind_kind first, km_bind_kind last, km_error *err) {
-    for (km_bind *bind = view->binds; bind < view->binds + view->bind_count; bind++) {
-        if (bind->kind < first || bind->kind > last)
-            continue;
-        KM_TRY(km_mount_point_make(bind->path, S_ISDIR(bind->status.st_mode), err));
-        KM_TRY(km_mount_attach(bind->tree, bind->path, err));
-        km_fd_drop(&bind->tree);
-    }
-    return KM_OK;
-}
-
-static KM_RESULT make_link(const char *path, const char *target, km_error *err) {
-    KM_AUTO(km_free_drop) char *parent = km_path_parent(path);
-    KM_TRY(km_mount_point_make(parent, true, err));
-    if (symlink(target, path) < 0 && errno != EEXIST)
-        return km_fail_errno(err, "cannot make the symlink %s", path);
-    return KM_OK;
-}
-
-static KM_RESULT make_links(const km_view *view, km_error *err) {
-    for (size_t i = 0; i < KM_COUNT(device_links); i++)
-        KM_TRY(make_link(device_links[i].path, device_links[i].target, err));
-    for (size_t i = 0; i < view->link_count; i++)
-        if (km_view_find(view, view->links[i].path) == NULL)
-            KM_TRY(make_link(view->links[i].path, view->links[i].target, err));
-    return KM_OK;
-}
-
-static KM_RESULT mount_own_folders(const km_view *view, km_error *err) {
+static KM_RESULT furnish_dev(km_error *err) {
     KM_TRY(km_mount_point_make("/dev/pts", true, err));
     if (mount("devpts", "/dev/pts", "devpts", MS_NOSUID | MS_NOEXEC, "ptmxmode=0666,mode=0620") < 0)
         return km_fail_errno(err, "cannot mount /dev/pts");
-    KM_TRY(km_mount_empty("/dev/shm", 01777, err));
-    KM_TRY(km_mount_empty("/tmp", 01777, err));
-    KM_TRY(km_mount_empty("/var/tmp", 01777, err));
-    return km_mount_empty(view->home, 0700, err);
-}
-
-/* What this process can't reach the command can't either, unless it may change the folders on the way. */
-static KM_RESULT hide(const km_view *view, const char *path, km_error *err) {
-    KM_AUTO(km_fd_drop) int entry = km_path_open_exactly(path);
-    if (entry < 0 && (errno == ENOENT || errno == EACCES) && !km_view_is_writable(view, path))
-        return KM_OK;
-    struct stat status;
-    if (entry < 0 || fstat(entry, &status) < 0)
-        return km_fail_errno(err, "cannot hide %s", path);
-    return km_mount_bind(S_ISDIR(status.st_mode) ? SHUT_FOLDER : SHUT_FILE, path, KM_MOUNT_READ_ONLY, err);
-}
-
-static KM_RESULT hide_all(const km_view *view, km_error *err) {
-    if (mknod(SHUT_FILE, S_IFREG, 0) < 0 || mkdir(SHUT_FOLDER, 0) < 0)
-        return km_fail_errno(err, "cannot make the covers for hidden files");
-    for (size_t i = 0; i < KM_COUNT(hidden_in_proc); i++)
-        KM_TRY(hide(view, hidden_in_proc[i], err));
-    for (size_t i = view->hidden.count; i > 0; i--) /* what a folder holds comes before the folder */
-        KM_TRY(hide(view, view->hidden.items[i - 1], err));
+    for (size_t i = 0; i < KM_COUNT(device_links); i++)
+        if (symlink(device_links[i].target, device_links[i].path) < 0)
+            return km_fail_errno(err, "cannot make the symlink %s", device_links[i].path);
     return KM_OK;
 }
 
-/* A mount point can't be renamed, removed or replaced. */
-static KM_RESULT bind_in_place(const km_strings *paths, uint64_t attributes, km_error *err) {
-    for (size_t i = 0; i < paths->count; i++)
-        KM_TRY(km_mount_bind(paths->items[i], paths->items[i], attributes, err));
+/* Through /proc/PID/mem, an allowed program could be made to run anything. */
+static KM_RESULT guard_proc(bool is_gated, km_error *err) {
+    if (is_gated)
+        KM_TRY(km_mount_make_read_only("/proc", 0, err));
+    for (size_t i = 0; i < KM_COUNT(read_only_in_proc) && !is_gated; i++)
+        if (access(read_only_in_proc[i], F_OK) == 0)
+            KM_TRY(km_cover_place(read_only_in_proc[i], KM_COVER_LOCK, err));
+    for (size_t i = 0; i < KM_COUNT(hidden_in_proc); i++)
+        if (access(hidden_in_proc[i], F_OK) == 0)
+            KM_TRY(km_cover_place(hidden_in_proc[i], KM_COVER_HIDE, err));
     return KM_OK;
 }
 
 static KM_RESULT apply_guards(const km_view *view, km_error *err) {
-    for (size_t i = 0; i < KM_COUNT(read_only_in_proc); i++)
-        if (access(read_only_in_proc[i], F_OK) == 0)
-            KM_TRY(km_mount_bind(read_only_in_proc[i], read_only_in_proc[i], KM_MOUNT_READ_ONLY, err));
-    KM_TRY(bind_in_place(&view->pinned, 0, err));
-    KM_TRY(bind_in_place(&view->read_only, KM_MOUNT_READ_ONLY, err));
-    return hide_all(view, err);
+    for (size_t i = 0; i < view->pinned.count; i++)
+        KM_TRY(km_cover_place(view->pinned.items[i], KM_COVER_PIN, err));
+    for (size_t i = 0; i < view->read_only.count; i++)
+        KM_TRY(km_cover_place(view->read_only.items[i], KM_COVER_LOCK, err));
+    for (size_t i = view->hidden.count; i > 0; i--) /* what a folder holds comes before the folder */
+        if (!km_cover_is_needless(view, view->hidden.items[i - 1]))
+            KM_TRY(km_cover_place(view->hidden.items[i - 1], KM_COVER_HIDE, err));
+    return KM_OK;
 }
 
 KM_RESULT km_root_build(km_sandbox *sandbox, km_error *err) {
@@ -144,15 +98,16 @@ KM_RESULT km_root_build(km_sandbox *sandbox, km_error *err) {
     if (km_buffer_len(&host_roots) == 0 && roots_path != NULL)
         KM_TRY(km_file_read(roots_path, "the system's CA bundle", KM_MIB(16), &host_roots, err));
     mode_t users_mask = umask(022);
-    qsort(view->binds, view->bind_count, sizeof *view->binds, compare_binds);
 
     KM_TRY(enter_empty_root(err));
-    KM_TRY(attach_binds(view, KM_BIND_SYSTEM, KM_BIND_DEVICE, err));
+    KM_TRY(km_covers_prepare(err));
+    KM_TRY(km_layers_attach_system(view, err));
     KM_TRY(km_stand_ins_place(plan, identity, km_buffer_slice(&host_roots), err));
-    KM_TRY(mount_own_folders(view, err));
-    KM_TRY(make_links(view, err));
-    KM_TRY(attach_binds(view, KM_BIND_TOOLCHAIN, KM_BIND_WRITABLE, err));
+    KM_TRY(km_graft_write(KM_OWN_FOLDER, KM_GIT_CONFIG_NAME, km_buffer_slice(&view->git_config), err));
+    KM_TRY(furnish_dev(err));
+    KM_TRY(km_layers_attach_rest(view, err));
     KM_TRY(apply_guards(view, err));
+    KM_TRY(guard_proc(plan->commands.is_gated, err));
     KM_TRY(km_mount_make_read_only("/", 0, err));
 
     umask(users_mask);

@@ -9,6 +9,7 @@
 #define KM_BUNDLE_NAME "ca-certificates.crt"
 #define KM_CA_NAME "keymoat-ca.pem"
 #define KM_KEYSTORE_NAME "java/cacerts"
+#define KM_GIT_CONFIG_NAME "gitconfig"
 
 /* Call it in the new root, while the only mounts from the host are read-only ones. */
 KM_RESULT km_stand_ins_place(const km_plan *plan, const km_identity *identity, km_slice host_roots,

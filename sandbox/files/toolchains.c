@@ -50,17 +50,9 @@ static bool is_too_broad(const km_view *view, const char *folder) {
            km_path_is_within(folder, "/run");
 }
 
-/* A symlink on the way that an earlier run could have planted, or NULL. */
-static const char *planted_link(const km_view *view, const km_trail *trail) {
-    for (size_t i = 0; i < trail->links.count; i++)
-        if (km_view_is_writable(view, trail->links.items[i]))
-            return trail->links.items[i];
-    return NULL;
-}
-
 static bool can_show(const km_view *view, const km_trail *trail) {
     return trail->failure == 0 && (S_ISDIR(trail->status.st_mode) || S_ISREG(trail->status.st_mode)) &&
-           planted_link(view, trail) == NULL &&
+           km_view_planted_link(view, trail) == NULL &&
            (km_view_find(view, trail->end) != NULL || !is_too_broad(view, trail->end));
 }
 
@@ -149,7 +141,7 @@ static bool is_plausible(const char *entry, const km_trail *trail) {
 }
 
 static KM_RESULT refuse_planted(const km_view *view, const km_trail *trail, km_error *err) {
-    const char *link = planted_link(view, trail);
+    const char *link = km_view_planted_link(view, trail);
     if (link == NULL || trail->failure != 0 || km_view_find(view, trail->end) != NULL)
         return KM_OK;
     return km_fail(err, KM_E_USAGE,
@@ -173,7 +165,7 @@ KM_RESULT km_toolchains_add(km_view *view, const char *search_path, km_error *er
             is_plausible(entries.items[i], &trail)) {
             km_view_add(view, &trail, KM_BIND_TOOLCHAIN);
             enqueue(&folders, trail.end);
-        } else if (planted_link(view, &trail) != NULL) {
+        } else if (km_view_planted_link(view, &trail) != NULL) {
             km_strings_add(&doubtful, km_slice_of(entries.items[i]));
         }
     }

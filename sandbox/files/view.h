@@ -1,20 +1,34 @@
 /* What a sandbox sees of the host's files. It is worked out on the host, before anything is mounted. */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/status.h"
+#include "sandbox/files/landmarks.h"
 #include "sandbox/files/path.h"
 
-/* Where the sandbox's own files are kept, inside. */
-#define KM_OWN_FOLDER "/run/keymoat"
+typedef enum {
+    /* A file or folder of the host. */
+    KM_BIND_SYSTEM,
+    KM_BIND_DEVICE,
+    KM_BIND_TOOLCHAIN,
+    KM_BIND_READABLE,
+    KM_BIND_WRITABLE,
+    KM_BIND_LOCKED, /* a read-only part of a writable bind */
 
-typedef enum { KM_BIND_SYSTEM, KM_BIND_DEVICE, KM_BIND_TOOLCHAIN, KM_BIND_WRITABLE } km_bind_kind;
+    /* Nothing of the host. */
+    KM_BIND_HIDDEN,
+    KM_BIND_FRAME,   /* a read-only folder that holds only other binds */
+    KM_BIND_SCRATCH, /* an empty, writable folder in memory */
+} km_bind_kind;
 
-/* A file or folder of the host, shown at its own path. */
+/* What shows at a path and beneath it, down to the next bind. No two have the same path. */
 typedef struct {
-    char *path; /* free of symlinks */
+    char *path;   /* inside; free of symlinks */
+    char *source; /* on the host: the same path, except for a lasting home */
     km_bind_kind kind;
     struct stat status;
-    int tree; /* the detached mount, once it is open */
+    bool is_implied; /* it came with a folder above it */
+    int tree;        /* the detached mount, once it is open */
 } km_bind;
 
 typedef struct {
@@ -28,30 +42,47 @@ typedef struct {
     size_t bind_count;
     km_link *links; /* the host's symlinks that lead to the binds */
     size_t link_count;
-    km_strings pinned; /* can't be renamed or removed */
-    km_strings read_only;
-    km_strings hidden;
-    uint64_t own_bytes; /* the most that /tmp, an empty HOME and their like hold together; 0 for no cap */
+    km_strings granted; /* where the entries of `files.read` and `files.write` lead */
+    km_strings lifted;  /* those of `files.write` alone */
+    km_strings pinned;  /* can't be renamed or removed */
+    /* keymoat's own files. These covers go over all binds. */
+    km_strings read_only, hidden;
+    /* Missing paths, which no mount can cover. The sentry moves the first aside, and hides the second. */
+    km_strings forbidden, awaited;
+    km_buffer git_config; /* the sandbox's system-wide one */
+    uint64_t own_bytes;   /* the most that /tmp, an empty HOME and their like hold together; 0 for no cap */
 } km_view;
 
-/* Whether an empty folder can be put at `path` without covering the system. */
-bool km_view_can_be_home(const char *path);
-/* Whether the folder belongs to the whole machine, as /etc and /tmp do, rather than to one piece of work. */
-bool km_folder_is_shared(const char *path);
-/* Whether it lies in /proc, /sys or /dev. */
-bool km_path_is_kernels(const char *path);
-/* Whether it lies in one of the system folders that every sandbox sees. */
-bool km_path_is_systems(const char *path);
-
-/* Starts with the system folders, the devices and the working directory. `account_home` may be NULL. */
+/* Starts with the system folders, the devices, the empty folders and the working directory. `account_home`
+ * may be NULL. */
 KM_RESULT km_view_start(km_view *view, const char *home, const char *account_home, km_error *err);
 void km_view_drop(km_view *view);
 
+/* A pointer to a bind is valid until the next change to the view. */
+
+/* Takes the place of any bind at `path`. `status` is NULL for what is not the host's. */
+km_bind *km_view_put(km_view *view, const char *path, km_bind_kind kind, const struct stat *status);
+void km_view_remove(km_view *view, km_bind *bind);
 /* Shows the end of the trail, unless it shows already, and the symlinks that lead there. */
 void km_view_add(km_view *view, const km_trail *trail, km_bind_kind kind);
 void km_view_add_link(km_view *view, const char *path);
-/* The bind through which the host's `path` shows, or NULL. Valid until the next addition. */
+void km_view_add_links(km_view *view, const km_trail *trail);
+
+static inline bool km_bind_is_hosts(const km_bind *bind) {
+    return bind != NULL && bind->kind <= KM_BIND_LOCKED;
+}
+/* The deepest bind that holds this path inside, or NULL. */
+const km_bind *km_view_holder(const km_view *view, const char *path);
+/* The bind at exactly this path inside, or NULL. */
+const km_bind *km_view_at(const km_view *view, const char *path);
+/* The bind through which the host's `path` shows at that same path, or NULL. */
 const km_bind *km_view_find(const km_view *view, const char *path);
 bool km_view_is_writable(const km_view *view, const char *path);
+/* Whether this path inside is one of the host's that can be written, in a lasting home too. */
+bool km_view_can_change(const km_view *view, const char *path);
+/* Every path inside at which the host's `path` shows. */
+km_strings km_view_places(const km_view *view, const char *path);
+/* A symlink on the way that this run or an earlier one could have made, or NULL. */
+const char *km_view_planted_link(const km_view *view, const km_trail *trail);
 /* Whether the folder is or holds a home of the user. */
 bool km_view_holds_home(const km_view *view, const char *folder);

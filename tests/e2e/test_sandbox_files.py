@@ -7,21 +7,11 @@ import struct
 
 import pytest
 
+from harness.files import SECRET, assert_blocked, key_policy
+
 pytestmark = pytest.mark.both_users
 
-KEY = "made-up-key-0123456789abcdef"
 BUNDLE = "/etc/ssl/certs/ca-certificates.crt"
-
-
-def key_policy(path):
-    return {"secrets": {"KEY": {"from": f"file:{path}", "hosts": ["api.example.test"]}},
-            "tasks": {"default": {"secrets": ["KEY"]}}}
-
-
-def assert_blocked(keymoat, attempt, **settings):
-    """The attempt fails inside, and then succeeds outside."""
-    assert keymoat.run(f"{attempt} || echo blocked", **settings).stdout == "blocked\n"
-    assert keymoat.outside(attempt).status == 0
 
 
 def test_the_project_is_writable_and_new_files_are_the_users(keymoat, user):
@@ -46,8 +36,8 @@ def test_root_can_work_in_another_users_project(keymoat, user):
 
 
 def test_home_and_tmp_are_empty_and_not_the_hosts(keymoat):
-    keymoat.write(keymoat.home / ".ssh/id", KEY)
-    keymoat.write(keymoat.folder / "neighbour", KEY)
+    keymoat.write(keymoat.home / ".ssh/id", SECRET)
+    keymoat.write(keymoat.folder / "neighbour", SECRET)
     assert_blocked(keymoat, "cat ~/.ssh/id")
     assert_blocked(keymoat, "cat ../neighbour")
     result = keymoat.run("ls -A ~ && ls -A /tmp /run && touch ~/left /tmp/left /var/tmp/left /dev/shm/left")
@@ -91,7 +81,7 @@ def test_a_toolchain_works_read_only_and_without_its_neighbours(keymoat):
     keymoat.home.chmod(0o700)
     keymoat.write(keymoat.home / ".tool/bin/tool", '#!/bin/sh\ncat "${0%/*}/../lib/data"', 0o700)
     keymoat.write(keymoat.home / ".tool/lib/data", "works", 0o600)
-    keymoat.write(keymoat.home / ".tool/credentials.toml", KEY)
+    keymoat.write(keymoat.home / ".tool/credentials.toml", SECRET)
     (keymoat.home / "current").symlink_to(".tool")
     env = {"PATH": f"{keymoat.home}/current/bin:{keymoat.home}:/usr/bin:/bin"}
     assert keymoat.run(["tool"], env=env).stdout == "works"
@@ -106,7 +96,7 @@ def test_root_is_not_made_the_owner_of_a_toolchain_outside_home(keymoat, user):
 
 
 def test_a_symlink_planted_on_path_stops_the_next_launch(keymoat):
-    keymoat.write(keymoat.home / ".ssh/id", KEY)
+    keymoat.write(keymoat.home / ".ssh/id", SECRET)
     env = {"PATH": f"{keymoat.project}/bin:/usr/bin:/bin"}
     assert keymoat.run("ln -s ~/.ssh bin", env=env).status == 0
     result = keymoat.run("cat bin/id", env=env)
@@ -117,20 +107,20 @@ def test_a_symlink_planted_on_path_stops_the_next_launch(keymoat):
 @pytest.mark.parametrize("attempt", ["cat keys/key", "echo x > keys/key", "chmod 644 keys/key", "rm keys/key",
                                      "ln keys/key copy", "mv keys moved", "cat logs/audit", "rm -r logs"])
 def test_key_files_and_logs_in_the_project_are_hidden(keymoat, attempt):
-    key = keymoat.write("keys/key", KEY, 0o600)
+    key = keymoat.write("keys/key", SECRET, 0o600)
     assert_blocked(keymoat, attempt, policy=key_policy(key), audit=keymoat.mkdir("logs") / "audit")
 
 
 def test_a_key_file_in_a_toolchain_is_hidden(keymoat):
-    key = keymoat.write(keymoat.home / "bin/key", KEY)
+    key = keymoat.write(keymoat.home / "bin/key", SECRET)
     env = {"PATH": f"{key.parent}:/usr/bin:/bin"}
-    assert keymoat.run(["cat", key], env=env).stdout == KEY
+    assert keymoat.run(["cat", key], env=env).stdout == SECRET
     assert_blocked(keymoat, f"cat {key}", policy=key_policy(key), env=env)
 
 
 @pytest.mark.parametrize("is_deleted", [False, True], ids=["file", "here-document"])
 def test_a_key_file_is_not_inherited_as_standard_input(keymoat, is_deleted):
-    key = keymoat.write(keymoat.home / "key", KEY)
+    key = keymoat.write(keymoat.home / "key", SECRET)
     with open(key) as stdin:
         if is_deleted:
             key.unlink()
