@@ -11,11 +11,9 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "sandbox/caps/limits.h"
 
-enum {
-    ALL_NAMESPACES = CLONE_NEWUSER | CLONE_NEWNET | CLONE_NEWPID | CLONE_NEWNS | CLONE_NEWIPC | CLONE_NEWUTS |
-                     CLONE_NEWCGROUP
-};
+enum { NAMESPACES = CLONE_NEWUSER | CLONE_NEWNET | CLONE_NEWPID | CLONE_NEWNS | CLONE_NEWIPC | CLONE_NEWUTS };
 
 static bool setting_is(const char *path, const char *value) {
     KM_AUTO(km_buffer_drop) km_buffer text = {0};
@@ -55,7 +53,9 @@ static pid_t fork_into(unsigned long namespaces) {
 }
 
 KM_RESULT km_namespaces_fork(km_sandbox *sandbox, km_error *err) {
-    sandbox->init = fork_into(ALL_NAMESPACES);
+    sandbox->init = km_limits_fork(sandbox->limits, NAMESPACES);
+    if (sandbox->init < 0)
+        sandbox->init = fork_into(NAMESPACES);
     return sandbox->init < 0 ? km_namespaces_refused("make the sandbox's namespaces", err) : KM_OK;
 }
 

@@ -7,7 +7,9 @@ typedef struct km_limits km_limits;
 
 /* Sets `sandbox->limits`, and the view's `own_bytes`. Fails if a named cap or signal can't be had. */
 KM_RESULT km_limits_open(km_sandbox *sandbox, km_error *err);
-/* Init's first step, while it has the launcher's descriptors and no ids. */
+/* Like fork, with clone's `flags` and the child born in the sandbox's cgroup. -1 where that can't be done. */
+pid_t km_limits_fork(km_limits *limits, uint64_t flags);
+/* Init's first step, while it has the launcher's descriptors and no ids. It makes the cgroup namespace. */
 KM_RESULT km_limits_join(km_sandbox *sandbox, km_error *err);
 /* A step of init once it has its ids and root, and still its capabilities. */
 KM_RESULT km_limits_settle(km_sandbox *sandbox, km_error *err);

@@ -1,0 +1,202 @@
+#include "sandbox/caps/disk.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/memory.h"
+#include "sandbox/caps/errand.h"
+
+enum { LOOK_MS = 10, MIN_REST_MS = 500 };
+/* The rest after a census, in multiples of the time that it took. */
+enum { ROUTINE_REST = 10, URGENT_REST = 2 };
+enum { LAST_SHARE = 16 };
+
+static uint64_t excess(uint64_t amount, uint64_t over) {
+    return amount - KM_MIN(amount, over);
+}
+
+static bool shares_device_with_earlier(const km_writables *writables, size_t index) {
+    struct stat own;
+    struct stat other;
+    for (size_t i = 0; i < index; i++)
+        if (fstat(writables->items[index].fd, &own) == 0 && fstat(writables->items[i].fd, &other) == 0 &&
+            own.st_dev == other.st_dev)
+            return true;
+    return false;
+}
+
+static km_fullness measure_fullness(const km_writables *writables) {
+    km_fullness sum = {0};
+    for (size_t i = 0; i < writables->count; i++) {
+        struct statvfs system;
+        if (shares_device_with_earlier(writables, i) || fstatvfs(writables->items[i].fd, &system) < 0)
+            continue;
+        sum.used += excess(system.f_blocks, system.f_bfree) * system.f_frsize +
+                    excess(system.f_files, system.f_ffree) * KM_ENTRY_BYTES;
+        sum.available += system.f_bavail * system.f_frsize;
+    }
+    return sum;
+}
+
+static KM_RESULT open_writables(const km_sandbox *sandbox, km_writables *out, km_error *err) {
+    const km_view *view = &sandbox->view;
+    out->items = km_resize(NULL, view->bind_count + 1, sizeof *out->items);
+    for (const km_bind *bind = view->binds; bind < view->binds + view->bind_count; bind++) {
+        if (bind->kind != KM_BIND_WRITABLE)
+            continue;
+        int fd = km_path_open_exactly(bind->path);
+        if (fd < 0)
+            return km_fail_errno(err, "cannot open %s to count its size", bind->path);
+        uid_t writer = sandbox->identity.is_root ? bind->status.st_uid : sandbox->identity.host_uid;
+        out->items[out->count++] = (km_writable){bind->path, fd, writer};
+    }
+    return KM_OK;
+}
+
+static void rest_after(km_disk *disk, km_deadline start, bool was_urgent) {
+    int64_t took_ms = km_deadline_after(0).ms - start.ms;
+    disk->next_census = km_deadline_after(KM_MAX(took_ms * ROUTINE_REST, (int64_t)MIN_REST_MS));
+    disk->next_urgent_census = km_deadline_after(was_urgent ? took_ms * URGENT_REST : 0);
+}
+
+KM_RESULT km_disk_open(const km_sandbox *sandbox, uint64_t limit, km_freezer *freezer, km_disk **out,
+                       km_error *err) {
+    km_disk *disk = *out = KM_NEW(km_disk);
+    *disk = (km_disk){
+        .limit = limit, .processes = -1, .freezer = freezer, .census = {.errand = -1, .result = -1}};
+    KM_TRY(open_writables(sandbox, &disk->writables, err));
+    km_deadline start = km_deadline_after(0);
+    disk->first_bytes = km_census_take(&disk->writables, -1).bytes;
+    disk->at_start = disk->latest = measure_fullness(&disk->writables);
+    disk->used_if_sure = disk->at_start.used;
+    rest_after(disk, start, false);
+    return KM_OK;
+}
+
+KM_RESULT km_disk_attend(km_disk *disk, const km_sandbox *sandbox, km_error *err) {
+    disk->processes = openat(sandbox->handles[KM_HANDLE_ROOT], "proc", O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    return disk->processes < 0 ? km_fail_errno(err, "cannot open the sandbox's /proc") : KM_OK;
+}
+
+/* With no freezer, files that are always on the move could evade every census. They can't fill the disk. */
+static bool is_nearly_full(const km_disk *disk) {
+    return disk->freezer->cgroup == NULL && disk->latest.available < disk->at_start.available / LAST_SHARE &&
+           excess(disk->latest.used, disk->at_start.used) > disk->limit;
+}
+
+static void look(km_disk *disk) {
+    km_fullness now = measure_fullness(&disk->writables);
+    disk->risen += excess(now.used, disk->latest.used);
+    disk->latest = now;
+    disk->next_look = km_deadline_after(disk->limit == UINT64_MAX ? MIN_REST_MS : LOOK_MS);
+    disk->is_over |= is_nearly_full(disk);
+}
+
+/* A file that moves during a census can be counted twice, so one of a running sandbox needs a second. */
+static void accept_census(km_disk *disk, km_census census, uint64_t used, bool stood_still) {
+    bool was_over = disk->growth > disk->limit;
+    disk->growth = excess(census.bytes, disk->first_bytes);
+    if (census.is_partial) {
+        disk->growth =
+            KM_MAX(disk->growth, excess(disk->sure_growth + disk->latest.used, disk->used_if_sure));
+    } else {
+        disk->sure_growth = disk->growth;
+        disk->used_if_sure = used;
+    }
+    disk->is_over |= disk->growth > disk->limit && (stood_still || was_over);
+}
+
+static _Noreturn void take_census(const km_disk *disk, pid_t launcher, int result) {
+    KM_AUTO(km_free_drop) int *keep = km_resize(NULL, disk->writables.count + 2, sizeof *keep);
+    keep[0] = result;
+    keep[1] = disk->processes;
+    for (size_t i = 0; i < disk->writables.count; i++)
+        keep[i + 2] = disk->writables.items[i].fd;
+    km_error unused;
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) < 0 || getppid() != launcher ||
+        km_failed(km_fd_close_others(keep, disk->writables.count + 2, &unused)))
+        _exit(1);
+    prctl(PR_SET_NAME, "keymoat-count", 0, 0, 0);
+    km_census census = km_census_take(&disk->writables, disk->processes);
+    _exit(write(result, &census, sizeof census) != sizeof census);
+}
+
+static void stop_census(km_disk *disk) {
+    km_errand_drop(&disk->census.errand);
+    km_fd_drop(&disk->census.result);
+    if (disk->census.holds_freeze && !disk->is_over)
+        km_freezer_thaw(disk->freezer);
+    disk->census.holds_freeze = false;
+}
+
+/* One that failed has seen nothing. */
+static void finish_census(km_disk *disk) {
+    km_census census;
+    if (disk->census.result < 0 || read(disk->census.result, &census, sizeof census) != sizeof census)
+        census = (km_census){.is_partial = true};
+    look(disk);
+    accept_census(disk, census, disk->census.used, disk->census.holds_freeze);
+    rest_after(disk, disk->census.start, disk->census.holds_freeze);
+    stop_census(disk);
+}
+
+static void start_census(km_disk *disk, bool is_urgent) {
+    stop_census(disk);
+    disk->census.holds_freeze = is_urgent && km_freezer_freeze(disk->freezer);
+    disk->census.start = km_deadline_after(0);
+    disk->census.used = disk->latest.used;
+    disk->risen = 0;
+    int ends[2] = {-1, -1};
+    pid_t launcher = getpid();
+    pid_t child = pipe2(ends, O_CLOEXEC) < 0 ? -1 : km_errand_fork(&disk->census.errand);
+    if (child == 0)
+        take_census(disk, launcher, ends[1]);
+    disk->census.result = ends[0];
+    km_fd_drop(&ends[1]);
+    if (child < 0)
+        finish_census(disk);
+}
+
+void km_disk_watch(const km_disk *disk, km_wait *wait) {
+    km_wait_for(wait, disk->census.result, POLLIN);
+    km_wait_until(wait, disk->next_look);
+}
+
+void km_disk_advance(km_disk *disk, const struct pollfd *polled) {
+    if (polled->revents != 0)
+        finish_census(disk);
+    else if (km_deadline_left_ms(disk->next_look) == 0)
+        look(disk);
+    bool is_idle = disk->census.result < 0;
+    bool is_urgent =
+        disk->growth + disk->risen > disk->limit && km_deadline_left_ms(disk->next_urgent_census) == 0;
+    bool is_worth_restarting = disk->freezer->cgroup != NULL && disk->freezer->depth == 0;
+    if (disk->is_over)
+        return;
+    if (is_urgent ? is_idle || is_worth_restarting : is_idle && km_deadline_left_ms(disk->next_census) == 0)
+        start_census(disk, is_urgent);
+}
+
+void km_disk_conclude(km_disk *disk) {
+    stop_census(disk);
+    if (disk->is_over)
+        return;
+    disk->latest = measure_fullness(&disk->writables);
+    accept_census(disk, km_census_take(&disk->writables, -1), disk->latest.used, true);
+}
+
+void km_disk_close(km_disk *disk) {
+    if (disk == NULL)
+        return;
+    stop_census(disk);
+    for (size_t i = 0; i < disk->writables.count; i++)
+        km_fd_drop(&disk->writables.items[i].fd);
+    free(disk->writables.items);
+    km_fd_drop(&disk->processes);
+    free(disk);
+}
