@@ -5,7 +5,7 @@
 
 enum { KM_WINDOW_SLOTS = 64 };
 
-/* Starts as all zeroes but `span_ms`. Nothing leaves it early, and nothing more than a slot late. */
+/* Starts as all zeroes but `span_ms`. Nothing leaves it early, and nothing more than two slots late. */
 typedef struct {
     uint64_t span_ms; /* 0 keeps everything */
     uint64_t newest;  /* the number of the slot that was added to last */

@@ -1,5 +1,6 @@
-/* Control messages: their framing, and the values that carry bytes. */
+/* Control messages: their framing, the values that carry bytes, and the facts of an exec. */
 #include "base/control/message.h"
+#include "proxy/reports/exec_facts.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/unit/proxy/split.h"
 
@@ -15,6 +16,17 @@ static void check_strings(const json_t *value) {
         REQUIRE(strcmp(first.items[i], second.items[i]) == 0);
 }
 
+/* The rules index `argv` with what a report says. */
+static void check_exec(const json_t *report) {
+    KM_AUTO(km_exec_facts_drop) km_exec_facts facts = {0};
+    if (!km_exec_facts_read(report, &facts))
+        return;
+    REQUIRE(facts.script.path == NULL || facts.script_at < facts.argv.count);
+    for (size_t i = 0; i < facts.under_count; i++)
+        for (size_t j = 0; j < facts.under[i].count; j++)
+            REQUIRE(facts.under[i].indexes[j] < facts.argv.count);
+}
+
 /* Encodes each message again into `out`. False if the stream was refused. */
 static bool relay(km_slice stream, rig_split split, km_buffer *out) {
     KM_AUTO(km_inbox_drop) km_inbox inbox = {0};
@@ -28,6 +40,7 @@ static bool relay(km_slice stream, rig_split split, km_buffer *out) {
         if (message != NULL) {
             REQUIRE(json_is_object(message));
             check_strings(json_object_get(message, "argv"));
+            check_exec(message);
             km_message_encode(message, out);
         } else if (stream.len > 0) {
             km_buffer_add(&inbox.bytes, rig_take_piece(&split, &stream));

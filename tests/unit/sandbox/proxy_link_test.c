@@ -45,6 +45,46 @@ static void an_end_that_came_with_a_reply_is_not_lost(void **state) {
     assert_non_null(rig->link.end_reason);
 }
 
+static void count_reply(void *owner, const json_t *reply) {
+    (void)reply;
+    ++*(int *)owner;
+}
+
+static void a_reply_that_follows_the_end_lets_nothing_go_on(void **state) {
+    link_rig *rig = *state;
+    int replies = 0;
+    km_proxy_submit(&rig->link, "exec", json_object(), count_reply, &replies);
+    km_proxy_submit(&rig->link, "exec", json_object(), count_reply, &replies);
+    assert_true(ask_and_get(rig, "{\"id\":1}\n{\"event\":\"end\"}\n{\"id\":2}\n{\"id\":3,\"ok\":true}\n"));
+    assert_int_equal(replies, 1);
+}
+
+/* Like the proxy, it doesn't read while it has something unsent. */
+static _Noreturn void echo(int socket) {
+    char bytes[4096];
+    km_error err;
+    for (ssize_t len; (len = read(socket, bytes, sizeof bytes)) > 0;)
+        if (km_failed(km_fd_write(socket, "the socket", (km_slice){bytes, (size_t)len}, &err)))
+            break;
+    _exit(0);
+}
+
+static void a_burst_of_reports_does_not_deadlock_with_their_replies(void **state) {
+    enum { BURST = 20000 };
+    link_rig *rig = *state;
+    if (fork() == 0) {
+        close(rig->link.socket);
+        echo(rig->proxy);
+    }
+    int replies = 0;
+    for (int i = 0; i < BURST; i++)
+        km_proxy_submit(&rig->link, "exec", json_object(), count_reply, &replies);
+    KM_AUTO(km_json_drop) json_t *reply = NULL;
+    assert_false(km_failed(km_proxy_ask(&rig->link, "finish", json_pack("{s:b}", "ok", true), NULL,
+                                        KM_REPLY_MS, &reply, &rig->err)));
+    assert_int_equal(replies, BURST);
+}
+
 static void a_refusal_has_the_proxys_message_and_leaves_the_link_usable(void **state) {
     link_rig *rig = *state;
     assert_false(ask_and_get(rig, "{\"id\":1,\"ok\":false,\"message\":{\"hex\":\"6e6f\"}}\n"));
@@ -76,6 +116,8 @@ static void a_closed_socket_is_noticed(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         WITH_LINK(an_end_that_came_with_a_reply_is_not_lost),
+        WITH_LINK(a_reply_that_follows_the_end_lets_nothing_go_on),
+        WITH_LINK(a_burst_of_reports_does_not_deadlock_with_their_replies),
         WITH_LINK(a_refusal_has_the_proxys_message_and_leaves_the_link_usable),
         WITH_LINK(a_reply_to_another_request_is_no_answer),
         WITH_LINK(garbage_breaks_the_link),
