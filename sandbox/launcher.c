@@ -89,7 +89,7 @@ int km_launch_resume(int argc, char **argv) {
     if (km_failed(load_plan(saved_plan, &proxy, &plan, &result, &err)))
         km_run_end_fail(&end, &err);
     else
-        end.outcome = km_run_sandbox(&proxy, &plan, &end.usage);
+        end.outcome = km_run_sandbox(&proxy, &plan, &end.usage, &end.explanation);
     end.run_id = plan.run_id;
     end.is_quiet = plan.is_quiet;
     return km_ending_report(&proxy, &end, &result);

@@ -36,6 +36,7 @@ static KM_RESULT ask_start(km_proxy_link *proxy, km_sandbox *sandbox, km_error *
         "machine", km_json_from_text(machine.nodename), "folder", km_json_from_text(sandbox->view.project),
         "labels", km_json_from_strings(&plan->labels), "controls", km_json_from_strings(&controls), "sockets",
         km_json_from_strings(&roles)));
+    json_object_set_new(members, "finds_owners", json_boolean(km_monitor_finds_owners(sandbox)));
     KM_AUTO(km_json_drop) json_t *reply = NULL;
     KM_TRY(km_proxy_ask(proxy, "start", members, &sandbox->sockets, KM_REPLY_MS, &reply, err));
     km_fds_drop(&sandbox->sockets);
@@ -54,7 +55,7 @@ static KM_RESULT set_up(parts *run, km_error *err) {
     return km_terminal_attend(supervisor, err);
 }
 
-km_outcome km_run_sandbox(km_proxy_link *proxy, const km_plan *plan, json_t **usage) {
+km_outcome km_run_sandbox(km_proxy_link *proxy, const km_plan *plan, json_t **usage, char **explanation) {
     parts run = {.sandbox = km_sandbox_for(plan)};
     km_supervisor *supervisor = &run.supervisor;
     *supervisor = (km_supervisor){.sandbox = &run.sandbox, .proxy = proxy, .publisher = &run.publisher};
@@ -76,6 +77,6 @@ km_outcome km_run_sandbox(km_proxy_link *proxy, const km_plan *plan, json_t **us
     km_sandbox_drop(&run.sandbox);
     if (supervisor->explanation != NULL) /* only now, as writing to standard error can block */
         km_say("%s", supervisor->explanation);
-    free(supervisor->explanation);
+    *explanation = supervisor->explanation;
     return supervisor->outcome;
 }
