@@ -135,7 +135,7 @@ bool km_folders_hold(const km_named_folders *folders, const char *path) {
 
 /* The change time can't be set, so it gives away a write through a hard link in a writable folder. */
 static bool is_unchanged(const struct statx *then, const struct statx *now) {
-    return km_is_same_file(then, now) && then->stx_ctime.tv_sec == now->stx_ctime.tv_sec &&
+    return km_is_same_inode(then, now) && then->stx_ctime.tv_sec == now->stx_ctime.tv_sec &&
            then->stx_ctime.tv_nsec == now->stx_ctime.tv_nsec;
 }
 

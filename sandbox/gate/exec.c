@@ -89,7 +89,7 @@ static bool are_same(const km_strings *a, const km_strings *b) {
 }
 
 static bool is_same_place(const km_found *a, const km_found *b) {
-    return a->failure == 0 && b->failure == 0 && km_is_same_file(&a->status, &b->status) &&
+    return a->failure == 0 && b->failure == 0 && km_is_same_inode(&a->status, &b->status) &&
            a->status.stx_mnt_id == b->status.stx_mnt_id;
 }
 
@@ -109,7 +109,7 @@ bool km_exec_confirm(km_exec *exec, bool is_gated) {
     bool is_read =
         km_caller_list(process, "cmdline", &loaded.argv) && loaded.argv.count > 0 && program.failure == 0;
     if (is_read && are_same(&loaded.argv, &exec->forecast.facts.argv) && program.fd >= 0 &&
-        km_is_same_file(&program.status, &exec->forecast.program.status) &&
+        km_is_same_inode(&program.status, &exec->forecast.program.status) &&
         is_same_place(&folder, &exec->folder) && (!is_gated || has_same_loader_variables(exec))) {
         km_exec_facts_drop(&loaded);
         return true;

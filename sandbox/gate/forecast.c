@@ -39,7 +39,7 @@ static bool lies_at(const inquiry *self, const km_found *file, const char *path)
     if (!file->is_through_proc)
         return path[0] == '/';
     KM_AUTO(km_found_drop) km_found there = km_walk(self->from, path);
-    return there.failure == 0 && !there.is_through_proc && km_is_same_file(&there.status, &file->status) &&
+    return there.failure == 0 && !there.is_through_proc && km_is_same_inode(&there.status, &file->status) &&
            there.status.stx_mnt_id == file->status.stx_mnt_id;
 }
 
@@ -117,7 +117,7 @@ static bool is_asked_for(const inquiry *self, const km_strings *command, size_t 
             return false;
     KM_AUTO(km_found_drop)
     km_found interpreter = km_catalogue_search(self->catalogue, self->from, command->items[0], true);
-    return interpreter.failure == 0 && km_is_same_file(&interpreter.status, &self->forecast->program.status);
+    return interpreter.failure == 0 && km_is_same_inode(&interpreter.status, &self->forecast->program.status);
 }
 
 /* `node /usr/bin/npm test` is what `npm test` turns into by way of env, so it is also read as that. */

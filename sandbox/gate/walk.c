@@ -40,7 +40,7 @@ void km_found_drop(km_found *found) {
     *found = KM_FOUND_NOTHING;
 }
 
-bool km_is_same_file(const struct statx *a, const struct statx *b) {
+bool km_is_same_inode(const struct statx *a, const struct statx *b) {
     return a->stx_ino == b->stx_ino && a->stx_dev_major == b->stx_dev_major &&
            a->stx_dev_minor == b->stx_dev_minor;
 }

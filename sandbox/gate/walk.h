@@ -39,7 +39,7 @@ km_found km_walk(km_viewpoint *from, const char *path);
 km_found km_found_of(int fd);
 void km_found_drop(km_found *found);
 
-bool km_is_same_file(const struct statx *a, const struct statx *b);
+bool km_is_same_inode(const struct statx *a, const struct statx *b);
 bool km_found_is_writable(const km_viewpoint *from, const km_found *found);
 /* 0 if the caller's file ids may execute it, else the errno that an exec gets. */
 int km_found_exec_failure(const km_found *found);
