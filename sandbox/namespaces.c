@@ -13,7 +13,10 @@
 #include "base/memory.h"
 #include "sandbox/caps/limits.h"
 
-enum { NAMESPACES = CLONE_NEWUSER | CLONE_NEWNET | CLONE_NEWPID | CLONE_NEWNS | CLONE_NEWIPC | CLONE_NEWUTS };
+enum {
+    ALL_NAMESPACES = CLONE_NEWUSER | CLONE_NEWNET | CLONE_NEWPID | CLONE_NEWNS | CLONE_NEWIPC | CLONE_NEWUTS |
+                     CLONE_NEWCGROUP
+};
 
 static bool setting_is(const char *path, const char *value) {
     KM_AUTO(km_buffer_drop) km_buffer text = {0};
@@ -33,8 +36,8 @@ static const char *likely_fix(int failure) {
     if (setting_is("/proc/sys/kernel/unprivileged_userns_clone", "0"))
         return "allow user namespaces with 'sysctl -w kernel.unprivileged_userns_clone=1'";
     if (setting_is("/proc/sys/kernel/apparmor_restrict_unprivileged_userns", "1"))
-        return "AppArmor restricts user namespaces: put 'abi <abi/4.0>, profile keymoat /PATH/TO/keymoat "
-               "flags=(unconfined) { userns, }' in /etc/apparmor.d/keymoat and load it with "
+        return "AppArmor restricts user namespaces: install keymoat in /usr/local/bin, copy its profile "
+               "deploy/apparmor/keymoat to /etc/apparmor.d/, and load it with "
                "'apparmor_parser -r /etc/apparmor.d/keymoat'";
     if (prctl(PR_GET_SECCOMP, 0, 0, 0, 0) > 0)
         return "a seccomp filter is in force, as in a container or another keymoat; start a container with "
@@ -53,9 +56,9 @@ static pid_t fork_into(unsigned long namespaces) {
 }
 
 KM_RESULT km_namespaces_fork(km_sandbox *sandbox, km_error *err) {
-    sandbox->init = km_limits_fork(sandbox->limits, NAMESPACES);
+    sandbox->init = km_limits_fork(sandbox->limits, ALL_NAMESPACES);
     if (sandbox->init < 0)
-        sandbox->init = fork_into(NAMESPACES);
+        sandbox->init = fork_into(ALL_NAMESPACES);
     return sandbox->init < 0 ? km_namespaces_refused("make the sandbox's namespaces", err) : KM_OK;
 }
 

@@ -3,7 +3,7 @@
 
 #include "sandbox/sandbox.h"
 
-/* Like fork, into `sandbox->init`, with the child in a new namespace of every kind but time and cgroup. */
+/* Like fork, into `sandbox->init`, with the child in a new namespace of every kind but time. */
 KM_RESULT km_namespaces_fork(km_sandbox *sandbox, km_error *err);
 KM_RESULT km_namespaces_map_ids(pid_t child, const km_identity *identity, km_error *err);
 /* A user namespace for idmapped mounts, on which the files of `uid` and `gid` are those of `sandbox_id`. */

@@ -51,7 +51,7 @@ KM_RESULT km_limits_open(km_sandbox *sandbox, km_error *err) {
 }
 
 pid_t km_limits_fork(km_limits *limits, uint64_t flags) {
-    return km_cage_fork(&limits->cage, flags);
+    return limits != NULL ? km_cage_fork(&limits->cage, flags) : -1;
 }
 
 /* When the whole machine runs out of memory, the kernel should take the sandbox rather than its guards. */
@@ -61,6 +61,7 @@ static void volunteer_for_oom(void) {
         km_setting_write(AT_FDCWD, score, "%d", OOM_PREFERENCE);
 }
 
+/* A cgroup namespace is rooted where its maker is, so init needs a new one once it has moved. */
 KM_RESULT km_limits_join(km_sandbox *sandbox, km_error *err) {
     KM_TRY(km_cage_join(&sandbox->limits->cage, err));
     volunteer_for_oom();
@@ -125,7 +126,8 @@ void km_limits_thaw(km_limits *limits) {
 }
 
 void km_limits_release(km_limits *limits) {
-    km_freezer_release(&limits->freezer);
+    if (limits != NULL)
+        km_freezer_release(&limits->freezer);
 }
 
 json_t *km_limits_conclude(km_supervisor *supervisor) {

@@ -9,7 +9,7 @@ typedef struct km_limits km_limits;
 KM_RESULT km_limits_open(km_sandbox *sandbox, km_error *err);
 /* Like fork, with clone's `flags` and the child born in the sandbox's cgroup. -1 where that can't be done. */
 pid_t km_limits_fork(km_limits *limits, uint64_t flags);
-/* Init's first step, while it has the launcher's descriptors and no ids. It makes the cgroup namespace. */
+/* Init's first step, while it has the launcher's descriptors and no ids. */
 KM_RESULT km_limits_join(km_sandbox *sandbox, km_error *err);
 /* A step of init once it has its ids and root, and still its capabilities. */
 KM_RESULT km_limits_settle(km_sandbox *sandbox, km_error *err);
@@ -19,7 +19,7 @@ KM_RESULT km_limits_attend(km_supervisor *supervisor, km_error *err);
 /* Freezes nest. False if there is no freezer. */
 bool km_limits_freeze(km_limits *limits);
 void km_limits_thaw(km_limits *limits);
-/* Undoes whatever would hold up the death of processes that have been sent SIGKILL. */
+/* Undoes whatever would hold up the death of processes that have been sent SIGKILL. Also for NULL. */
 void km_limits_release(km_limits *limits);
 /* Once no process is left. It may blame the end on a cap. Returns `usage` for `finish`. */
 json_t *km_limits_conclude(km_supervisor *supervisor);

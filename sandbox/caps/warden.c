@@ -44,9 +44,9 @@ static void end_run(km_warden *self, km_cap cap, const char *what) {
         supervisor->explanation = NULL;
     }
     KM_AUTO(km_free_drop) char *reason = describe(self, cap, what);
-    km_supervisor_end(supervisor, (km_outcome){cap == KM_CAP_WALL ? KM_EXIT_TIME_OVER : KM_EXIT_CAPPED, "cap"},
-                      "%s. To allow more, raise caps.%s or use --cap %s=...", reason, km_cap_name(cap),
-                      km_cap_name(cap));
+    km_supervisor_end(
+        supervisor, (km_outcome){cap == KM_CAP_WALL ? KM_EXIT_TIME_OVER : KM_EXIT_CAPPED, "cap"},
+        "%s. To allow more, raise caps.%s or use --cap %s=...", reason, km_cap_name(cap), km_cap_name(cap));
     report(self, km_cap_name(cap), self->allowance->amounts[cap], "kill", reason);
 }
 
