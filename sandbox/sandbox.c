@@ -52,6 +52,8 @@ km_sandbox km_sandbox_for(const km_plan *plan) {
 }
 
 KM_RESULT km_sandbox_make(km_sandbox *sandbox, km_error *err) {
+    if (sandbox->plan->isolation == KM_ISOLATION_GVISOR)
+        return km_fail(err, KM_E_USAGE, "this keymoat can't run a command under gVisor");
     KM_TRY(km_descriptors_check(err));
     KM_TRY(km_identity_choose(&sandbox->identity, err));
     KM_TRY(km_layout_make(sandbox, err));
