@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "sandbox/files/landmarks.h"
 #include "sandbox/files/stand_ins.h"
 
 #define JAVA_TRUST "-Djavax.net.ssl.trustStore=" KM_CERTS_FOLDER "/" KM_KEYSTORE_NAME
@@ -82,6 +83,7 @@ void km_environment_compose(char *const *outer, const char *home, const km_strin
             put(out, km_strdup(*outer));
     put(out, km_format("HOME=%s", home));
     put_ca_variables(out);
+    put(out, km_strdup("GIT_CONFIG_SYSTEM=" KM_OWN_FOLDER "/" KM_GIT_CONFIG_NAME));
     for (size_t i = 0; i < set->count; i++)
         put(out, km_strdup(set->items[i]));
 }

@@ -3,7 +3,8 @@
 
 #include "base/strings.h"
 
-/* Later sources win: defaults, what passes from `outer`, HOME and the CA variables, and then `set`. */
+/* Later sources win: defaults, what passes from `outer`, HOME, the CA's and git's variables, and then `set`.
+ */
 void km_environment_compose(char *const *outer, const char *home, const km_strings *pass,
                             const km_strings *set, km_strings *out);
 /* The variable's value, or NULL. */

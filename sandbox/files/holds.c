@@ -42,7 +42,8 @@ void km_holds_lock_each(km_view *view, const char *folder, const char *names) {
     for (km_slice rest = km_slice_of(names); rest.len > 0;) {
         KM_AUTO(km_free_drop) char *name = km_slice_dup(km_slice_word(&rest));
         KM_AUTO(km_free_drop) char *path = km_path_join(folder, name);
-        km_holds_lock(view, path);
+        if (km_view_is_writable(view, path))
+            km_holds_lock(view, path);
     }
 }
 

@@ -6,7 +6,7 @@
 
 /* Keeps the sandbox from changing or creating the host's `path`, unless `files.write` names it. */
 void km_holds_lock(km_view *view, const char *path);
-/* The same for the names between blanks in `folder`. */
+/* The same for the names between blanks in `folder`, which is free of symlinks. */
 void km_holds_lock_each(km_view *view, const char *folder, const char *names);
 /* Applies `files.hide`, and hides the credentials in the user's home that no entry names. */
 KM_RESULT km_holds_hide(km_view *view, const km_files_scope *files, km_error *err);

@@ -62,6 +62,18 @@ int km_path_open_exactly(const char *path) {
     return (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof how);
 }
 
+char *km_fd_path(int fd) {
+    return km_format("/proc/self/fd/%d", fd);
+}
+
+int km_file_reopen(int place) {
+    struct stat status;
+    if (place < 0 || fstat(place, &status) < 0 || !S_ISREG(status.st_mode))
+        return -1;
+    KM_AUTO(km_free_drop) char *path = km_fd_path(place);
+    return open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+}
+
 km_strings km_folder_list(const char *path) {
     km_strings names = {0};
     KM_AUTO(km_fd_drop) int place = km_path_open_exactly(path);

@@ -6,7 +6,7 @@
 #include "base/status.h"
 #include "base/strings.h"
 
-static inline bool km_is_same_file(const struct stat *a, const struct stat *b) {
+static inline bool km_is_same_inode(const struct stat *a, const struct stat *b) {
     return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
@@ -46,3 +46,7 @@ km_strings km_folder_list(const char *path);
 char *km_link_read(int folder, const char *path);
 /* An O_PATH descriptor, or -1. A symlink on the way is an error; one at the end is opened itself. */
 int km_path_open_exactly(const char *path);
+/* Opens for reading the regular file that an O_PATH descriptor means, without waiting on a lease; or -1. */
+int km_file_reopen(int place);
+/* A path that means what the descriptor does. To be freed. */
+char *km_fd_path(int fd) __attribute__((malloc, returns_nonnull));

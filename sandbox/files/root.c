@@ -30,7 +30,7 @@ static const char *const hidden_in_proc[] = {
     "/proc/cmdline",    "/proc/keys",        "/proc/key-users",     "/proc/kcore", "/proc/kallsyms",
     "/proc/timer_list", "/proc/sched_debug", "/proc/latency_stats", "/proc/acpi",  "/proc/scsi"};
 
-static KM_RESULT enter_empty_root(km_error *err) {
+KM_RESULT km_root_enter_empty(km_error *err) {
     if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
         return km_fail_errno(err, "cannot separate the sandbox's mounts from the host's");
     KM_AUTO(km_fd_drop) int tmpfs = fsopen("tmpfs", FSOPEN_CLOEXEC);
@@ -99,7 +99,7 @@ KM_RESULT km_root_build(km_sandbox *sandbox, km_error *err) {
         KM_TRY(km_file_read(roots_path, "the system's CA bundle", KM_MIB(16), &host_roots, err));
     mode_t users_mask = umask(022);
 
-    KM_TRY(enter_empty_root(err));
+    KM_TRY(km_root_enter_empty(err));
     KM_TRY(km_covers_prepare(err));
     KM_TRY(km_layers_attach_system(view, err));
     KM_TRY(km_stand_ins_place(plan, identity, km_buffer_slice(&host_roots), err));

@@ -54,7 +54,7 @@ km_strings km_view_places(const km_view *view, const char *path) {
             continue;
         for (const km_bind *bind = view->binds; bind < view->binds + view->bind_count; bind++) {
             if (!km_bind_is_hosts(bind) || bind->kind == KM_BIND_DEVICE ||
-                !km_is_same_file(&bind->status, &status))
+                !km_is_same_inode(&bind->status, &status))
                 continue;
             KM_AUTO(km_free_drop) char *place = km_format("%s%s", bind->path, path + len);
             if (km_view_holder(view, place) == bind)
@@ -65,7 +65,7 @@ km_strings km_view_places(const km_view *view, const char *path) {
 }
 
 /* A project that is locked today may have been writable yesterday. */
-static bool was_in_reach(const km_view *view, const char *path) {
+bool km_view_was_in_reach(const km_view *view, const char *path) {
     if (km_view_is_writable(view, path) ||
         (km_path_is_within(path, view->project) && !km_folder_is_shared(view->project) &&
          !km_view_holds_home(view, view->project)))
@@ -77,7 +77,7 @@ static bool was_in_reach(const km_view *view, const char *path) {
 const char *km_view_planted_link(const km_view *view, const km_trail *trail) {
     for (size_t i = 0; i < trail->links.count; i++) {
         KM_AUTO(km_free_drop) char *folder = km_path_parent(trail->links.items[i]);
-        if (strcmp(folder, "/") != 0 && was_in_reach(view, folder))
+        if (strcmp(folder, "/") != 0 && km_view_was_in_reach(view, folder))
             return trail->links.items[i];
     }
     return NULL;
@@ -194,8 +194,8 @@ void km_view_drop(km_view *view) {
     free(view->project);
     free(view->home);
     free(view->account_home);
-    km_strings *lists[] = {&view->granted, &view->lifted,    &view->pinned, &view->read_only,
-                           &view->hidden,  &view->forbidden, &view->awaited};
+    km_strings *lists[] = {&view->granted, &view->lifted,    &view->pinned,  &view->read_only,
+                           &view->hidden,  &view->forbidden, &view->awaited, &view->unborn};
     for (size_t i = 0; i < KM_COUNT(lists); i++)
         km_strings_drop(lists[i]);
     km_buffer_drop(&view->git_config);

@@ -49,6 +49,7 @@ typedef struct {
     km_strings read_only, hidden;
     /* Missing paths, which no mount can cover. The sentry moves the first aside, and hides the second. */
     km_strings forbidden, awaited;
+    km_strings unborn;    /* the folders that had no `.git`, and may get one */
     km_buffer git_config; /* the sandbox's system-wide one */
     uint64_t own_bytes;   /* the most that /tmp, an empty HOME and their like hold together; 0 for no cap */
 } km_view;
@@ -82,6 +83,8 @@ bool km_view_is_writable(const km_view *view, const char *path);
 bool km_view_can_change(const km_view *view, const char *path);
 /* Every path inside at which the host's `path` shows. */
 km_strings km_view_places(const km_view *view, const char *path);
+/* Whether this run or an earlier one could write the host's `path`. */
+bool km_view_was_in_reach(const km_view *view, const char *path);
 /* A symlink on the way that this run or an earlier one could have made, or NULL. */
 const char *km_view_planted_link(const km_view *view, const km_trail *trail);
 /* Whether the folder is or holds a home of the user. */

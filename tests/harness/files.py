@@ -24,3 +24,13 @@ def assert_blocked(keymoat, *attempts, options=(), policy=None, audit=None, **se
 
 def assert_stops(result, *causes):
     assert (result.status, result.stdout) == (125, "") and all(each in result.stderr for each in causes), result
+
+
+def assert_undone(keymoat, path, make=None, **settings):
+    """The command makes `path` and waits until it is gone. Its content is kept under another name."""
+    make = make or f"mkdir -p $(dirname {path}) && echo planted > {path}"
+    result = keymoat.run(f"{make} && while test -e {path}; do sleep 0.01; done", **settings)
+    assert result.status == 0 and path in result.stderr, result
+    assert path in result.log.one(kind="alert", signal="files", action="alert")["reason"]
+    folder = settings.get("cwd", keymoat.project)
+    assert not (folder / path).exists() and list(folder.rglob("*.keymoat-*"))
