@@ -157,3 +157,14 @@ def test_the_scratch_folders_are_one_file_system(keymoat):
     result = keymoat.run("stat -c '%d %a' /tmp /var/tmp /dev/shm ~")
     devices, modes = zip(*map(str.split, result.stdout.splitlines()))
     assert len(set(devices)) == 1 and modes == ("1777", "1777", "1777", "700")
+
+
+def test_with_a_gate_proc_and_the_way_to_a_toolchain_are_fixed(keymoat):
+    keymoat.write(keymoat.home / ".nvm/v1/bin/tool", "", 0o755)
+    (keymoat.home / "current").symlink_to(".nvm/v1")
+    env = {"PATH": f"{keymoat.home}/current/bin:/usr/bin:/bin"}
+    attempts = "true >> /proc/self/mem; echo $?; rm ~/current; echo $?; mv ~/.nvm ~/moved; echo $?; " + (
+        f"mv -T {keymoat.folder} /tmp/moved; echo $?")
+    gated = {"tasks": {"default": {"commands": ["bash", "mv", "rm"]}}}
+    assert keymoat.run(["bash", "-c", attempts], env=env, policy=gated).stdout.split() == ["1"] * 4
+    assert keymoat.run(["bash", "-c", attempts], env=env).stdout.split() == ["0"] * 4

@@ -2,6 +2,27 @@
 
 SECRET = "made-up-key-0123456789abcdef"
 
+# Runs its arguments in a mount namespace of their own, after a line of Python has changed it.
+ON_CHANGED_HOST = """
+import ctypes, os, sys
+MS_BIND, MS_REC, MS_SHARED, CLONE_NEWNS, CLONE_NEWUSER = 1 << 12, 1 << 14, 1 << 20, 1 << 17, 1 << 28
+libc = ctypes.CDLL(None)
+def write(path, text):
+    with open(path, "w") as file:
+        file.write(text)
+def mount(source, target, kind=None):
+    flags = ctypes.c_ulong(0 if kind else MS_BIND | MS_REC)
+    assert libc.mount(source.encode(), target.encode(), kind, flags, None) == 0
+uid, gid = os.geteuid(), os.getegid()
+assert libc.unshare(CLONE_NEWNS | (CLONE_NEWUSER if uid else 0)) == 0
+if uid:
+    write("/proc/self/setgroups", "deny")
+    write("/proc/self/uid_map", f"{uid} {uid} 1")
+    write("/proc/self/gid_map", f"{gid} {gid} 1")
+exec(sys.argv[1])
+os.execvp(sys.argv[2], sys.argv[2:])
+"""
+
 
 def files(**entries):
     return {"tasks": {"default": {"files": entries}}}
@@ -34,3 +55,8 @@ def assert_undone(keymoat, path, make=None, **settings):
     assert path in result.log.one(kind="alert", signal="files", action="alert")["reason"]
     folder = settings.get("cwd", keymoat.project)
     assert not (folder / path).exists() and list(folder.rglob("*.keymoat-*"))
+
+
+def run_on_changed_host(keymoat, change, command, options=()):
+    return keymoat.outside(["python3", "-c", ON_CHANGED_HOST, change,
+                            keymoat.binary, "run", *options, "--", "sh", "-c", command])
