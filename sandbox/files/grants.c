@@ -175,11 +175,7 @@ KM_RESULT km_grants_add(km_view *view, const km_files_scope *files, km_error *er
 }
 
 void km_grants_merge(km_view *view) {
-    for (size_t i = view->bind_count; i > 0; i--) {
-        km_bind *bind = &view->binds[i - 1];
-        KM_AUTO(km_free_drop) char *parent = km_path_parent(bind->path);
-        if (bind->kind == KM_BIND_WRITABLE && km_view_is_writable(view, parent) &&
-            strcmp(bind->path, view->project) != 0 && strcmp(bind->path, view->home) != 0)
-            km_view_remove(view, bind);
-    }
+    for (size_t i = view->bind_count; i > 0; i--)
+        if (km_view_is_redundant(view, &view->binds[i - 1]))
+            km_view_remove(view, &view->binds[i - 1]);
 }

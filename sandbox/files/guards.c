@@ -20,7 +20,7 @@ static KM_RESULT refuse_as_standard_stream(const char *path, km_error *err) {
         return KM_OK;
     for (int fd = S_ISREG(guarded.st_mode) ? STDIN_FILENO : STDOUT_FILENO; fd <= STDERR_FILENO; fd++) {
         struct stat stream;
-        if (fstat(fd, &stream) == 0 && km_is_same_inode(&stream, &guarded))
+        if (fstat(fd, &stream) == 0 && km_is_same_file(&stream, &guarded))
             return km_fail(err, KM_E_USAGE, "%s must be kept from the command, but is its standard %s", path,
                            names[fd]);
     }

@@ -6,7 +6,7 @@
 #include "base/status.h"
 #include "base/strings.h"
 
-static inline bool km_is_same_inode(const struct stat *a, const struct stat *b) {
+static inline bool km_is_same_file(const struct stat *a, const struct stat *b) {
     return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 

@@ -7,9 +7,12 @@
 static void pin_places(km_view *view, const km_strings *paths) {
     for (size_t i = 0; i < paths->count; i++) {
         KM_AUTO(km_strings_drop) km_strings places = km_view_places(view, paths->items[i]);
-        for (size_t j = 0; j < places.count; j++)
-            if (km_view_can_change(view, places.items[j]) && km_view_at(view, places.items[j]) == NULL)
+        for (size_t j = 0; j < places.count; j++) {
+            const km_bind *bind = km_view_at(view, places.items[j]);
+            if (km_view_can_change(view, places.items[j]) &&
+                (bind == NULL || km_view_is_redundant(view, bind)))
                 km_paths_add(&view->pinned, places.items[j]);
+        }
     }
 }
 

@@ -52,12 +52,17 @@ static void move_aside(km_sentry *self, const km_post *post, const km_reach *rea
     else if (++self->moves == MAX_MOVES && !self->is_last_look)
         raise_alert(self, &(km_outcome){KM_EXIT_CAPPED, "monitor"},
                     km_format("files such as %s were made %d times", post->path, MAX_MOVES));
-    else
+    else if (reach->is_post)
         raise_alert(
             self, NULL,
-            km_format("%s was made during the run, and could run outside the sandbox; renamed %s to %s. "
-                      "Name it in --write to allow it",
-                      post->path, reach->name, name));
+            km_format("%s was made during the run and could run outside the sandbox, so it is now %s; "
+                      "name it in --write to allow it",
+                      post->path, name));
+    else
+        raise_alert(self, NULL,
+                    km_format("a symlink was made on the way to %s, which could run outside the sandbox, "
+                              "so it is now %s",
+                              post->path, name));
 }
 
 static void cover_again(km_sentry *self, km_post *post) {
@@ -81,7 +86,7 @@ static void cover_again(km_sentry *self, km_post *post) {
 
 static void check_present(km_sentry *self, km_post *post, const km_reach *reach, bool is_due) {
     bool is_covered = km_mending_is_covered(self->supervisor->sandbox, post->path);
-    bool is_same = post->status.st_ino == 0 || km_is_same_inode(&post->status, &reach->status);
+    bool is_same = post->status.st_ino == 0 || km_is_same_file(&post->status, &reach->status);
     post->status = reach->status;
     if (post->is_vital && !S_ISDIR(reach->status.st_mode) && !(is_covered && is_same)) {
         raise_alert(self, &LOST,

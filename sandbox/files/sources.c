@@ -57,7 +57,7 @@ static KM_RESULT open_source(km_bind *bind, km_error *err) {
     struct stat status;
     if (source < 0 || fstat(source, &status) < 0)
         return km_fail_errno(err, "cannot open %s", bind->source);
-    if (!km_is_same_inode(&status, &bind->status))
+    if (!km_is_same_file(&status, &bind->status))
         return km_fail(err, KM_E_SYSTEM, "%s was replaced during the launch; try again", bind->source);
     bind->tree = km_mount_copy(source, attributes_of(bind->kind));
     if (bind->tree >= 0)

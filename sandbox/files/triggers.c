@@ -58,7 +58,7 @@ static km_strings list_tops(const km_view *view) {
     km_paths_add(&tops, view->project);
     for (const km_bind *bind = view->binds; bind < view->binds + view->bind_count; bind++)
         if (bind->kind == KM_BIND_WRITABLE && S_ISDIR(bind->status.st_mode) && !bind->is_implied &&
-            km_strings_has(&view->lifted, bind->source))
+            km_strings_has(&view->lifted, bind->source) && !km_view_is_redundant(view, bind))
             km_paths_add(&tops, bind->path);
     return tops;
 }

@@ -42,6 +42,12 @@ bool km_view_can_change(const km_view *view, const char *path) {
     return bind != NULL && bind->kind == KM_BIND_WRITABLE;
 }
 
+bool km_view_is_redundant(const km_view *view, const km_bind *bind) {
+    KM_AUTO(km_free_drop) char *parent = km_path_parent(bind->path);
+    return bind->kind == KM_BIND_WRITABLE && km_view_is_writable(view, parent) &&
+           strcmp(bind->path, view->project) != 0 && strcmp(bind->path, view->home) != 0;
+}
+
 /* Folders are compared by identity, because the host may have mounted one under several names. */
 km_strings km_view_places(const km_view *view, const char *path) {
     km_strings places = {0};
@@ -54,7 +60,7 @@ km_strings km_view_places(const km_view *view, const char *path) {
             continue;
         for (const km_bind *bind = view->binds; bind < view->binds + view->bind_count; bind++) {
             if (!km_bind_is_hosts(bind) || bind->kind == KM_BIND_DEVICE ||
-                !km_is_same_inode(&bind->status, &status))
+                !km_is_same_file(&bind->status, &status))
                 continue;
             KM_AUTO(km_free_drop) char *place = km_format("%s%s", bind->path, path + len);
             if (km_view_holder(view, place) == bind)

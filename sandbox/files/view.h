@@ -81,6 +81,8 @@ const km_bind *km_view_find(const km_view *view, const char *path);
 bool km_view_is_writable(const km_view *view, const char *path);
 /* Whether this path inside is one of the host's that can be written, in a lasting home too. */
 bool km_view_can_change(const km_view *view, const char *path);
+/* Whether it is a writable bind in another, which would show the same. */
+bool km_view_is_redundant(const km_view *view, const km_bind *bind);
 /* Every path inside at which the host's `path` shows. */
 km_strings km_view_places(const km_view *view, const char *path);
 /* Whether this run or an earlier one could write the host's `path`. */

@@ -104,9 +104,9 @@ def test_a_linked_worktree_commits_but_cannot_change_the_main_repository(keymoat
     result = keymoat.run(f"{COMMIT} && git rev-parse HEAD", cwd=linked)
     assert (result.stdout, result.stderr) == (keymoat.outside("git rev-parse linked").stdout, "")
     main = keymoat.project / ".git"
-    assert_blocked(keymoat, f"touch {main}/hooks/pre-commit", f"echo >> {main}/config", f"cat {main}/../private",
+    assert_blocked(keymoat, f"touch {main}/hooks/pre-commit", f"echo >> {main}/config", "echo >> .git",
                    f"echo >> {main}/worktrees/linked/commondir", f"echo >> {main}/worktrees/linked/gitdir",
-                   "echo >> .git", cwd=linked)
+                   f"cat {main}/../private", cwd=linked)
 
 
 @pytest.mark.parametrize("target", [".git", ".git/worktrees/linked"])

@@ -10,7 +10,8 @@ from harness.files import SECRET, assert_blocked, assert_undone, files, key_poli
 
 pytestmark = pytest.mark.both_users
 
-TRIGGERS = [".envrc", ".mcp.json", ".vscode/tasks.json", ".claude/settings.json", ".claude/settings.local.json"]
+TRIGGERS = [".envrc", ".mcp.json", ".vscode/tasks.json", ".claude/settings.json",
+            ".claude/settings.local.json"]
 
 
 def start_waiting(keymoat, then="true", **settings):
@@ -43,7 +44,7 @@ def test_startup_files_are_guarded_in_a_granted_home(keymoat):
 
 @pytest.mark.parametrize("path, make", [
     (".envrc", None), (".vscode", "mkdir .vscode"), (".claude/settings.local.json", None),
-    (".cursor/mcp.json", "mkdir real && touch real/mcp.json && ln -s real .cursor"),
+    (".gemini/settings.json", "mkdir real && touch real/settings.json && ln -s real .gemini"),
     (".codex/config.toml", "mkdir real && touch real/config.toml && chmod 100 real && mv real .codex")])
 def test_a_new_one_is_moved_aside_at_once(keymoat, path, make):
     assert_undone(keymoat, path, make)
@@ -79,7 +80,8 @@ def test_a_lost_event_is_made_up_for(keymoat):
 def test_it_works_without_inotify(keymoat, user):
     if user == 0:
         pytest.skip("root's limits on inotify are the whole machine's")
-    limited = "echo 0 > /proc/sys/user/max_inotify_instances && exec setpriv --inh-caps=-all --ambient-caps=-all \"$@\""
+    limited = ("echo 0 > /proc/sys/user/max_inotify_instances && "
+               'exec setpriv --inh-caps=-all --ambient-caps=-all "$@"')
     result = keymoat.outside(["unshare", "--map-current-user", "--keep-caps", "sh", "-c", limited, "-",
                               keymoat.binary, "run", "--", "sh", "-c",
                               "touch .envrc && while test -e .envrc; do sleep 0.01; done"])

@@ -6,7 +6,7 @@ import socket
 
 import pytest
 
-from harness.files import assert_blocked, assert_stops, run_on_changed_host
+from harness.files import assert_blocked, assert_stops, files, run_on_changed_host
 
 pytestmark = pytest.mark.both_users
 
@@ -103,4 +103,4 @@ for path in "/tmp/socket", "socket", os.path.expanduser("~/socket"), "\\0abstrac
     server.listen()
     socket.socket(socket.AF_UNIX).connect(path)"""]).status == 0
     with listening(keymoat, keymoat.project / "hosts"):
-        assert_blocked(keymoat, connects("hosts"), policy={"tasks": {"default": {"files": {"hide": ["hosts"]}}}})
+        assert_blocked(keymoat, connects("hosts"), policy=files(hide=["hosts"]))

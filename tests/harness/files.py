@@ -44,7 +44,8 @@ def assert_blocked(keymoat, *attempts, options=(), policy=None, audit=None, **se
 
 
 def assert_stops(result, *causes):
-    assert (result.status, result.stdout) == (125, "") and all(each in result.stderr for each in causes), result
+    assert (result.status, result.stdout) == (125, ""), result
+    assert all(each in result.stderr for each in causes), result
 
 
 def assert_undone(keymoat, path, make=None, **settings):
