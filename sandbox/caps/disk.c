@@ -11,7 +11,7 @@
 #include "base/memory.h"
 #include "sandbox/caps/errand.h"
 
-enum { LOOK_MS = 10, MIN_REST_MS = 500 };
+enum { LOOK_MS = 10, MOMENT_MS = 50, MIN_REST_MS = 500 };
 /* The rest after a census, in multiples of the time that it took. */
 enum { ROUTINE_REST = 10, URGENT_REST = 2 };
 enum { LAST_SHARE = 16 };
@@ -58,10 +58,10 @@ static KM_RESULT open_writables(const km_sandbox *sandbox, km_writables *out, km
     return KM_OK;
 }
 
-static void rest_after(km_disk *disk, km_deadline start, bool was_urgent) {
+static void rest_after(km_disk *disk, km_deadline start, bool was_false_alarm) {
     int64_t took_ms = km_deadline_after(0).ms - start.ms;
     disk->next_census = km_deadline_after(KM_MAX(took_ms * ROUTINE_REST, (int64_t)MIN_REST_MS));
-    disk->next_urgent_census = km_deadline_after(was_urgent ? took_ms * URGENT_REST : 0);
+    disk->next_urgent_census = km_deadline_after(was_false_alarm ? took_ms * URGENT_REST : 0);
 }
 
 KM_RESULT km_disk_open(const km_sandbox *sandbox, uint64_t limit, km_freezer *freezer, km_disk **out,
@@ -72,13 +72,13 @@ KM_RESULT km_disk_open(const km_sandbox *sandbox, uint64_t limit, km_freezer *fr
     KM_TRY(open_writables(sandbox, &disk->writables, err));
     km_deadline start = km_deadline_after(0);
     disk->first_bytes = km_census_take(&disk->writables, -1).bytes;
-    disk->at_start = disk->latest = measure_fullness(&disk->writables);
-    disk->used_if_sure = disk->at_start.used;
     rest_after(disk, start, false);
     return KM_OK;
 }
 
 KM_RESULT km_disk_attend(km_disk *disk, const km_sandbox *sandbox, km_error *err) {
+    disk->at_start = disk->latest = measure_fullness(&disk->writables);
+    disk->used_if_sure = disk->at_start.used;
     disk->processes = openat(sandbox->handles[KM_HANDLE_ROOT], "proc", O_PATH | O_NOFOLLOW | O_CLOEXEC);
     return disk->processes < 0 ? km_fail_errno(err, "cannot open the sandbox's /proc") : KM_OK;
 }
@@ -97,9 +97,7 @@ static void look(km_disk *disk) {
     disk->is_over |= is_nearly_full(disk);
 }
 
-/* A file that moves during a census can be counted twice, so one of a running sandbox needs a second. */
-static void accept_census(km_disk *disk, km_census census, uint64_t used, bool stood_still) {
-    bool was_over = disk->growth > disk->limit;
+static void accept_census(km_disk *disk, km_census census, uint64_t used) {
     disk->growth = excess(census.bytes, disk->first_bytes);
     if (census.is_partial) {
         disk->growth =
@@ -108,7 +106,6 @@ static void accept_census(km_disk *disk, km_census census, uint64_t used, bool s
         disk->sure_growth = disk->growth;
         disk->used_if_sure = used;
     }
-    disk->is_over |= disk->growth > disk->limit && (stood_still || was_over);
 }
 
 static _Noreturn void take_census(const km_disk *disk, pid_t launcher, int result) {
@@ -135,18 +132,30 @@ static void stop_census(km_disk *disk) {
 }
 
 /* One that failed has seen nothing. */
-static void finish_census(km_disk *disk) {
+static km_census read_census(const km_disk *disk) {
     km_census census;
-    if (disk->census.result < 0 || read(disk->census.result, &census, sizeof census) != sizeof census)
-        census = (km_census){.is_partial = true};
+    bool has_result =
+        disk->census.result >= 0 && read(disk->census.result, &census, sizeof census) == sizeof census;
+    return has_result ? census : (km_census){.is_partial = true};
+}
+
+/* A file that moves during a census can be counted twice, and a process can be out of view for a moment.
+ * So only a whole census of a frozen sandbox needs no second. */
+static void finish_census(km_disk *disk) {
+    km_census census = read_census(disk);
+    bool needs_no_second = disk->growth > disk->limit || (disk->census.holds_freeze && !census.is_partial);
     look(disk);
-    accept_census(disk, census, disk->census.used, disk->census.holds_freeze);
-    rest_after(disk, disk->census.start, disk->census.holds_freeze);
+    accept_census(disk, census, disk->census.used);
+    disk->is_over |= disk->growth > disk->limit && needs_no_second;
+    rest_after(disk, disk->census.start, disk->census.is_urgent && disk->growth <= disk->limit);
+    if (census.is_partial)
+        disk->next_urgent_census.ms += MOMENT_MS;
     stop_census(disk);
 }
 
 static void start_census(km_disk *disk, bool is_urgent) {
     stop_census(disk);
+    disk->census.is_urgent = is_urgent;
     disk->census.holds_freeze = is_urgent && km_freezer_freeze(disk->freezer);
     disk->census.start = km_deadline_after(0);
     disk->census.used = disk->latest.used;
@@ -187,7 +196,8 @@ void km_disk_conclude(km_disk *disk) {
     if (disk->is_over)
         return;
     disk->latest = measure_fullness(&disk->writables);
-    accept_census(disk, km_census_take(&disk->writables, -1), disk->latest.used, true);
+    accept_census(disk, km_census_take(&disk->writables, -1), disk->latest.used);
+    disk->is_over = disk->growth > disk->limit;
 }
 
 void km_disk_close(km_disk *disk) {

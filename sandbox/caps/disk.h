@@ -32,7 +32,7 @@ typedef struct {
         int errand, result; /* -1 unless one is under way */
         km_deadline start;
         uint64_t used;
-        bool holds_freeze;
+        bool is_urgent, holds_freeze;
     } census;
 } km_disk;
 

@@ -98,7 +98,11 @@ static void judge_hits(km_warden *self) {
 
 static void judge_disk(km_warden *self) {
     if (self->disk != NULL && self->disk->is_over)
-        end_run(self, KM_CAP_DISK, "its writable folders grew by more, so it was killed; the files remain");
+        end_run(self, KM_CAP_DISK,
+                self->disk->growth > self->disk->limit
+                    ? "its writable folders grew by more, so it was killed; the files remain"
+                    : "the file system of its writable folders grew by more and is nearly full, so it was "
+                      "killed");
 }
 
 static void judge_wall(km_warden *self) {
