@@ -18,7 +18,7 @@ release/%:
 sanitized/%:
 	@$(MAKE) $* SANITIZE=1 BUILD=$(BUILD)/sanitize
 
-.PHONY: test test-programs test-unit test-e2e bench
+.PHONY: test test-programs test-unit test-e2e test-vm bench
 test:
 	@tools/packages install build unit sealed e2e
 	@echo "Building the tests, for release and with ASan and UBSan"
@@ -36,6 +36,11 @@ test-unit: $(UNIT_TESTS)
 
 test-e2e: $(BUILD)/keymoat
 	@echo "== End-to-end tests, $(FLAVOUR)" && $(SEALED) /usr/bin/python3 -B -m pytest -q $(PYTEST_FLAGS)
+
+test-vm:
+	@tools/packages install build sealed e2e vm
+	+@$(BUILD_QUIETLY)
+	@tests/vm/run $(BUILD)/vm KEYMOAT_BINARY=$(BUILD)/keymoat tests/vm/suite $(PYTEST_FLAGS)
 
 bench:
 	@tools/packages install build sealed bench
