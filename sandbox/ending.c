@@ -41,7 +41,7 @@ int km_ending_report(km_proxy_link *proxy, km_run_end *end, km_result_file *resu
     int status = km_result_write(result, &(km_result){end->run_id, end->outcome.status, end->outcome.cause,
                                                       end->explanation, reply, end->usage});
     if (!end->is_quiet)
-        km_summary_say(reply);
+        km_summary_say(reply, end->explanation);
     return status;
 }
 

@@ -88,13 +88,15 @@ static json_t *describe(const km_result *result) {
                              json_integer_value(json_object_get(result->summary, "more")), "usage", usage));
 }
 
-/* This run's sandbox could not touch the file, but something else may have replaced it or written to it. */
+/* This run's sandbox could not touch the file, though it may have locked its folder. Something else may have
+ * replaced it or written to it. */
 static KM_RESULT put(km_result_file *file, km_slice text, km_error *err) {
     KM_AUTO(km_fd_drop) int found = find_without_symlinks(file->path, 0);
+    bool is_in_place = found < 0 ? errno == EACCES : is_same_file(found, file->fd);
     KM_AUTO(km_result_drop) km_result_file fresh = KM_NO_RESULT;
     if (ftruncate(file->fd, 0) < 0)
         return km_fail_errno(err, "cannot empty the result file %s", file->path);
-    if (is_same_file(found, file->fd))
+    if (is_in_place)
         return km_fd_write(file->fd, "the result file", text, err);
     KM_TRY(km_result_open(file->path, &fresh, err));
     return km_fd_write(fresh.fd, "the result file", text, err);

@@ -1,6 +1,7 @@
 #include "sandbox/summary.h"
 
 #include "base/control/message.h"
+#include "base/memory.h"
 #include "base/text.h"
 
 static void add_member(km_buffer *line, const char *before, const json_t *denial, const char *name) {
@@ -11,7 +12,19 @@ static void add_member(km_buffer *line, const char *before, const json_t *denial
     km_text_add_printable(line, km_buffer_slice(&value));
 }
 
-static void say_denial(const json_t *denial) {
+/* A command's reason begins with its path, which the line has already. */
+static void add_reason(km_buffer *line, const json_t *denial, const char *reason) {
+    KM_AUTO(km_free_drop) char *target = km_json_to_string(json_object_get(denial, "target"));
+    KM_AUTO(km_free_drop) char *subject = km_format("%s is ", target != NULL ? target : "");
+    bool repeats = subject[0] == '/' && km_slice_starts(km_slice_of(reason), km_slice_of(subject));
+    km_buffer_add_text(line, ": ");
+    km_text_add_printable(line, km_slice_of(reason + (repeats ? strlen(subject) : 0)));
+}
+
+static void say_denial(const json_t *denial, const char *said) {
+    KM_AUTO(km_free_drop) char *reason = km_json_to_string(json_object_get(denial, "reason"));
+    if (reason != NULL && said != NULL && strstr(said, reason) != NULL)
+        return;
     KM_AUTO(km_buffer_drop) km_buffer line = {0};
     json_int_t count = json_integer_value(json_object_get(denial, "count"));
     add_member(&line, "denied ", denial, "target");
@@ -21,15 +34,15 @@ static void say_denial(const json_t *denial) {
     km_buffer_add_byte(&line, ')');
     if (json_object_get(denial, "option") != NULL)
         add_member(&line, "; to allow it, add ", denial, "option");
-    else
-        add_member(&line, ": ", denial, "reason");
+    else if (reason != NULL)
+        add_reason(&line, denial, reason);
     km_say("%s", km_buffer_text(&line));
 }
 
-void km_summary_say(const json_t *reply) {
+void km_summary_say(const json_t *reply, const char *said) {
     const json_t *denials = json_object_get(reply, "denials");
     for (size_t i = 0; i < json_array_size(denials); i++)
-        say_denial(json_array_get(denials, i));
+        say_denial(json_array_get(denials, i), said);
     json_int_t more = json_integer_value(json_object_get(reply, "more"));
     if (more > 0)
         km_say("denied %" JSON_INTEGER_FORMAT " more; the audit log has them all", more);

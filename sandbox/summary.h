@@ -4,4 +4,5 @@
 #include <jansson.h>
 
 /* `reply` is the proxy's reply to `finish`. */
-void km_summary_say(const json_t *reply);
+/* A denial whose reason is part of `said`, which may be NULL, is left out. */
+void km_summary_say(const json_t *reply, const char *said);

@@ -9,6 +9,7 @@ import stat
 import pytest
 
 from harness import network
+from harness.cgroups import until
 from harness.clients import CLIENTS, REAL_KEY, WITH_KEY, Reply, output_of, request, script
 from harness.log import Log
 
@@ -22,8 +23,8 @@ def test_a_run_tells_its_whole_story_in_one_chain(keymoat, world):
                          "'https://api.example.test/v1?token=abc123'; exit 3",
                          [*WITH_KEY["options"], "--label", "team=red", "--trace", "t-1"], env=WITH_KEY["env"])
     log = result.log
-    assert [record["kind"] for record in log if record["kind"] != "dns"] == [
-        "run", "connect", "request", "response", "exit"]
+    assert [record["kind"] for record in log if record["kind"] != "dns" and not record.get("probe")] == [
+        "run", "exec", "exec", "connect", "request", "response", "exit"]
     previous = "0" * 64
     for number, (line, record) in enumerate(zip(log.text.splitlines(), log), 1):
         assert {"v": 1, "seq": number, "run": log[0]["run"], "task": "default", "trace": "t-1",
@@ -34,7 +35,7 @@ def test_a_run_tells_its_whole_story_in_one_chain(keymoat, world):
     assert {"status": 201, "sent": 3, "received": 5, "request_id": "req_7"}.items() <= log.one(
         kind="response").items()
     assert {"status": 3, "requests": 1, "denied": 0, "sent": 3, "received": 5}.items() <= log[-1].items()
-    assert "abc123" not in log.text and "private" not in json.dumps(log[1:])
+    assert "abc123" not in log.text and "private" not in json.dumps([each for each in log if "argv" not in each])
 
 
 def test_the_record_is_in_the_file_before_the_origin_hears_anything(keymoat, world):
@@ -88,7 +89,8 @@ def test_the_sample_of_format_1_verifies(keymoat, pytestconfig):
                            (pytestconfig.rootpath / "tests/samples/audit-v1.jsonl").read_bytes())
     assert keymoat.cli("log", "verify", sample).status == 0
     assert {record["kind"] for record in Log.read(sample)} == {
-        "run", "dns", "connect", "request", "response", "close", "alert", "exit"}
+        "run", "dns", "connect", "request", "response", "close", "alert", "exit", "exec", "syscall", "failure",
+        "usage", "cap", "thaw"}
 
 
 @contextlib.contextmanager
@@ -103,24 +105,55 @@ def filled(disk, log):
     os.remove(disk / "ballast")
 
 
+def pausing(command):
+    """A client's `request` that starts, and then waits for the end of the FIFO `go`."""
+    program, option, source, *arguments = command
+    pause = {"sh": source.replace("curl ", "curl -K go ", 1), "python3": f"open('go').read(){source}",
+             "node": f"require('fs').readFileSync('go');{source}"}
+    return [program, option, pause[program], *arguments]
+
+
+def start_paused_client(keymoat, run):
+    """Returns once the client runs, and so needs no more execs. Closing the result lets it go on."""
+    def open_far_end():
+        with contextlib.suppress(OSError):
+            return open(os.open(fifo, os.O_WRONLY | os.O_NONBLOCK), "wb")
+
+    fifo = keymoat.project / "go"
+    fifo.unlink(missing_ok=True)
+    os.mkfifo(fifo)
+    run.write("\n")
+    return until(open_far_end)
+
+
 @pytest.mark.parametrize("client", CLIENTS)
 def test_nothing_leaves_while_the_disk_is_full(keymoat, world, client):
     with network.small_disk(keymoat.folder / "disk", 1 << 20) as disk:
         path = disk / "audit.jsonl"
-        run = keymoat.start(["sh", "-c", 'echo ready; while read go; do "$@" | tr -d "\\n"; echo; done', "sh",
-                             *request(client, "https://api.example.test/", key_in="x-api-key")], audit=path,
-                            **WITH_KEY)
-        run.read_line()
-        with filled(disk, path):
-            run.write("\n")
+        run = keymoat.start(["sh", "-c", 'while read go; do echo $("$@"); done', "sh",
+                             *pausing(request(client, "https://api.example.test/", key_in="x-api-key"))],
+                            audit=path, **WITH_KEY)
+        with start_paused_client(keymoat, run) as pause, filled(disk, path):
+            pause.close()
             answer = run.read_line().strip()
             assert Reply(int(answer[-3:]), answer[:-3]).refusal == (503, "audit-unavailable")
             assert world.api.connections == world.resolver.queries == []
-        run.write("\n")
+        start_paused_client(keymoat, run).close()
         assert run.read_line().strip().endswith("200"), "it works again once there is room"
         assert "No space left" in run.wait().stderr
         verification = keymoat.cli("log", "verify", path)
         assert verification.status == 0 and "lost" in verification.stdout
+
+
+def test_nothing_is_executed_while_the_disk_is_full(keymoat):
+    with network.small_disk(keymoat.folder / "disk", 1 << 20) as disk:
+        path = disk / "audit.jsonl"
+        run = keymoat.start("echo ready; while read go; do /bin/echo ran || echo refused; done", audit=path)
+        run.read_line()
+        with filled(disk, path):
+            run.write("\n")
+            assert run.read_line() == "refused"
+        assert run.wait(b"\n").stdout.endswith("ran\n")
 
 
 def test_a_pooled_connection_is_no_way_round_a_full_disk(keymoat, world):
@@ -152,7 +185,7 @@ def test_the_log_does_not_follow_a_link_that_an_earlier_run_planted(keymoat, lin
 
 def test_the_log_may_go_to_a_pipe_of_its_own(keymoat):
     result = keymoat.outside(f"{keymoat.binary} run --audit /dev/fd/3 -- echo hello 3>&1 >/dev/null | cat")
-    assert [json.loads(line)["kind"] for line in output_of(result)] == ["run", "exit"]
+    assert [json.loads(line)["kind"] for line in output_of(result)] == ["run", "exec", "exit"]
 
 
 @pytest.mark.parametrize("options", ["--audit /dev/stderr", "--audit ../log >>../log"])

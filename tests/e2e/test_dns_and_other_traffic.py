@@ -119,7 +119,7 @@ def test_what_the_sandbox_sends_to_itself_is_left_alone(keymoat):
             print(sock.recv(3).decode())
     """))
     assert output_of(result) == ["tcp", "udp"] * 2
-    assert [record["kind"] for record in result.log] == ["run", "exit"]
+    assert [record["kind"] for record in result.log] == ["run", "exec", "exit"]
 
 
 @pytest.mark.parametrize("port, code", [(443, "protocol-not-allowed"), (22, "port-not-allowed")])

@@ -9,6 +9,7 @@ import pytest
 
 from harness import usage
 from harness.clients import CLIENTS, REAL_KEY, WITH_KEY, request, script
+from test_audit import pausing, start_paused_client
 
 WAIT = "echo ready; read go"
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can read an undumpable process")
@@ -68,12 +69,13 @@ def test_only_the_keeper_has_the_users_environment_and_only_the_proxy_the_key_be
 def test_once_the_proxy_is_killed_nothing_leaves(keymoat, world, client):
     """The launcher would end the sandbox at once, so it is held still: the network must fail by itself."""
     run = keymoat.start(["sh", "-c", 'while read go; do "$@" >/dev/null 2>&1; echo $?; done', "sh",
-                         *request(client, f"http://{world.api.address}/")], ["--allow", world.api.address])
-    run.write("\n")
+                         *pausing(request(client, f"http://{world.api.address}/"))],
+                        ["--allow", world.api.address])
+    start_paused_client(keymoat, run).close()
     assert run.read_line().strip() == "0" and len(world.api.requests) == 1
-    run.signal(signal.SIGSTOP)
-    os.kill(run.proxy_pid, signal.SIGKILL)
-    run.write("\n")
+    with start_paused_client(keymoat, run):
+        run.signal(signal.SIGSTOP)
+        os.kill(run.proxy_pid, signal.SIGKILL)
     assert run.read_line().strip() != "0"
     assert len(world.api.requests) == len(world.api.connections) == 1
     run.signal(signal.SIGCONT)
