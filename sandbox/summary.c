@@ -21,6 +21,12 @@ static void add_reason(km_buffer *line, const json_t *denial, const char *reason
     km_text_add_printable(line, km_slice_of(reason + (repeats ? strlen(subject) : 0)));
 }
 
+/* The proxy explained that when it happened. */
+static bool is_capped(const json_t *denial) {
+    const char *code = json_string_value(json_object_get(denial, "code"));
+    return code != NULL && strcmp(code, km_code_name(KM_E_CAP_REACHED)) == 0;
+}
+
 static void say_denial(const json_t *denial, const char *said) {
     KM_AUTO(km_free_drop) char *reason = km_json_to_string(json_object_get(denial, "reason"));
     if (reason != NULL && said != NULL && strstr(said, reason) != NULL)
@@ -34,7 +40,7 @@ static void say_denial(const json_t *denial, const char *said) {
     km_buffer_add_byte(&line, ')');
     if (json_object_get(denial, "option") != NULL)
         add_member(&line, "; to allow it, add ", denial, "option");
-    else if (reason != NULL)
+    else if (reason != NULL && !is_capped(denial))
         add_reason(&line, denial, reason);
     km_say("%s", km_buffer_text(&line));
 }

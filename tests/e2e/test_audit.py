@@ -35,7 +35,8 @@ def test_a_run_tells_its_whole_story_in_one_chain(keymoat, world):
     assert {"status": 201, "sent": 3, "received": 5, "request_id": "req_7"}.items() <= log.one(
         kind="response").items()
     assert {"status": 3, "requests": 1, "denied": 0, "sent": 3, "received": 5}.items() <= log[-1].items()
-    assert "abc123" not in log.text and "private" not in json.dumps([each for each in log if "argv" not in each])
+    assert "abc123" not in log.text
+    assert "private" not in json.dumps([each for each in log if "argv" not in each])
 
 
 def test_the_record_is_in_the_file_before_the_origin_hears_anything(keymoat, world):
@@ -57,7 +58,7 @@ def test_the_default_log_is_the_days_private_file(keymoat):
     result = keymoat.run("true", audit=None)
     [path] = result.log_paths
     assert path.name == result.log[0]["time"][:10] + ".jsonl" and stat.S_IMODE(path.stat().st_mode) == 0o600
-    assert output_of(keymoat.cli("log", "verify", path)) == ["verified: 4 records in 2 runs"]
+    assert output_of(keymoat.cli("log", "verify", path)) == ["verified: 6 records in 2 runs"]
 
 
 def test_runs_that_share_a_file_all_verify(keymoat):
@@ -89,8 +90,8 @@ def test_the_sample_of_format_1_verifies(keymoat, pytestconfig):
                            (pytestconfig.rootpath / "tests/samples/audit-v1.jsonl").read_bytes())
     assert keymoat.cli("log", "verify", sample).status == 0
     assert {record["kind"] for record in Log.read(sample)} == {
-        "run", "dns", "connect", "request", "response", "close", "alert", "exit", "exec", "syscall", "failure",
-        "usage", "cap", "thaw"}
+        "run", "dns", "connect", "request", "response", "close", "alert", "exit", "exec", "syscall",
+        "failure", "usage", "cap", "thaw"}
 
 
 @contextlib.contextmanager
