@@ -5,7 +5,8 @@ BUILD ?= build
 PKG_CONFIG ?= pkg-config
 CFLAGS ?= -O2 -g
 
-LIBRARIES := libssl libcrypto libuv libcares libnghttp2 yaml-0.1 jansson libseccomp libmnl libpsl libpcre2-8
+LIBRARIES := libssl libcrypto libuv libcares libnghttp2 yaml-0.1 jansson libseccomp libmnl libpsl libpcre2-8 \
+             zlib libbrotlidec libzstd
 
 # Debian 12 has llhttp only as generated C, whose strict mode is chosen when it is compiled.
 ifeq ($(shell $(PKG_CONFIG) --exists libllhttp 2>/dev/null && echo yes),yes)

@@ -23,6 +23,7 @@ static const struct {
     [KM_E_PRIVATE_ADDRESS] = {"private-address", 403},
     [KM_E_SECRET_WRONG_HOST] = {"secret-wrong-host", 403},
     [KM_E_SECRET_PLAINTEXT] = {"secret-plaintext", 403},
+    [KM_E_FOREIGN_CREDENTIAL] = {"foreign-credential", 403},
     [KM_E_CAP_REACHED] = {"cap-reached", 403},
     [KM_E_COMMAND_NOT_ALLOWED] = {"command-not-allowed", 403},
     [KM_E_NO_SCOPE] = {"no-scope", 403},

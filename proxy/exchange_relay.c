@@ -1,4 +1,4 @@
-/* Sends an allowed request, and relays both bodies until the exchange ends. */
+/* Relays an exchange's two messages until it ends. */
 #include "proxy/exchange_state.h"
 
 enum { MAX_RETRIES = 4 };
@@ -31,7 +31,7 @@ static void on_thaw(km_job *job) {
     pace_request(KM_OWNER(job, km_exchange, thaw_job));
 }
 
-static void open_pipes(km_exchange *exchange) {
+void km_exchange_open_pipes(km_exchange *exchange) {
     static const km_filter_ops alt_svc_ops = {.head = drop_alt_svc};
     km_pipe_open(&exchange->up, exchange->client_leg, exchange->upstream_leg);
     km_pipe_open(&exchange->down, exchange->upstream_leg, exchange->client_leg);
@@ -41,31 +41,13 @@ static void open_pipes(km_exchange *exchange) {
     exchange->thaw_job.run = on_thaw;
 }
 
-/* The origin hears the name that was decided on, not the client's spelling of it. */
-static void add_authority(const km_exchange *exchange, km_buffer *out) {
-    const km_origin *origin = &exchange->origin;
-    bool is_implied = exchange->request->authority.len > 0 || origin->port == (origin->is_tls ? 443 : 80);
-    km_authority_format(&origin->host, exchange->names_port || !is_implied ? origin->port : 0, out);
-}
-
-km_flow km_stage_send(km_exchange *exchange) {
-    open_pipes(exchange);
-    KM_AUTO(km_buffer_drop) km_buffer authority = {0};
-    add_authority(exchange, &authority);
-    km_swapped swapped;
-    swapped.values = (km_buffer){0};
-    km_head outgoing = *exchange->request;
-    outgoing.authority = km_buffer_slice(&authority);
-    outgoing.fields = km_swap_apply(&exchange->run->keyring, &exchange->swap, outgoing.fields, &swapped);
-    km_error err;
-    km_status status = km_filter_head(exchange->up.first, &outgoing, &err);
-    km_buffer_drop(&swapped.values);
-    if (km_failed(status) || km_failed(km_replay_send(&exchange->replay, &err)))
-        return km_refuse(exchange, err.code, "%s", err.reason);
+KM_RESULT km_exchange_relay(km_exchange *exchange, km_head *outgoing, km_error *err) {
+    KM_TRY(km_filter_head(exchange->up.first, outgoing, err));
+    KM_TRY(km_replay_send(&exchange->replay, err));
     if (!exchange->upstream_leg->may_go_unprocessed)
         km_replay_forget(&exchange->replay);
     pace_request(exchange);
-    return KM_FLOW_NEXT;
+    return KM_OK;
 }
 
 /* Before the response has begun the client can still be told why; afterwards it sees a broken transfer. */

@@ -39,6 +39,7 @@ struct km_exchange {
     km_pipe up, down;
     km_replay replay;
     km_filter alt_svc_filter, meter;
+    struct km_scrub *scrub; /* NULL unless the origin is a secret's host */
     km_job thaw_job;
     unsigned status;
     bool has_doubtful_end;
@@ -64,8 +65,12 @@ km_stage km_stage_record, km_stage_await_record;
 void km_exchange_record_response(km_exchange *exchange, const km_error *broken_by);
 /* exchange_connect.c */
 km_stage km_stage_survey, km_stage_find_way, km_stage_connect;
-/* exchange_relay.c */
+/* exchange_send.c */
 km_stage km_stage_send;
+/* exchange_relay.c */
+void km_exchange_open_pipes(km_exchange *exchange);
+/* Sends the head through the pipes, once they are open. The rest follows by itself. */
+KM_RESULT km_exchange_relay(km_exchange *exchange, km_head *outgoing, km_error *err);
 extern const km_leg_events km_exchange_client_events, km_exchange_upstream_events;
 /* exchange_refusal.c */
 km_stage km_stage_answer_refusal;
