@@ -11,8 +11,8 @@
 #include "base/memory.h"
 #include "sandbox/caps/errand.h"
 
-enum { LOOK_MS = 10, MOMENT_MS = 50, MIN_REST_MS = 500 };
-/* The rest after a census, in multiples of the time that it took. */
+enum { LOOK_MS = 10, MOMENT_MS = 50, MIN_REST_MS = 500, MAX_URGENT_REST_MS = 1000 };
+/* The rest after a census, in multiples of the time that it took. A sandbox can make that long. */
 enum { ROUTINE_REST = 10, URGENT_REST = 2 };
 enum { LAST_SHARE = 16 };
 
@@ -61,7 +61,8 @@ static KM_RESULT open_writables(const km_sandbox *sandbox, km_writables *out, km
 static void rest_after(km_disk *disk, km_deadline start, bool was_false_alarm) {
     int64_t took_ms = km_deadline_after(0).ms - start.ms;
     disk->next_census = km_deadline_after(KM_MAX(took_ms * ROUTINE_REST, (int64_t)MIN_REST_MS));
-    disk->next_urgent_census = km_deadline_after(was_false_alarm ? took_ms * URGENT_REST : 0);
+    disk->next_urgent_census =
+        km_deadline_after(was_false_alarm ? KM_MIN(took_ms * URGENT_REST, (int64_t)MAX_URGENT_REST_MS) : 0);
 }
 
 KM_RESULT km_disk_open(const km_sandbox *sandbox, uint64_t limit, km_freezer *freezer, km_disk **out,

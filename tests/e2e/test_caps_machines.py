@@ -121,8 +121,8 @@ def test_root_without_cgroups_is_refused_a_cap_and_gets_the_rlimit(keymoat):
 
 @needs_cgroups
 def test_caps_hold_where_clone3_is_refused(keymoat):
-    result = keymoat.run(f"cut -d: -f3 /proc/self/cgroup | sort -u; {SPIN}", caps(cpu_time=f"{WALL_S * 150}ms"),
-                         preexec_fn=refuse_clone3)
+    result = keymoat.run(f"cut -d: -f3 /proc/self/cgroup | sort -u; {SPIN}",
+                         caps(cpu_time=f"{WALL_S * 150}ms"), preexec_fn=refuse_clone3)
     assert_killed_by(result, "cpu_time")
     assert result.stdout == "/\n"
 
