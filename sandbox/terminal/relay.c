@@ -56,8 +56,9 @@ static void follow(km_relay *self) {
     self->is_foreground = km_outer_is_foreground(&self->outer);
     if (self->is_foreground && !was_foreground)
         km_relay_resize(self);
-    bool is_needed = !self->is_shared || !km_modes_eq(&inner, &self->first_modes) ||
-                     tcgetpgrp(self->master) != self->first_group;
+    pid_t group = tcgetpgrp(self->master); /* 0 once init is gone */
+    bool has_job_control = group > 0 && group != self->first_group;
+    bool is_needed = !self->is_shared || has_job_control || !km_modes_eq(&inner, &self->first_modes);
     if (!is_needed || !self->is_foreground)
         km_outer_release(&self->outer);
     else if (self->outer.is_held)

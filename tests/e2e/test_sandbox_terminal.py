@@ -354,7 +354,7 @@ def test_a_command_in_a_pipeline_reads_lines_and_passwords_from_the_terminal(key
 def test_a_command_that_has_other_input_leaves_type_ahead_to_the_shell(keymoat, terminal):
     terminal.type("ahead\r")
     assert keymoat.run("sleep 0.2", **{**terminal.settings, "stdin": DEVNULL}).status == 0
-    assert os.read(terminal.slave, 16) == b"ahead\n"
+    assert terminal.typed == len("ahead\n")
 
 
 @both_users
@@ -386,7 +386,7 @@ def test_the_answer_to_a_query_is_not_left_for_the_shell(keymoat, terminal, outp
     assert answer_is_left(keymoat.start) != is_query
 
 
-@pytest.mark.parametrize("commands", [None], ids=["open"])
+@pytest.mark.parametrize("commands", [None, ["bash", "stty", "sleep"]], ids=["open", "gated"])
 @both_users
 def test_tmux_drives_an_interactive_shell(keymoat, commands):
     def tmux(*words):
@@ -411,4 +411,38 @@ def test_tmux_drives_an_interactive_shell(keymoat, commands):
     enter(["bash job", "Enter"], "ready")
     enter(["C-z"], "Stopped")
     enter(["kill -9 %1; echo $HOSTNAME-$((6 * 7))", "Enter"], "keymoat-42")
+    enter(["ls; echo ls gave $?", "Enter"], f"ls gave {126 if commands else 0}")
     enter(["exit 7", "Enter", "exit 7", "Enter"], "status 7")
+
+
+def needs_freezer(keymoat):
+    if "ok    freezer" not in keymoat.cli("doctor").stdout:
+        pytest.skip("this user has no freezer here")
+
+
+def test_ctrl_c_ends_a_run_that_the_monitor_has_frozen(keymoat, terminal):
+    needs_freezer(keymoat)
+    policy = {"tasks": {"default": {"monitor": {"denied_requests": {"over": 0, "action": "freeze"}}}}}
+    run = keymoat.start("stty raw; printf busy; curl -so /dev/null http://denied.example.test; sleep 99",
+                        policy=policy, **terminal.settings)
+    terminal.expect("busy\r\nkeymoat: ")
+    terminal.expect("ends it\r\n")
+    terminal.type("x" * 100000 + "\x03")
+    assert run.wait().status == 137
+    assert not terminal.is_raw
+
+
+@both_users
+def test_sigkill_to_a_suspended_job_leaves_nothing(keymoat, terminal):
+    keymoat.write("job", SLEEPS)
+    shell = terminal.start_shell(keymoat)
+    terminal.type("$run sh job\r")
+    terminal.expect("ready")
+    terminal.type("\x1a")
+    terminal.expect("Stopped")
+    processes = [open(os.pidfd_open(pid), "rb", buffering=0) for pid in descendants(shell.pid)]
+    terminal.type("kill -9 %1\r")
+    assert len(processes) >= 5
+    for process in processes:
+        with process:
+            wait_until(lambda: select.select([process], [], [], 0)[0])
