@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "sandbox/files/git_index.h"
 #include "sandbox/files/holds.h"
 
 /* Bounds the files and folders of one repository that are looked into. */
@@ -13,8 +14,13 @@ enum { MAX_VISITS = 4096 };
 typedef struct {
     km_view *view;
     const km_git_settings *users;
+    km_strings done; /* git folders */
     size_t visits;
 } survey;
+
+static void survey_drop(survey *self) {
+    km_strings_drop(&self->done);
+}
 
 /* What one git folder's settings say. */
 typedef struct {
@@ -116,7 +122,8 @@ static KM_RESULT lock_git_folder(survey *self, const char *common, const char *t
                                  km_error *err) {
     KM_AUTO(findings_drop) findings found = {0};
     KM_AUTO(km_strings_drop) km_strings folders = {0};
-    km_strings_add(&folders, km_slice_of(common));
+    km_paths_add(&self->done, common);
+    km_paths_add(&folders, common);
     km_strings_adopt(&found.files, km_path_join(common, "config"));
     km_strings_adopt(&found.files, km_path_join(common, "config.worktree"));
     if (top != NULL)
@@ -172,17 +179,54 @@ static void lock_users_files(km_view *view, const km_git_settings *users) {
             lock_hooks(view, "/", found.hook_folders.items[i]);
 }
 
-KM_RESULT km_git_lock(km_view *view, const km_git_folders *git, const km_git_settings *users, km_error *err) {
-    survey self = {.view = view, .users = users};
-    lock_users_files(view, users);
-    if (git->top != NULL && git->own == NULL)
-        lock_work_tree(&self, git->top, &(findings){0});
-    if (git->own == NULL)
-        return KM_OK;
+/* `top` is NULL for a bare one. */
+static KM_RESULT lock_repository(survey *self, const char *common, const char *top, km_error *err) {
     KM_AUTO(km_strings_drop) km_strings queue = {0};
-    km_holds_lock_each(view, git->own, "commondir config.worktree");
-    KM_TRY(lock_git_folder(&self, git->common, git->top, &queue, err));
+    KM_TRY(lock_git_folder(self, common, top, &queue, err));
     for (size_t i = 0; i < queue.count; i++)
-        KM_TRY(search_modules(&self, queue.items[i], &queue, err));
+        KM_TRY(search_modules(self, queue.items[i], &queue, err));
+    return KM_OK;
+}
+
+static KM_RESULT lock_top(survey *self, const char *top, km_error *err) {
+    KM_AUTO(km_git_folders_drop) km_git_folders git = km_git_folders_find(top);
+    lock_work_tree(self, top, &(findings){0});
+    if (git.own == NULL)
+        return KM_OK;
+    km_holds_lock_each(self->view, git.own, "commondir config.worktree");
+    if (!km_git_index_add_nested(&git, &self->view->repositories))
+        return km_fail(err, KM_E_USAGE,
+                       "cannot find the submodules of %s; make sure that you can read them and %s/index", top,
+                       git.own);
+    return km_strings_has(&self->done, git.common) ? KM_OK : lock_repository(self, git.common, top, err);
+}
+
+static bool has_entry(const char *folder, const char *name) {
+    KM_AUTO(km_free_drop) char *path = km_path_join(folder, name);
+    struct stat status;
+    return lstat(path, &status) == 0;
+}
+
+static void classify(km_view *view, const char *folder) {
+    KM_AUTO(km_git_folders_drop) km_git_folders git = km_git_folders_find(folder);
+    KM_AUTO(km_free_drop) char *entry = km_path_join(folder, ".git");
+    if (git.top != NULL)
+        km_paths_add(&view->repositories, git.top);
+    if (has_entry(folder, "HEAD") && has_entry(folder, "objects"))
+        km_paths_add(&view->bare, folder);
+    if (!has_entry(folder, ".git") && !km_strings_has(&view->lifted, entry))
+        km_paths_add(&view->unborn, folder);
+}
+
+KM_RESULT km_git_lock(km_view *view, const km_strings *folders, const km_git_settings *users, km_error *err) {
+    KM_AUTO(survey_drop) survey self = {.view = view, .users = users};
+    lock_users_files(view, users);
+    for (size_t i = 0; i < folders->count; i++)
+        classify(view, folders->items[i]);
+    for (size_t i = 0; i < view->repositories.count; i++)
+        KM_TRY(lock_top(&self, view->repositories.items[i], err));
+    for (size_t i = 0; i < view->bare.count; i++)
+        if (!km_strings_has(&self.done, view->bare.items[i]))
+            KM_TRY(lock_repository(&self, view->bare.items[i], NULL, err));
     return KM_OK;
 }

@@ -7,5 +7,6 @@
 /* The words for km_git_settings_of_user that matter here. */
 #define KM_GIT_LOCK_WORDS "include hookspath"
 
-/* The repository, its submodules and its linked worktrees. `users` are the user's own settings. */
-KM_RESULT km_git_lock(km_view *view, const km_git_folders *git, const km_git_settings *users, km_error *err);
+/* The repositories that hold the `folders`, with their submodules and linked worktrees. `users` are the
+ * user's own settings. Fills the view's `repositories`, `bare` and `unborn`. */
+KM_RESULT km_git_lock(km_view *view, const km_strings *folders, const km_git_settings *users, km_error *err);

@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "sandbox/files/git_index.h"
 #include "sandbox/files/git_settings.h"
 
 /* What `git init`, `git clone`, `git push -u` and their like write. None names a program. */
@@ -49,31 +50,72 @@ static bool has_only_samples(const km_view *view, const char *path, const struct
     return true;
 }
 
-static bool is_open_folder(const km_view *view, const char *path, const struct stat *status) {
-    (void)view;
-    return S_ISDIR(status->st_mode) && access(path, X_OK) == 0;
-}
-
 static const struct {
     const char *name;
     bool (*is_harmless)(const km_view *view, const char *path, const struct stat *status); /* NULL: never */
-} parts[] = {{".git", is_open_folder},
-             {".git/commondir", NULL},
-             {".git/config.worktree", NULL},
-             {".git/config", is_plain_config},
-             {".git/hooks", has_only_samples}};
+} parts[] = {
+    {"commondir", NULL}, {"config.worktree", NULL}, {"config", is_plain_config}, {"hooks", has_only_samples}};
 
-void km_git_review(const km_view *view, const char *top, km_strings *suspects) {
+static km_strings suspects_in(const km_view *view, const char *git_folder) {
+    km_strings suspects = {0};
     for (size_t i = 0; i < KM_COUNT(parts); i++) {
-        KM_AUTO(km_free_drop) char *path = km_path_join(top, parts[i].name);
+        KM_AUTO(km_free_drop) char *path = km_path_join(git_folder, parts[i].name);
         struct stat status;
-        bool is_there = lstat(path, &status) == 0;
-        bool is_suspect = is_there
-                              ? parts[i].is_harmless == NULL || !parts[i].is_harmless(view, path, &status)
-                              : errno != ENOENT;
-        if (is_suspect && !km_strings_has(&view->lifted, path))
-            km_paths_add(suspects, path);
-        if (i == 0 && (is_suspect || !is_there))
-            return;
+        if (lstat(path, &status) == 0 && !km_strings_has(&view->lifted, path) &&
+            (parts[i].is_harmless == NULL || !parts[i].is_harmless(view, path, &status)))
+            km_paths_add(&suspects, path);
+    }
+    return suspects;
+}
+
+/* With a HEAD, the folder itself passes for a bare repository. */
+static bool is_suspect_head(const km_view *view, const char *top, const char *head) {
+    struct stat status;
+    if (lstat(head, &status) < 0 || km_strings_has(&view->lifted, head))
+        return false;
+    KM_AUTO(km_strings_drop) km_strings suspects = suspects_in(view, top);
+    return suspects.count > 0;
+}
+
+static km_strings suspects_at(const km_view *view, const char *top) {
+    KM_AUTO(km_free_drop) char *entry = km_path_join(top, ".git");
+    KM_AUTO(km_free_drop) char *head = km_path_join(top, "HEAD");
+    km_strings suspects = {0};
+    struct stat status;
+    if (lstat(entry, &status) == 0 ? !S_ISDIR(status.st_mode) || access(entry, R_OK | X_OK) < 0
+                                   : errno != ENOENT)
+        km_paths_add(&suspects, entry);
+    else
+        suspects = suspects_in(view, entry);
+    if (!km_strings_has(&view->bare, top) && is_suspect_head(view, top, head))
+        km_paths_add(&suspects, head);
+    return suspects;
+}
+
+/* Whoever may write the settings needs no detour. */
+static bool has_free_hand(const km_view *view, const km_git_folders *git) {
+    KM_AUTO(km_free_drop) char *config = km_path_join(git->common, "config");
+    return km_strings_has(&view->lifted, config);
+}
+
+void km_git_review(const km_view *view, km_git_suspect_fn *on_suspect, void *owner) {
+    KM_AUTO(km_strings_drop) km_strings tops = {0};
+    for (size_t i = 0; i < view->repositories.count; i++)
+        km_paths_add(&tops, view->repositories.items[i]);
+    for (size_t i = 0; i < view->unborn.count; i++)
+        km_paths_add(&tops, view->unborn.items[i]);
+    for (size_t i = 0; i < tops.count; i++) {
+        const char *top = tops.items[i];
+        KM_AUTO(km_strings_drop) km_strings suspects = {0};
+        if (km_view_is_writable(view, top) && !km_strings_has(&view->repositories, top))
+            suspects = suspects_at(view, top);
+        for (size_t j = 0; j < suspects.count; j++)
+            on_suspect(owner, suspects.items[j]);
+        KM_AUTO(km_git_folders_drop) km_git_folders git = km_git_folders_find(top);
+        if (git.own == NULL || strcmp(git.top, top) != 0 || has_free_hand(view, &git))
+            continue;
+        KM_AUTO(km_free_drop) char *index = km_path_join(git.own, "index");
+        if (!km_git_index_add_nested(&git, &tops))
+            on_suspect(owner, index);
     }
 }

@@ -96,6 +96,10 @@ static KM_RESULT check_home(const km_view *view, const entries *list, const km_t
         return KM_OK;
     if (!S_ISDIR(trail->status.st_mode))
         return km_fail(err, KM_E_USAGE, "%s is not a folder", trail->end);
+    for (const entry *each = list->items; each < list->items + list->count; each++)
+        if (km_path_is_within(each->trail.end, trail->end)) /* it would show in HOME too, unguarded */
+            return km_fail(err, KM_E_USAGE, "it holds the entry '%s'; give the sandbox a folder of its own",
+                           each->text);
     bool holds_more = km_folder_is_shared(trail->end) || km_view_holds_home(view, trail->end) ||
                       km_path_is_within(view->project, trail->end);
     if (holds_more || strcmp(view->project, view->home) == 0)

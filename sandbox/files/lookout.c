@@ -8,7 +8,13 @@
 #include "base/memory.h"
 #include "sandbox/files/path.h"
 
-enum { BLIND_INTERVAL_MS = 50 };
+/* Closing an inotify instance takes as long as the rest of a launch. So a short run gets none, and frequent
+ * looks instead. */
+enum { WARM_UP_MS = 100, WARM_UP_INTERVAL_MS = 3, BLIND_INTERVAL_MS = 50 };
+
+km_lookout km_lookout_start(void) {
+    return (km_lookout){.inotify = -1, .warm_up = km_deadline_after(WARM_UP_MS)};
+}
 
 static bool has_watch(const km_watches *watches, int watch) {
     for (size_t i = 0; i < watches->count; i++)
@@ -21,11 +27,12 @@ void km_lookout_begin(km_lookout *lookout) {
     lookout->earlier = lookout->watches;
     lookout->watches = (km_watches){0};
     lookout->is_blind = false;
+    lookout->is_warm = km_deadline_left_ms(lookout->warm_up) == 0;
 }
 
 /* A user has only so many inotify instances and watches. Each look tries again to get them. */
 void km_lookout_watch(km_lookout *lookout, int folder, const char *name) {
-    if (lookout->inotify < 0 && !lookout->is_blind)
+    if (lookout->inotify < 0 && !lookout->is_blind && lookout->is_warm)
         lookout->inotify = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
     km_paths_add(&lookout->names, name);
     KM_AUTO(km_free_drop) char *path = km_fd_path(folder);
@@ -45,7 +52,8 @@ void km_lookout_end(km_lookout *lookout) {
             inotify_rm_watch(lookout->inotify, lookout->earlier.items[i]);
     free(lookout->earlier.items);
     lookout->earlier = (km_watches){0};
-    lookout->next_look = km_deadline_after(BLIND_INTERVAL_MS);
+
+    lookout->next_look = km_deadline_after(lookout->is_warm ? BLIND_INTERVAL_MS : WARM_UP_INTERVAL_MS);
 }
 
 void km_lookout_wait(const km_lookout *lookout, km_wait *wait) {

@@ -14,8 +14,11 @@ typedef struct {
     km_watches watches, earlier;
     km_strings names;
     bool is_blind; /* something isn't watched */
-    km_deadline next_look;
+    bool is_warm;  /* the run has lasted long enough to be worth an instance */
+    km_deadline next_look, warm_up;
 } km_lookout;
+
+km_lookout km_lookout_start(void);
 
 /* A look goes: begin, watch each folder before reading it, end. Earlier watches that aren't renewed end. */
 void km_lookout_begin(km_lookout *lookout);

@@ -10,6 +10,7 @@ typedef enum {
     KM_POST_VACATED,   /* only the host can have removed it, and it is probably about to write it anew */
     KM_POST_AWAITED,   /* missing, and to be covered when it appears */
     KM_POST_FORBIDDEN, /* missing, and to be moved aside when it appears */
+    KM_POST_NEEDLESS,  /* never covered, as the sandbox has no right to a folder on the way */
 } km_post_state;
 
 typedef struct {

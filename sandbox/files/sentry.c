@@ -86,9 +86,12 @@ static void cover_again(km_sentry *self, km_post *post) {
 
 static void check_present(km_sentry *self, km_post *post, const km_reach *reach, bool is_due) {
     bool is_covered = km_mending_is_covered(self->supervisor->sandbox, post->path);
-    bool is_same = post->status.st_ino == 0 || km_is_same_file(&post->status, &reach->status);
+    bool is_first_look = post->status.st_ino == 0 && post->state == KM_POST_COVERED;
+    bool is_same = is_first_look || km_is_same_file(&post->status, &reach->status);
     post->status = reach->status;
-    if (post->is_vital && !S_ISDIR(reach->status.st_mode) && !(is_covered && is_same)) {
+    if (is_first_look && !is_covered && post->base->kind != KM_BIND_WRITABLE) {
+        post->state = KM_POST_NEEDLESS;
+    } else if (post->is_vital && !S_ISDIR(reach->status.st_mode) && !(is_covered && is_same)) {
         raise_alert(self, &LOST,
                     km_format("%s, which holds a key or a log, was replaced, and the command might have read "
                               "the new one; keep it where the sandbox sees nothing",
@@ -97,7 +100,7 @@ static void check_present(km_sentry *self, km_post *post, const km_reach *reach,
     } else if (!is_covered) {
         if (self->supervisor->explanation == NULL)
             cover_again(self, post);
-    } else if (is_due && post->cover != KM_COVER_PIN && km_mending_has_writer(reach->folder, reach->name)) {
+    } else if (is_due && post->cover == KM_COVER_LOCK && km_mending_has_writer(reach->folder, reach->name)) {
         raise_alert(
             self, &LOST,
             km_format("%s was opened for writing before it could be covered again; check it", post->path));
@@ -116,6 +119,8 @@ static void check_missing(km_post *post, bool is_due) {
 }
 
 static void check(km_sentry *self, km_post *post) {
+    if (post->state == KM_POST_NEEDLESS)
+        return;
     bool is_due = post->is_unsettled && km_deadline_left_ms(post->deadline) == 0;
     post->is_unsettled = post->is_unsettled && !is_due;
     KM_AUTO(km_reach_drop) km_reach reach = km_post_reach(post, self->is_last_look ? NULL : &self->lookout);
@@ -157,7 +162,7 @@ static void advance(km_duty *duty, const struct pollfd *polled) {
 
 KM_RESULT km_sentry_open(km_supervisor *supervisor, km_sentry **out, km_error *err) {
     km_sentry *self = *out = KM_NEW(km_sentry);
-    *self = (km_sentry){.duty = {watch, advance}, .supervisor = supervisor, .lookout.inotify = -1};
+    *self = (km_sentry){.duty = {watch, advance}, .supervisor = supervisor, .lookout = km_lookout_start()};
     km_status status = km_posts_list(&supervisor->sandbox->view, &self->posts, err);
     if (km_failed(status)) {
         km_posts_drop(&self->posts);
@@ -168,18 +173,15 @@ KM_RESULT km_sentry_open(km_supervisor *supervisor, km_sentry **out, km_error *e
     return KM_OK;
 }
 
-static void review_repository(km_sentry *self, const char *top) {
+static void on_suspect(void *owner, const char *path) {
+    km_sentry *self = owner;
     const km_view *view = &self->supervisor->sandbox->view;
-    KM_AUTO(km_strings_drop) km_strings suspects = {0};
-    km_git_review(view, top, &suspects);
-    for (size_t i = 0; i < suspects.count; i++) {
-        const km_bind *base = km_view_find(view, top);
-        KM_AUTO(km_fd_drop) int folder = km_path_open_exactly(base->source);
-        check(self, &(km_post){.path = suspects.items[i],
-                               .base = base,
-                               .base_folder = folder,
-                               .state = KM_POST_FORBIDDEN});
-    }
+    if (!km_view_is_writable(view, path) || km_view_at(view, path) != NULL)
+        return;
+    KM_AUTO(km_free_drop) char *copy = km_strdup(path);
+    km_post post = {.path = copy, .base = km_view_find(view, path), .state = KM_POST_FORBIDDEN};
+    KM_AUTO(km_fd_drop) int folder = post.base_folder = km_path_open_exactly(post.base->source);
+    check(self, &post);
 }
 
 void km_sentry_close(km_sentry *sentry) {
@@ -187,9 +189,7 @@ void km_sentry_close(km_sentry *sentry) {
         return;
     sentry->is_last_look = true;
     look(sentry);
-    const km_strings *unborn = &sentry->supervisor->sandbox->view.unborn;
-    for (size_t i = 0; i < unborn->count; i++)
-        review_repository(sentry, unborn->items[i]);
+    km_git_review(&sentry->supervisor->sandbox->view, on_suspect, sentry);
     km_lookout_drop(&sentry->lookout);
     km_posts_drop(&sentry->posts);
     free(sentry);

@@ -9,18 +9,16 @@
 #include "sandbox/files/git_locks.h"
 #include "sandbox/files/holds.h"
 
-static const char in_projects[] = ".envrc .mcp.json .vscode .idea .zed .claude/settings.json "
+static const char in_projects[] = ".envrc .mcp.json .vscode  .zed .claude/settings.json "
                                   ".claude/settings.local.json .cursor/mcp.json .cursor/hooks.json "
                                   ".codex/config.toml .gemini/settings.json";
 
-/* These run only once the user has set something up, so a new one is harmless. */
+/* These run only once the user has set something up, or are made by an editor whenever it opens the folder.
+ */
 static const struct {
     const char *folder, *pattern;
-} if_present[] = {{".claude", "settings*.json"},
-                  {".claude", "hooks"},
-                  {".", ".husky"},
-                  {".", ".pre-commit-config.yaml"},
-                  {".", "lefthook.yml"}};
+} if_present[] = {{".claude", "settings*.json"},    {".claude", "hooks"}, {".", ".husky"}, {".", ".idea"},
+                  {".", ".pre-commit-config.yaml"}, {".", "lefthook.yml"}};
 
 static const char in_homes[] =
     ".profile .bashrc .bash_profile .bash_login .bash_logout .bash_aliases .zshenv .zprofile .zshrc .zlogin "
@@ -52,7 +50,7 @@ static void lock_in_project(km_view *view, const char *top) {
         lock_present(view, top, if_present[i].folder, if_present[i].pattern);
 }
 
-/* The project comes first, writable or not. */
+/* The project counts even if it is read-only, as its git folder may not be. */
 static km_strings list_tops(const km_view *view) {
     km_strings tops = {0};
     km_paths_add(&tops, view->project);
@@ -65,24 +63,13 @@ static km_strings list_tops(const km_view *view) {
 
 KM_RESULT km_triggers_lock(km_view *view, const km_strings *host_variables, km_error *err) {
     KM_AUTO(km_strings_drop) km_strings tops = list_tops(view);
-    KM_AUTO(km_strings_drop) km_strings done = {0};
+    KM_AUTO(km_git_folders_drop) km_git_folders git = km_git_folders_find(view->project);
     KM_AUTO(km_git_settings_drop) km_git_settings users = {0};
-    for (size_t i = 0; i < tops.count; i++) {
-        const char *top = tops.items[i];
-        KM_AUTO(km_git_folders_drop) km_git_folders git = km_git_folders_find(top);
-        if (i == 0)
-            KM_TRY(km_git_settings_of_user(view, host_variables, git.own,
-                                           "user author committer " KM_GIT_LOCK_WORDS, &users, err));
-        const char *repository = git.top != NULL ? git.top : "";
-        if (!km_strings_has(&done, repository))
-            KM_TRY(km_git_lock(view, &git, &users, err));
-        km_paths_add(&done, repository);
-        lock_in_project(view, top);
-        KM_AUTO(km_free_drop) char *entry = km_path_join(top, ".git");
-        if (strcmp(repository, top) != 0 && km_view_is_writable(view, entry) &&
-            !km_strings_has(&view->lifted, entry))
-            km_paths_add(&view->unborn, top);
-    }
+    KM_TRY(km_git_settings_of_user(view, host_variables, git.own, "user author committer " KM_GIT_LOCK_WORDS,
+                                   &users, err));
+    KM_TRY(km_git_lock(view, &tops, &users, err));
+    for (size_t i = 0; i < tops.count; i++)
+        lock_in_project(view, tops.items[i]);
     km_holds_lock_each(view, view->home, in_homes);
     if (view->account_home != NULL && strcmp(view->account_home, view->home) != 0)
         km_holds_lock_each(view, view->account_home, in_homes);

@@ -201,7 +201,8 @@ void km_view_drop(km_view *view) {
     free(view->home);
     free(view->account_home);
     km_strings *lists[] = {&view->granted, &view->lifted,    &view->pinned,  &view->read_only,
-                           &view->hidden,  &view->forbidden, &view->awaited, &view->unborn};
+                           &view->hidden,  &view->forbidden, &view->awaited, &view->repositories,
+                           &view->bare,    &view->unborn};
     for (size_t i = 0; i < KM_COUNT(lists); i++)
         km_strings_drop(lists[i]);
     km_buffer_drop(&view->git_config);

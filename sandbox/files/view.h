@@ -49,7 +49,9 @@ typedef struct {
     km_strings read_only, hidden;
     /* Missing paths, which no mount can cover. The sentry moves the first aside, and hides the second. */
     km_strings forbidden, awaited;
-    km_strings unborn;    /* the folders that had no `.git`, and may get one */
+    /* The tops of the work trees and the bare repositories that are guarded, and of the writable folders that
+     * may get a `.git`. */
+    km_strings repositories, bare, unborn;
     km_buffer git_config; /* the sandbox's system-wide one */
     uint64_t own_bytes;   /* the most that /tmp, an empty HOME and their like hold together; 0 for no cap */
 } km_view;

@@ -144,3 +144,20 @@ def test_a_repository_made_inside_runs_nothing_outside(keymoat, settings, plant)
     assert not ran.exists()
     keymoat.outside(f"rm -rf .git* real && git init -q && {plant}; git status; {COMMIT}")
     assert ran.exists()
+
+
+@pytest.mark.parametrize("index", ["--index-version 2", "--index-version 4", "--split-index"])
+def test_a_repository_slipped_into_the_index_runs_nothing_outside(keymoat, repository, index):
+    plant = (f"git init -q a/inner && touch a/file && git -C a/inner {COMMIT[4:]} && git add a && "
+             f"git update-index {index} && git -C a/inner config core.fsmonitor 'touch ../../ran #'")
+    assert "a/inner/.git/config" in keymoat.run(plant).log.one(kind="alert")["reason"]
+    assert keymoat.outside("git status && ! test -e ran").status == 0
+    assert keymoat.outside(f"{plant} && git status && test -e ran").status == 0
+    assert_blocked(keymoat, "echo >> a/inner/.git/config")
+
+
+def test_a_folder_is_not_left_as_a_bare_repository_with_hooks(keymoat):
+    assert not keymoat.run("git init -q --bare ../out", ["--write", keymoat.mkdir("../out")]).stderr
+    assert_blocked(keymoat, "touch ../out/hooks/update", options=["--write", "../out"])
+    assert "HEAD" in keymoat.run("git init -q --bare && git config core.pager x").stderr
+    assert keymoat.outside("git rev-parse").status != 0

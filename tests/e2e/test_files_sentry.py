@@ -1,12 +1,15 @@
 """Files that run later outside, and covers that the host takes away in mid-run."""
 
+import contextlib
 import os
 import signal
+import time
 from pathlib import Path
 
 import pytest
 
 from harness.files import SECRET, assert_blocked, assert_undone, files, key_policy
+from harness.network import TIMEOUT_S
 
 pytestmark = pytest.mark.both_users
 
@@ -63,11 +66,32 @@ def test_a_command_that_keeps_planting_is_killed(keymoat):
     assert not (keymoat.project / ".envrc").exists()
 
 
+def await_inotify(run):
+    deadline = time.monotonic() + TIMEOUT_S
+    while "inotify wd" not in "".join(map(read_if_open, Path(f"/proc/{run.pid}/fdinfo").iterdir())):
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def read_if_open(path):
+    with contextlib.suppress(FileNotFoundError):
+        return path.read_text()
+    return ""
+
+
+def test_a_long_run_is_watched_without_polling(keymoat):
+    run = start_waiting(keymoat, "mkdir .claude; read go; touch .claude/settings.json; read go")
+    await_inotify(run)
+    run.write("\n\n")
+    assert ".claude/settings.json" in run.wait_for_record(kind="alert")["reason"]
+
+
 def test_a_lost_event_is_made_up_for(keymoat):
     limit = int(Path("/proc/sys/fs/inotify/max_queued_events").read_text())
     if limit > 100_000:
         pytest.skip("this machine's inotify queue is too long to fill")
     run = start_waiting(keymoat)
+    await_inotify(run)
     run.signal(signal.SIGSTOP)
     names = [keymoat.write("a", ""), keymoat.project / "b"]
     for turn in range(limit // 2 + 1):
@@ -84,7 +108,7 @@ def test_it_works_without_inotify(keymoat, user):
                'exec setpriv --inh-caps=-all --ambient-caps=-all "$@"')
     result = keymoat.outside(["unshare", "--map-current-user", "--keep-caps", "sh", "-c", limited, "-",
                               keymoat.binary, "run", "--", "sh", "-c",
-                              "touch .envrc && while test -e .envrc; do sleep 0.01; done"])
+                              "sleep 0.2 && touch .envrc && while test -e .envrc; do sleep 0.01; done"])
     assert result.status == 0 and ".envrc was made" in result.stderr, result
 
 
@@ -132,6 +156,13 @@ def test_a_key_file_that_the_host_replaces_ends_the_run(keymoat):
     assert "holds a key" in run.wait_for_record(kind="alert", signal="files", action="kill")["reason"]
     result = run.wait()
     assert result.status == 125 and SECRET not in result.stdout
+
+
+def test_a_key_file_behind_a_shut_folder_raises_no_alarm(keymoat):
+    key = keymoat.write("../opt/bin/private/key", SECRET)
+    key.parent.chmod(0o700)
+    result = keymoat.run(f"! cat {key}", policy=key_policy(key), env={"PATH": f"{key.parents[1]}:/usr/bin"})
+    assert result.status == 0 and not result.log.where(kind="alert")
 
 
 def test_sigkill_leaves_nothing_in_the_project(keymoat):
