@@ -194,7 +194,7 @@ static KM_RESULT lock_top(survey *self, const char *top, km_error *err) {
     if (git.own == NULL)
         return KM_OK;
     km_holds_lock_each(self->view, git.own, "commondir config.worktree");
-    if (!km_git_index_add_nested(&git, &self->view->repositories))
+    if (!km_git_index_add_nested(&git, &self->view->repositories) && km_view_is_writable(self->view, top))
         return km_fail(err, KM_E_USAGE,
                        "cannot find the submodules of %s; make sure that you can read them and %s/index", top,
                        git.own);
