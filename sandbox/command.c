@@ -6,6 +6,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "sandbox/gvisor/deputy.h"
+#include "sandbox/gvisor/gvisor.h"
 #include "sandbox/reaper.h"
 #include "sandbox/terminal/terminal.h"
 
@@ -19,19 +21,24 @@ static void restore_default_signals(void) {
     sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
+/* Returns the errno. */
+static int execute(const km_plan *plan) {
+    /* Unlike init, it must let the gate look in. No other process is there yet that could. */
+    prctl(PR_SET_DUMPABLE, 1, 0, 0, 0);
+    restore_default_signals();
+    environ = plan->environment.items;
+    execvp(plan->argv.items[0], plan->argv.items);
+    return errno;
+}
+
 _Noreturn void km_command_execute(const km_sandbox *sandbox) {
     const km_plan *plan = sandbox->plan;
     int channel = sandbox->channel;
     km_error err = {0};
     if (km_failed(km_terminal_give_to_command(sandbox, &err)))
         km_reaper_abort(channel, KM_EXIT_NO_SANDBOX, &err);
-    /* Unlike init, it must let the gate look in. No other process is there yet that could. */
-    prctl(PR_SET_DUMPABLE, 1, 0, 0, 0);
-    restore_default_signals();
     const char *program = plan->argv.items[0];
-    environ = plan->environment.items;
-    execvp(program, plan->argv.items);
-
+    errno = km_uses_gvisor(plan) ? km_deputy_run(sandbox) : execute(plan);
     if (errno != ENOENT && errno != ENOTDIR) {
         km_error_set_errno(&err, "cannot execute %s", program);
         km_reaper_abort(channel, KM_EXIT_CANNOT_RUN, &err);

@@ -15,6 +15,8 @@
 #include "sandbox/files/root.h"
 #include "sandbox/files/stand_ins.h"
 #include "sandbox/gate/filter.h"
+#include "sandbox/gvisor/gvisor.h"
+#include "sandbox/gvisor/stage.h"
 #include "sandbox/namespaces.h"
 #include "sandbox/network/network.h"
 #include "sandbox/reaper.h"
@@ -87,6 +89,8 @@ static KM_RESULT drop_privileges(km_sandbox *sandbox, km_error *err) {
 
 static KM_RESULT filter_system_calls(km_sandbox *sandbox, km_error *err) {
     const km_plan *plan = sandbox->plan;
+    if (km_uses_gvisor(plan))
+        return km_filter_load_for_runsc(err);
     km_filter_options options = {plan->commands.is_gated, plan->watches[KM_SIGNAL_FAILED_COMMANDS]};
     return km_filter_load(options, &sandbox->handles[KM_HANDLE_NOTIFICATIONS], err);
 }
@@ -114,12 +118,14 @@ static const struct {
 } steps[] = {
     {"joining the cgroups", km_limits_join},
     {"closing descriptors", close_descriptors},
+    {"keeping a program for gVisor", km_stage_keep_program},
     {"leaving the session", leave_session},
     {"naming the host", name_host},
     {"taking the sandbox's ids", take_ids},
     {"tying init to the launcher", tie_to_launcher},
     {"routing to the proxy", route_to_proxy},
     {"building the file view", km_root_build},
+    {"preparing for gVisor", km_stage_prepare},
     {"making the terminal", km_terminal_enter},
     {"setting limits", km_limits_settle},
     {"opening handles", open_handles},

@@ -11,6 +11,7 @@
 #include "sandbox/descriptors.h"
 #include "sandbox/files/layout.h"
 #include "sandbox/files/sources.h"
+#include "sandbox/gvisor/gvisor.h"
 #include "sandbox/init.h"
 #include "sandbox/namespaces.h"
 #include "sandbox/terminal/terminal.h"
@@ -52,11 +53,10 @@ km_sandbox km_sandbox_for(const km_plan *plan) {
 }
 
 KM_RESULT km_sandbox_make(km_sandbox *sandbox, km_error *err) {
-    if (sandbox->plan->isolation == KM_ISOLATION_GVISOR)
-        return km_fail(err, KM_E_USAGE, "this keymoat can't run a command under gVisor");
     KM_TRY(km_descriptors_check(err));
     KM_TRY(km_identity_choose(&sandbox->identity, err));
     KM_TRY(km_layout_make(sandbox, err));
+    KM_TRY(km_gvisor_check(sandbox, err));
     KM_TRY(km_limits_open(sandbox, err));
     KM_TRY(km_terminal_open(sandbox, err));
     if (sandbox->identity.is_root) {
@@ -70,9 +70,10 @@ KM_RESULT km_sandbox_make(km_sandbox *sandbox, km_error *err) {
 
 km_strings km_sandbox_controls(const km_sandbox *sandbox) {
     km_strings controls = {0};
-    km_slice names = KM_SLICE("namespaces network-redirect file-view no-capabilities no-new-privs seccomp");
+    km_slice names = KM_SLICE("namespaces network-redirect file-view no-capabilities no-new-privs");
     while (names.len > 0)
         km_strings_add(&controls, km_slice_word(&names));
+    km_strings_add(&controls, km_slice_of(km_uses_gvisor(sandbox->plan) ? "gvisor" : "seccomp"));
     if (sandbox->plan->commands.is_gated)
         km_strings_add(&controls, KM_SLICE("command-gate"));
     if (sandbox->identity.is_root)

@@ -144,55 +144,92 @@ static void allow_other_ioctls(filter *rules) {
     }
 }
 
-static void add_rules(filter *rules, km_filter_options options) {
-    allow_named(rules, km_plain_calls);
-    if (!options.is_gated)
-        allow_named(rules, km_steering_calls);
+static void allow_common(filter *rules) {
     for (size_t i = 0; i < KM_COUNT(new_plain_calls); i++)
         allow(rules, new_plain_calls[i]);
     for (size_t i = 0; i < KM_COUNT(replaceable_calls); i++)
         add(rules, SCMP_ACT_ERRNO(ENOSYS), replaceable_calls[i], 0, NULL);
-    if (options.hears_failures)
-        allow_if(rules, SCMP_SYS(exit_group), lacks(0, UINT8_MAX));
-    else
-        allow(rules, SCMP_SYS(exit_group));
     allow_plain_modes(rules);
-    allow_plain_clones(rules, options.is_gated);
     allow_sockets(rules);
     allow_other_ioctls(rules);
 }
 
-static KM_RESULT compile(km_filter_options options, km_buffer *program, km_error *err) {
-    KM_AUTO(km_fd_drop) int file = -1;
-    KM_TRY(km_memfd_of(KM_SLICE(""), &file, err));
-    filter rules = {.context = seccomp_init(SCMP_ACT_NOTIFY)};
-    if (rules.context == NULL)
+static void add_rules(filter *rules, km_filter_options options) {
+    allow_named(rules, km_plain_calls);
+    if (!options.is_gated)
+        allow_named(rules, km_steering_calls);
+    if (options.hears_failures)
+        allow_if(rules, SCMP_SYS(exit_group), lacks(0, UINT8_MAX));
+    else
+        allow(rules, SCMP_SYS(exit_group));
+    allow_plain_clones(rules, options.is_gated);
+    allow_common(rules);
+}
+
+/* runsc is root in a user namespace, where it could set file capabilities that hold on the host. */
+static void add_rules_for_runsc(filter *rules) {
+    for (km_slice rest = km_slice_of(km_plain_calls); rest.len > 0;) {
+        KM_AUTO(km_free_drop) char *name = km_slice_dup(km_slice_word(&rest));
+        add(rules, strstr(name, "setxattr") != NULL ? SCMP_ACT_ERRNO(EOPNOTSUPP) : SCMP_ACT_ALLOW,
+            seccomp_syscall_resolve_name(name), 0, NULL);
+    }
+    allow_named(rules, "execve exit_group ptrace clone unshare setns mount umount2 mount_setattr pivot_root "
+                       "chroot sethostname");
+    allow_common(rules);
+}
+
+static KM_RESULT begin(filter *rules, uint32_t otherwise, km_error *err) {
+    *rules = (filter){.context = seccomp_init(otherwise)};
+    if (rules->context == NULL)
         return km_fail(err, KM_E_SYSTEM, "keymoat needs a kernel with CONFIG_SECCOMP_FILTER");
     /* Another architecture numbers its calls differently, so no rule may apply to it. */
-    rules.failure = seccomp_attr_set(rules.context, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_NOTIFY);
-    if (rules.failure == 0)
-        rules.failure = seccomp_attr_set(rules.context, SCMP_FLTATR_CTL_OPTIMIZE, BINARY_TREE);
-    add_rules(&rules, options);
-    if (rules.failure == 0)
-        rules.failure = seccomp_export_bpf(rules.context, file);
-    seccomp_release(rules.context);
-    if (rules.failure != 0 || lseek(file, 0, SEEK_SET) < 0)
-        return km_fail(err, KM_E_SYSTEM, "cannot compile the filter: %s", strerror(-rules.failure));
+    rules->failure = seccomp_attr_set(rules->context, SCMP_FLTATR_ACT_BADARCH, otherwise);
+    if (rules->failure == 0)
+        rules->failure = seccomp_attr_set(rules->context, SCMP_FLTATR_CTL_OPTIMIZE, BINARY_TREE);
+    return KM_OK;
+}
+
+static void filter_drop(filter *rules) {
+    seccomp_release(rules->context);
+}
+
+static KM_RESULT compile(filter *rules, km_buffer *program, km_error *err) {
+    KM_AUTO(km_fd_drop) int file = -1;
+    KM_TRY(km_memfd_of(KM_SLICE(""), &file, err));
+    if (rules->failure == 0)
+        rules->failure = seccomp_export_bpf(rules->context, file);
+    if (rules->failure != 0 || lseek(file, 0, SEEK_SET) < 0)
+        return km_fail(err, KM_E_SYSTEM, "cannot compile the filter: %s", strerror(-rules->failure));
     return km_fd_read(file, "the filter", BPF_MAXINSNS * sizeof(struct sock_filter), program, err);
 }
 
-/* libseccomp 2.5 can't ask that only SIGKILL ends the wait for an answer, on which the gate relies. */
-KM_RESULT km_filter_load(km_filter_options options, int *notifications, km_error *err) {
+static KM_RESULT load(filter *rules, unsigned flags, int *result, km_error *err) {
     KM_AUTO(km_buffer_drop) km_buffer code = {0};
-    KM_TRY(compile(options, &code, err));
+    KM_TRY(compile(rules, &code, err));
     struct sock_fprog program = {(unsigned short)(km_buffer_len(&code) / sizeof(struct sock_filter)),
                                  (void *)code.data};
-    unsigned flags = SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV;
-    *notifications = (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program);
-    if (*notifications >= 0)
+    *result = (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program);
+    if (*result >= 0)
         return KM_OK;
     return km_fail(err, KM_E_SYSTEM, "cannot load the filter (%s); %s", strerror(errno),
                    errno == EBUSY ? "another program, such as a container manager, already intercepts system "
                                     "calls here: start keymoat outside it"
                                   : "keymoat needs Linux 6.1 or later with CONFIG_SECCOMP_FILTER");
+}
+
+/* libseccomp 2.5 can't ask that only SIGKILL ends the wait for an answer, on which the gate relies. */
+KM_RESULT km_filter_load(km_filter_options options, int *notifications, km_error *err) {
+    KM_AUTO(filter_drop) filter rules = {0};
+    KM_TRY(begin(&rules, SCMP_ACT_NOTIFY, err));
+    add_rules(&rules, options);
+    return load(&rules, SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV,
+                notifications, err);
+}
+
+KM_RESULT km_filter_load_for_runsc(km_error *err) {
+    KM_AUTO(filter_drop) filter rules = {0};
+    KM_TRY(begin(&rules, SCMP_ACT_ERRNO(EPERM), err));
+    add_rules_for_runsc(&rules);
+    int unused = 0;
+    return load(&rules, 0, &unused, err);
 }

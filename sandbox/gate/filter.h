@@ -10,3 +10,5 @@ typedef struct {
 
 /* Binds the calling process and all that it starts, for good. It needs no_new_privs. */
 KM_RESULT km_filter_load(km_filter_options options, int *notifications, km_error *err);
+/* Likewise, for gVisor's own processes, which also make namespaces and mounts. No call waits. */
+KM_RESULT km_filter_load_for_runsc(km_error *err);
