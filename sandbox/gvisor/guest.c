@@ -16,7 +16,10 @@
 #include "base/memory.h"
 #include "base/privilege.h"
 #include "base/text.h"
+#include "sandbox/gvisor/automount.h"
 #include "sandbox/gvisor/line.h"
+
+enum { MAX_REAPED_AT_ONCE = 64 };
 
 typedef struct {
     km_strings argv, environment;
@@ -77,9 +80,15 @@ static _Noreturn void execute(const order *wanted, int line) {
 
 static void reap(pid_t command, int line) {
     int status = 0;
-    for (pid_t child; (child = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;)
-        if (child == command)
+    for (int i = 0; i < MAX_REAPED_AT_ONCE; i++) {
+        pid_t child = waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL);
+        if (child <= 0)
+            return;
+        bool goes_on = WIFSTOPPED(status) && km_automount_resume(child, status);
+        if (child == command && !goes_on)
             km_line_say(line, KM_WORD_CHANGED, status);
+    }
+    kill(getpid(), SIGCHLD); /* the rest in a later turn, so that signals get through */
 }
 
 static void pass_on(pid_t command, km_word word) {
@@ -124,11 +133,13 @@ static KM_RESULT serve(order *wanted, km_error *err) {
     sigemptyset(&signals);
     sigaddset(&signals, SIGCHLD);
     KM_AUTO(km_fd_drop) int children = signalfd(-1, &signals, SFD_CLOEXEC);
-    pid_t command = children < 0 || prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 ? -1 : fork();
-    if (command < 0)
-        return km_fail_errno(err, "cannot start the command");
+    if (children < 0)
+        return km_fail_errno(err, "cannot receive signals");
+    pid_t command = 0;
+    KM_TRY(km_automount_fork(&command, err));
     if (command == 0)
         execute(wanted, line);
+    prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
     return attend(command, children, line, err);
 }
 
