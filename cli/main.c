@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "base/version.h"
 #include "cli/commands.h"
+#include "sandbox/gvisor/guest.h"
 #include "sandbox/launcher.h"
 
 static const km_command *const commands[] = {&km_command_run,   &km_command_demo,    &km_command_doctor,
@@ -84,6 +85,8 @@ int main(int argc, char **argv) {
     }
     if (strcmp(argv[1], KM_LAUNCHER_RESUME) == 0)
         return km_launch_resume(argc - 2, argv + 2);
+    if (strcmp(argv[1], KM_GUEST_ARGUMENT) == 0)
+        km_guest_run();
     int status = dispatch(argc - 1, argv + 1);
     if (fflush(stdout) == 0 && !ferror(stdout))
         return status;

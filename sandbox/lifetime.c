@@ -8,6 +8,7 @@
 #include "sandbox/caps/limits.h"
 #include "sandbox/files/sentry.h"
 #include "sandbox/gate/gate.h"
+#include "sandbox/gvisor/gvisor.h"
 #include "sandbox/monitor/monitor.h"
 #include "sandbox/network/network.h"
 #include "sandbox/terminal/terminal.h"
@@ -49,6 +50,7 @@ static KM_RESULT set_up(parts *run, km_error *err) {
     KM_TRY(km_publisher_open(&run->publisher, &run->sandbox.plan->published, err));
     KM_TRY(ask_start(supervisor->proxy, &run->sandbox, err));
     KM_TRY(km_gate_open(supervisor, &run->gate, err));
+    KM_TRY(km_gvisor_record_command(supervisor, err));
     KM_TRY(km_sentry_open(supervisor, &run->sentry, err));
     KM_TRY(km_monitor_open(supervisor, &run->monitor, err));
     KM_TRY(km_limits_attend(supervisor, err));

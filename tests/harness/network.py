@@ -10,7 +10,8 @@ from pathlib import Path
 
 from harness import init
 
-TIMEOUT_S = 30
+SLOWDOWN = int(os.environ.get("TESTS_SLOWDOWN", 1))  # set in the emulated machine of `make test-vm`
+TIMEOUT_S = 30 * SLOWDOWN
 
 
 def _ip_json(*arguments):
