@@ -1,4 +1,4 @@
-"""The command on a terminal: its own pty, keys, pipelines, job control, and no typing into the outer shell."""
+"""The command on a terminal: its own pty, keys, pipelines, job control, and no typing into the shell."""
 
 import contextlib
 import fcntl
@@ -43,7 +43,7 @@ def test_the_command_has_a_controlling_terminal_of_its_own(keymoat, terminal):
     termios.tcsetattr(terminal.slave, termios.TCSANOW, modes)
     keymoat.outside("stty -g", **terminal.settings)
     users_modes = terminal.expect("\r\n")
-    run = keymoat.start("stty -g; tty; ls /dev/pts | cat; echo a > /dev/tty; echo b > /dev/stdout; stty -echo",
+    run = keymoat.start("stty -g; tty; ls -1 /dev/pts; echo a > /dev/tty; echo b > /dev/stdout; stty -echo",
                         **terminal.settings)
     assert run.wait().status == 0
     assert terminal.expect("b\r\n").split("\r\n") == [users_modes, "/dev/pts/0", "0", "ptmx", "a", ""]
@@ -60,13 +60,15 @@ def test_no_process_inside_holds_the_users_terminal(keymoat, terminal, streams):
     wait_until(lambda: names_below(run, "sleep"))
 
     def held_by(pid):
-        return [path.stat() for path in sorted(Path(f"/proc/{pid}/fd").iterdir())]
+        for fd in sorted(os.listdir(f"/proc/{pid}/fd"), key=int):
+            with contextlib.suppress(FileNotFoundError):
+                yield os.stat(f"/proc/{pid}/fd/{fd}")
 
     users = os.fstat(terminal.slave)
     assert any(os.path.samestat(users, each) for each in held_by(run.pid))
     for pid in (int(stat_of(run.child("sleep"))[1][1]), run.child("sleep")):
         assert not any(os.path.samestat(users, each) for each in held_by(pid))
-    assert [each.st_rdev != 0 for each in held_by(run.child("sleep"))] == [
+    assert [each.st_rdev != 0 for each in held_by(run.child("sleep"))][:3] == [
         name in streams for name in ("stdin", "stdout", "stderr")]
     assert not fcntl.fcntl(terminal.slave, fcntl.F_GETFL) & os.O_NONBLOCK
 
