@@ -9,6 +9,8 @@
 
 #include "sandbox/channel.h"
 #include "sandbox/command.h"
+#include "sandbox/gvisor/deputy.h"
+#include "sandbox/gvisor/gvisor.h"
 #include "sandbox/network/network.h"
 #include "sandbox/terminal/standstill.h"
 
@@ -61,7 +63,8 @@ static void send_sockets(int channel) {
         km_note_send(channel, &note, NULL);
 }
 
-static void obey(pid_t command, int channel, km_standstill *standstill) {
+static void obey(const km_sandbox *sandbox, pid_t command, km_standstill *standstill) {
+    int channel = sandbox->channel;
     km_note note;
     if (!km_note_receive(channel, &note, NULL))
         _exit(KM_EXIT_NO_SANDBOX);
@@ -71,6 +74,8 @@ static void obey(pid_t command, int channel, km_standstill *standstill) {
         km_standstill_begin(standstill);
     else if (note.kind == KM_NOTE_RESUME)
         km_standstill_end(standstill);
+    else if (note.kind == KM_NOTE_SIGNAL_GROUP && km_uses_gvisor(sandbox->plan))
+        km_deputy_signal_group(command, note.value);
     else if (note.kind != KM_NOTE_SIGNAL_GROUP || kill(-command, note.value) < 0)
         kill(command, note.value);
 }
@@ -96,7 +101,7 @@ _Noreturn void km_reaper_run(const km_sandbox *sandbox) {
         if (watched[0].revents != 0 && read(children, &signal, sizeof signal) > 0)
             reap(command, channel);
         if (watched[1].revents != 0)
-            obey(command, channel, &standstill);
+            obey(sandbox, command, &standstill);
         if (!km_standstill_holds(&standstill))
             abort_restless(channel);
     }
