@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -31,8 +32,8 @@ typedef struct {
 static KM_RESULT take_order(int line, order *out, km_error *err) {
     KM_AUTO(km_inbox_drop) km_inbox inbox = {0};
     KM_AUTO(km_json_drop) json_t *message = NULL;
-    while (message == NULL) { /* gVisor refuses the flags of km_inbox_fill on a TCP socket */
-        ssize_t got = read(line, km_buffer_reserve(&inbox.bytes, KM_KIB(64)), KM_KIB(64));
+    while (message == NULL) { /* older gVisor refuses km_inbox_fill's flags, and its `read` doesn't wait */
+        ssize_t got = recv(line, km_buffer_reserve(&inbox.bytes, KM_KIB(64)), KM_KIB(64), 0);
         if (got <= 0)
             return km_fail(err, KM_E_CONTROL, "the order is cut short");
         km_buffer_commit(&inbox.bytes, (size_t)got);

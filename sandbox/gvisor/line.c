@@ -45,6 +45,7 @@ void km_line_say(int line, km_word_kind kind, int value) {
     send(line, &word, sizeof word, MSG_NOSIGNAL);
 }
 
+/* A word is sent whole, and so small that it arrives whole. Older gVisor has no MSG_WAITALL. */
 bool km_line_hear(int line, km_word *word) {
-    return recv(line, word, sizeof *word, MSG_WAITALL) == sizeof *word;
+    return recv(line, word, sizeof *word, 0) == sizeof *word;
 }
