@@ -61,9 +61,10 @@ static void note_outer_limits(km_cage *cage, const km_hierarchies *own) {
 static v2_parent choose_v2_parent(km_cage *cage, const km_hierarchies *own, const char *label,
                                   const char *runtime_folder) {
     v2_parent parent = {0};
-    if (needs_scope(own))
-        cage->has_moved =
-            !km_failed(km_systemd_enter_scope(label, runtime_folder, &parent.folder, &parent.trouble));
+    if (needs_scope(own) &&
+        !km_failed(km_systemd_enter_scope(label, runtime_folder, &parent.folder, &parent.trouble)))
+        parent.trouble.code = KM_E_NONE;
+    cage->has_moved = parent.folder != NULL;
     if (parent.folder == NULL && own->v2.folder != NULL)
         parent.folder = km_strdup(own->v2.folder);
     return parent;
@@ -99,7 +100,7 @@ static void explain_v2_lack(const km_cage *cage, const v2_parent *parent, km_err
     bool is_root = geteuid() == 0;
     if (parent->folder == NULL)
         km_error_set(lack, KM_E_SYSTEM, "is not mounted; mount the cgroup file system at /sys/fs/cgroup");
-    else if (cage->has_moved)
+    else if (cage->has_moved && parent->trouble.code == KM_E_NONE)
         km_error_set(lack, KM_E_SYSTEM, "is not delegated by systemd; %s",
                      is_root ? KERNEL_FIX : DELEGATE_FIX);
     else if (parent->trouble.code != KM_E_NONE)

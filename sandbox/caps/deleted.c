@@ -30,7 +30,7 @@ static bool has_exited(int task) {
 static void add_descriptors(km_tally *tally, int task) {
     KM_AUTO(km_listing_drop) DIR *table = km_listing_open(task, "fd");
     bool is_hidden = table == NULL;
-    for (const char *number; (number = km_listing_next(table)) != NULL;) {
+    for (const char *number; table != NULL && (number = km_listing_next(table)) != NULL;) {
         struct stat file;
         if (fstatat(dirfd(table), number, &file, 0) < 0)
             is_hidden |= errno == EACCES;
