@@ -7,6 +7,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "base/vault.h"
 
 enum {
     MAX_TAIL = 16, /* the tail, since many keys begin alike */
@@ -88,15 +89,18 @@ km_mask *km_mask_new(void) {
     return mask;
 }
 
+static void free_key(masked_key *key) {
+    free(key->name);
+    km_vault_free(key, sizeof *key + key->len);
+}
+
 void km_mask_free(km_mask *mask) {
     if (mask == NULL)
         return;
     for (masked_key *rest = take_keys(mask); rest != NULL;) {
         masked_key *key = rest;
         rest = key->next;
-        free(key->name);
-        explicit_bzero(key, sizeof *key + key->len);
-        free(key);
+        free_key(key);
     }
     free(mask);
 }
@@ -104,7 +108,7 @@ void km_mask_free(km_mask *mask) {
 void km_mask_add(km_mask *mask, const char *name, km_slice key) {
     if (key.len == 0)
         return;
-    masked_key *added = km_alloc(sizeof *added + key.len);
+    masked_key *added = km_vault_alloc(sizeof *added + key.len);
     added->name = km_strdup(name);
     added->len = key.len;
     for (size_t i = 0; i < key.len; i++)
@@ -119,6 +123,20 @@ void km_mask_add(km_mask *mask, const char *name, km_slice key) {
     if (++mask->count * BUCKETS_PER_KEY > bucket_count(mask))
         make_table(mask, mask->bucket_bits + 1, take_keys(mask));
     insert(mask, added);
+}
+
+void km_mask_remove(km_mask *mask, km_slice key) {
+    for (size_t i = 0; i < bucket_count(mask); i++) {
+        for (masked_key **link = &mask->buckets[i]; *link != NULL; link = &(*link)->next) {
+            masked_key *found = *link;
+            if (!km_slice_eq_nocase((km_slice){(const char *)found->folded, found->len}, key))
+                continue;
+            *link = found->next;
+            mask->count--;
+            free_key(found);
+            return;
+        }
+    }
 }
 
 /* The byte that a %XX at `at` stands for, or -1. */

@@ -10,5 +10,7 @@ km_mask *km_mask_new(void);
 void km_mask_free(km_mask *mask);
 /* From now on `key` reads "[NAME]". Both are copied. */
 void km_mask_add(km_mask *mask, const char *name, km_slice key);
+/* Takes back one adding of `key`. */
+void km_mask_remove(km_mask *mask, km_slice key);
 /* Returns `text` itself if it holds no key; otherwise a masked copy, made in `scratch`. */
 km_slice km_mask_apply(const km_mask *mask, km_slice text, km_buffer *scratch);

@@ -29,6 +29,7 @@ static const struct {
     [KM_E_NO_SCOPE] = {"no-scope", 403},
     [KM_E_SYSCALL_NOT_ALLOWED] = {"syscall-not-allowed", 403},
     [KM_E_BAD_REQUEST] = {"bad-request", 400},
+    [KM_E_BODY_TOO_LARGE] = {"body-too-large", 413},
     [KM_E_HOST_MISMATCH] = {"host-mismatch", 421},
     [KM_E_UPGRADE_NOT_ALLOWED] = {"upgrade-not-allowed", 426},
     [KM_E_RATE_LIMITED] = {"rate-limited", 429},

@@ -1,6 +1,7 @@
 #include "proxy/proxy.h"
 
 #include <fcntl.h>
+#include <jansson.h>
 #include <malloc.h>
 #include <openssl/ssl.h>
 #include <stdlib.h>
@@ -9,6 +10,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "base/vault.h"
 #include "proxy/confine.h"
 #include "proxy/session.h"
 
@@ -46,12 +48,15 @@ static void tune_allocator(void) {
     mallopt(M_TRIM_THRESHOLD, (int)KM_MIB(4));
 }
 
-static KM_RESULT prepare(size_t *descriptors, km_error *err) {
+static KM_RESULT prepare(const km_policy *policy, size_t *descriptors, km_error *err) {
+    if (policy->secret_count > 0 || policy->upstream.proxy_auth != NULL)
+        KM_TRY(km_vault_open(err));
     /* OpenSSL reads its configuration now, while there are files and variables to read. */
     if (OPENSSL_init_ssl(OPENSSL_INIT_LOAD_CONFIG | OPENSSL_INIT_NO_ATEXIT, NULL) != 1)
         return km_fail(err, KM_E_SYSTEM, "cannot start OpenSSL; check its configuration file");
     wipe_environment();
     tune_allocator();
+    json_set_alloc_funcs(malloc, km_wipe_and_free); /* it reads tokens */
     KM_TRY(claim_descriptors(descriptors, err));
     return km_proxy_confine(err);
 }
@@ -61,7 +66,7 @@ int km_proxy_serve(int control_socket, int keeper_socket, const km_proxy_config 
     size_t descriptors = 0;
     km_worker *worker = NULL;
     if (km_failed(close_descriptors(control_socket, keeper_socket, &err)) ||
-        km_failed(prepare(&descriptors, &err)) ||
+        km_failed(prepare(config->policy, &descriptors, &err)) ||
         km_failed(km_worker_new(config, keeper_socket, descriptors, &worker, &err)) ||
         km_failed(km_session_begin(worker, control_socket, &err))) {
         km_session_refuse(control_socket, &err);

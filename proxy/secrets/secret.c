@@ -2,9 +2,9 @@
 
 #include <openssl/sha.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "base/memory.h"
+#include "base/vault.h"
 
 struct km_secret {
     size_t len;
@@ -75,7 +75,7 @@ KM_RESULT km_secret_new(km_slice saved, km_secret **out, km_error *err) {
     const char *flaw = find_flaw(key);
     if (flaw != NULL)
         return km_fail(err, KM_E_SECRET_UNAVAILABLE, "%s", flaw);
-    *out = km_alloc(sizeof(km_secret) + key.len);
+    *out = km_vault_alloc(sizeof(km_secret) + key.len);
     (*out)->len = key.len;
     memcpy((*out)->bytes, key.ptr, key.len);
     return KM_OK;
@@ -83,8 +83,7 @@ KM_RESULT km_secret_new(km_slice saved, km_secret **out, km_error *err) {
 
 void km_secret_free(km_secret *secret) {
     if (secret != NULL)
-        explicit_bzero(secret->bytes, secret->len);
-    free(secret);
+        km_vault_free(secret, sizeof *secret + secret->len);
 }
 
 void km_secret_emit(const km_secret *secret, km_buffer *out) {
@@ -98,6 +97,10 @@ bool km_secret_is_in(const km_secret *secret, km_slice text) {
 
 void km_secret_mask(const km_secret *secret, const char *name, km_mask *mask) {
     km_mask_add(mask, name, key_of(secret));
+}
+
+void km_secret_unmask(const km_secret *secret, km_mask *mask) {
+    km_mask_remove(mask, key_of(secret));
 }
 
 static bool is_jwt(km_slice key) {

@@ -12,6 +12,7 @@ typedef struct {
 
 /* Add the name's pieces, end the name, add the value's pieces, end the field. */
 static inline void km_field_store_add(km_field_store *store, km_slice piece) {
+    store->text.is_sensitive = true; /* an origin may echo a key */
     km_buffer_add(&store->text, piece);
 }
 

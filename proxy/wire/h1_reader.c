@@ -68,7 +68,8 @@ static const llhttp_settings_t settings = {
 
 void km_h1_reader_open(km_h1_reader *reader, llhttp_type_t type, void (*on_body)(void *owner, km_slice data),
                        void *owner) {
-    *reader = (km_h1_reader){.on_body = on_body, .owner = owner};
+    *reader =
+        (km_h1_reader){.on_body = on_body, .owner = owner, .first_line.is_sensitive = type == HTTP_RESPONSE};
     llhttp_init(&reader->parser, type, &settings);
     reader->parser.data = reader;
 }

@@ -23,6 +23,7 @@ static void write_fields(km_buffer *out, km_fields fields) {
 }
 
 static void write_request_line(km_buffer *out, const km_head *head) {
+    out->is_sensitive = out->is_sensitive || head->has_key_in_target;
     km_buffer_add(out, head->method);
     km_buffer_add_byte(out, ' ');
     km_buffer_add(out, head->target);

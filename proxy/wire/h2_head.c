@@ -148,7 +148,7 @@ void km_h2_lines_of_head(const km_head *head, bool is_tls, km_h2_lines *out) {
         add_text_line(out, ":method", head->method);
         add_text_line(out, ":scheme", km_slice_of(is_tls ? "https" : "http"));
         add_text_line(out, ":authority", head->authority);
-        add_text_line(out, ":path", head->target);
+        add_line(out, (km_field){KM_SLICE(":path"), head->target, head->has_key_in_target});
     }
     add_lines(out, head->fields);
     if (head->has_length) {

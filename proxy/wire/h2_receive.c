@@ -132,6 +132,7 @@ static int on_chunk(nghttp2_session *engine, uint8_t flags, int32_t id, const ui
         check_chunk(stream, len);
     if (stream == NULL || stream->failure != NULL || !(stream->is_lent || stream->is_due))
         return nghttp2_session_consume(engine, id, len);
+    stream->unread.is_sensitive = !stream->session->side->is_server;
     km_buffer_add(&stream->unread, (km_slice){(const char *)data, len});
     stream->session->unread_bytes += len;
     km_h2_stream_charge(stream);

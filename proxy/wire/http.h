@@ -34,6 +34,7 @@ typedef struct {
     bool has_length;        /* a reply to HEAD may have a length and no body */
     bool ends_at_close;     /* nothing but the end of the connection marks the end of the body */
     bool closes_connection; /* its sender will read nothing more */
+    bool has_key_in_target; /* a real one */
 } km_head;
 
 typedef struct {

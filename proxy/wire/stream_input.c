@@ -48,7 +48,14 @@ static void offer_ending(km_stream *stream) {
     }
 }
 
+/* What an origin sends may hold a key, so no copy of it is left behind. */
+static void wipe_if_origins(const km_stream *stream, char *bytes, size_t len) {
+    if (!stream->is_accepted)
+        explicit_bzero(bytes, len);
+}
+
 static void take_plain(km_stream *stream, km_slice data) {
+    stream->unread.is_sensitive = !stream->is_accepted;
     if (km_buffer_len(&stream->unread) == 0) {
         km_buffer_add(&stream->unread, km_slice_skip(data, offer_data(stream, data)));
         return;
@@ -91,6 +98,7 @@ static void take_encrypted(km_stream *stream, km_slice data) {
     if (state == KM_CIPHER_DONE)
         stream->has_eof = stream->is_eof_confirmed = true;
     take_plain(stream, (km_slice){loop->decrypted, len});
+    wipe_if_origins(stream, loop->decrypted, len);
 }
 
 static void take_eof(km_stream *stream) {
@@ -113,6 +121,8 @@ void km_stream_receive(km_stream *stream) {
         take_encrypted(stream, (km_slice){loop->received, (size_t)got});
     else if (got > 0)
         take_plain(stream, (km_slice){loop->received, (size_t)got});
+    if (got > 0 && stream->cipher.ssl == NULL)
+        wipe_if_origins(stream, loop->received, (size_t)got);
     offer_ending(stream);
 }
 

@@ -72,6 +72,7 @@ SSL_CTX *km_tls_client_context(X509_STORE *roots) {
     SSL_CTX *context = new_context(TLS_client_method());
     require(SSL_CTX_set1_verify_cert_store(context, roots));
     SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
+    SSL_CTX_set_options(context, SSL_OP_CLEANSE_PLAINTEXT); /* an origin may echo a key */
     SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_CLIENT | SSL_SESS_CACHE_NO_INTERNAL);
     SSL_CTX_sess_set_new_cb(context, on_new_session);
     return context;

@@ -170,7 +170,10 @@ static void pass_interruption_on(const km_terminal *self) {
     static pid_t target;
     target = self->was_interrupted ? getpid() : 0;
     bool was_typed = self->relay.keyboard.has_interrupted;
-    if ((was_typed || self->was_interrupted) && strcmp(self->supervisor->outcome.cause, "signal") == 0)
+    bool has_shell =
+        getsid(0) != getpid(); /* a harness that gave keymoat the terminal wants the plain status */
+    if (has_shell && (was_typed || self->was_interrupted) &&
+        strcmp(self->supervisor->outcome.cause, "signal") == 0)
         on_exit(on_exit_interrupted, &target);
 }
 

@@ -104,11 +104,12 @@ def test_a_resize_and_ctrl_c_reach_the_whole_process_group(keymoat, terminal, st
     assert run.wait().status == 5
 
 
-def test_ctrl_backslash_quits(keymoat, terminal):
+@pytest.mark.parametrize("key, number", [("\x03", signal.SIGINT), ("\x1c", signal.SIGQUIT)], ids=repr)
+def test_a_key_that_kills_gives_its_status(keymoat, terminal, key, number):
     run = keymoat.start("ulimit -c 0; " + SLEEPS, **terminal.settings)
     terminal.expect("ready")
-    terminal.type("\x1c")
-    assert run.wait().status == 128 + signal.SIGQUIT
+    terminal.type(key)
+    assert run.wait().status == 128 + number
 
 
 @pytest.mark.parametrize("redirect", ["", "< /dev/null"])
