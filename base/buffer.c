@@ -57,9 +57,12 @@ const char *km_buffer_text(km_buffer *buffer) {
 }
 
 void km_buffer_consume(km_buffer *buffer, size_t len) {
-    len = KM_MIN(len, km_buffer_len(buffer));
-    wipe(buffer, buffer->start, len);
-    buffer->start += len;
+    wipe(buffer, buffer->start, KM_MIN(len, km_buffer_len(buffer)));
+    km_buffer_pass(buffer, len);
+}
+
+void km_buffer_pass(km_buffer *buffer, size_t len) {
+    buffer->start += KM_MIN(len, km_buffer_len(buffer));
     if (buffer->start == buffer->end)
         buffer->start = buffer->end = 0;
 }

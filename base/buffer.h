@@ -54,6 +54,9 @@ void km_buffer_format(km_buffer *buffer, const char *format, ...) KM_PRINTF(2, 3
 const char *km_buffer_text(km_buffer *buffer);
 
 void km_buffer_consume(km_buffer *buffer, size_t len);
+/* The same, but the bytes stay where they are, unwiped, until they are written over or the buffer is dropped.
+ */
+void km_buffer_pass(km_buffer *buffer, size_t len);
 /* Keeps only the first `len` bytes. */
 void km_buffer_truncate(km_buffer *buffer, size_t len);
 /* Empties it and keeps the memory. */

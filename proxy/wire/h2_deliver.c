@@ -17,7 +17,7 @@ static void grow_window(km_h2_stream *stream) {
 
 static void consume(km_h2_stream *stream, size_t len) {
     km_h2_session *session = stream->session;
-    km_buffer_consume(&stream->unread, len);
+    km_buffer_pass(&stream->unread, len);
     session->unread_bytes -= len;
     stream->bytes_at_this_window += len;
     if (stream->is_closed || len == 0)
