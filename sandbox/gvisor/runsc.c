@@ -24,7 +24,8 @@ static const char *const arguments[] = {
     "--host-uds=none",
     "--host-fifo=none",
     "run",
-    "--bundle=" BUNDLE,
+    "--bundle",
+    BUNDLE,
     "keymoat",
     NULL};
 

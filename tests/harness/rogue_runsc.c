@@ -9,6 +9,10 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#ifndef PROJECT
+#define PROJECT "/project"
+#endif
+
 static void tell(const char *attempt, bool has_succeeded) {
     if (has_succeeded)
         puts(attempt);
