@@ -42,18 +42,20 @@ static void add_path(km_strings *list, const char *path) {
         km_strings_adopt(list, km_must(km_place_absolute(path)));
 }
 
-/* Other tasks' key files count too, and so does whatever would steer a later run. */
+static void list_source(const km_keeper_config *keeper, const km_source *source, km_proxy_config *proxy) {
+    add_path(&proxy->hide, source->kind == KM_SOURCE_INLINE ? keeper->policy->path : source->path);
+    if (source->kind == KM_SOURCE_EXEC)
+        km_exposure_list_guarded(keeper->exposure, &source->words, &proxy->protect);
+}
+
+/* Other tasks' sources count too, and so does whatever would steer a later run. */
 static void list_paths(const km_keeper_config *keeper, km_proxy_config *proxy) {
     const km_policy *policy = keeper->policy;
     KM_AUTO(km_free_drop) char *config_folder = km_place_config_folder();
     add_path(&proxy->hide, keeper->log_path);
     add_path(&proxy->hide, keeper->state_folder);
-    for (size_t i = 0; i < policy->secret_count; i++)
-        if (policy->secrets[i].source == KM_SOURCE_FILE)
-            add_path(&proxy->hide, policy->secrets[i].from);
-    const km_secret_spec *proxy_auth = policy->upstream.proxy_auth;
-    if (proxy_auth != NULL && proxy_auth->source != KM_SOURCE_ENV)
-        add_path(&proxy->hide, proxy_auth->source == KM_SOURCE_FILE ? proxy_auth->from : policy->path);
+    for (size_t i = 0; i < km_policy_source_count(policy); i++)
+        list_source(keeper, km_policy_source(policy, i, NULL), proxy);
     KM_AUTO(km_free_drop)
     char *default_policy = config_folder != NULL ? km_path_join(config_folder, "policy.yaml") : NULL;
     add_path(&proxy->protect, config_folder);
@@ -65,21 +67,23 @@ static void list_paths(const km_keeper_config *keeper, km_proxy_config *proxy) {
     add_path(&proxy->protect, getenv("OPENSSL_CONF"));
 }
 
-/* They outlast a signal to the whole job, to put its end on record. */
-static KM_RESULT detach(const char *name, km_error *err) {
+/* They outlast a signal to the whole job, to put its end on record. Only within the terminal's session can a
+ * source's command prompt. */
+static KM_RESULT detach(const char *name, bool keeps_terminal, km_error *err) {
     static const int ignored[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGPIPE, SIGXFSZ};
     for (size_t i = 0; i < KM_COUNT(ignored); i++)
         signal(ignored[i], SIG_IGN);
-    if (setsid() < 0 || prctl(PR_SET_NAME, name, 0, 0, 0) < 0 || prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0)
+    if ((keeps_terminal ? setpgid(0, 0) : setsid()) < 0 || prctl(PR_SET_NAME, name, 0, 0, 0) < 0 ||
+        prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0)
         return km_fail_errno(err, "cannot set up %s", name);
     return KM_OK;
 }
 
 /* True in the child. */
-static bool forked(const char *name, km_status *status, km_error *err) {
+static bool forked(const char *name, bool keeps_terminal, km_status *status, km_error *err) {
     pid_t child = fork();
     *status = child < 0 ? km_fail_errno(err, "cannot start %s", name) : KM_OK;
-    if (child == 0 && km_failed(detach(name, err))) {
+    if (child == 0 && km_failed(detach(name, keeps_terminal, err))) {
         km_say("%s", err->reason);
         _exit(EXIT_FAILURE);
     }
@@ -100,7 +104,7 @@ static KM_RESULT start_keeper(const km_keeper_config *config, int *socket, km_er
     KM_AUTO(km_fd_drop) int keepers_end = -1;
     KM_TRY(make_pair(SOCK_SEQPACKET, socket, &keepers_end, err));
     km_status status;
-    if (!forked("keymoat-keeper", &status, err))
+    if (!forked("keymoat-keeper", config->job != 0, &status, err))
         return status;
     km_fd_drop(socket);
     _exit(km_keeper_serve(keepers_end, config));
@@ -110,14 +114,16 @@ static KM_RESULT start_proxy(const km_proxy_config *config, int keeper_socket, i
     KM_AUTO(km_fd_drop) int proxys_end = -1;
     KM_TRY(make_pair(SOCK_STREAM, socket, &proxys_end, err));
     km_status status;
-    if (!forked("keymoat-proxy", &status, err))
+    if (!forked("keymoat-proxy", false, &status, err))
         return status;
     _exit(km_proxy_serve(proxys_end, keeper_socket, config));
 }
 
-static bool has_secret(const km_task *task, const km_secret_spec *secret) {
-    for (size_t i = 0; i < task->secret_count; i++)
-        if (task->secrets[i] == secret)
+static bool holds_variable(const km_strings *argv, const char *name) {
+    const char *saved = getenv(name);
+    km_slice key = km_slice_trim(km_slice_of(saved != NULL ? saved : ""));
+    for (size_t i = 0; key.len > 0 && i < argv->count; i++)
+        if (km_slice_contains(km_slice_of(argv->items[i]), key))
             return true;
     return false;
 }
@@ -125,17 +131,26 @@ static bool has_secret(const km_task *task, const km_secret_spec *secret) {
 /* The proxy looks for the task's own keys. It never has the other tasks', so those are looked for here. */
 static KM_RESULT check_for_other_keys(const km_policy *policy, const km_task *task, const km_strings *argv,
                                       km_error *err) {
-    for (size_t i = 0; i < policy->secret_count; i++) {
-        const km_secret_spec *secret = &policy->secrets[i];
-        const char *saved =
-            secret->source == KM_SOURCE_ENV && !has_secret(task, secret) ? getenv(secret->from) : NULL;
-        km_slice key = km_slice_trim(km_slice_of(saved != NULL ? saved : ""));
-        for (size_t j = 0; key.len > 0 && j < argv->count; j++)
-            if (km_slice_contains(km_slice_of(argv->items[j]), key))
+    for (size_t i = 0; i < km_policy_source_count(policy); i++) {
+        const km_secret_spec *secret = NULL;
+        const km_source *source = km_policy_source(policy, i, &secret);
+        for (size_t j = 0; source->kind == KM_SOURCE_ENV && j < source->key_count; j++)
+            if (!km_task_loads(policy, task, secret) && holds_variable(argv, source->items.items[j]))
                 return km_fail(err, KM_E_USAGE, "the command holds the real key of %s, which %s doesn't have",
                                secret->name, task->title);
     }
     return KM_OK;
+}
+
+/* With a NULL task, does any? */
+static bool runs_command(const km_policy *policy, const km_task *task) {
+    for (size_t i = 0; i < km_policy_source_count(policy); i++) {
+        const km_secret_spec *secret = NULL;
+        if (km_policy_source(policy, i, &secret)->kind == KM_SOURCE_EXEC &&
+            (task == NULL || km_task_loads(policy, task, secret)))
+            return true;
+    }
+    return false;
 }
 
 /* A run with no scope gets no keys, and goes on to the proxy, which puts its refusal on record. */
@@ -161,12 +176,17 @@ KM_RESULT km_lone_proxy_start(const km_arguments *arguments, const km_policy *po
     KM_AUTO(km_free_drop) char *roots_path = choose_roots();
     KM_AUTO(km_free_drop) char *state_folder = km_place_state_folder();
     KM_TRY(choose_log(arguments, state_folder, &log_path, err));
+    KM_AUTO(km_exposure_drop) km_exposure exposure = {0};
     km_keeper_config keeper = {.policy = policy,
+                               .exposure = &exposure,
                                .log_path = log_path,
                                .makes_log_folder = arguments->audit_path == NULL,
                                .state_folder = state_folder,
                                .roots_path = roots_path};
     KM_TRY(choose_scope(arguments, policy, &keeper.task, err));
+    if (runs_command(policy, NULL))
+        km_exposure_survey(policy, &exposure);
+    keeper.job = runs_command(policy, keeper.task) ? getpgrp() : 0;
     KM_AUTO(proxy_config_drop) km_proxy_config proxy = {.policy = policy, .roots_path = roots_path};
     list_paths(&keeper, &proxy);
 

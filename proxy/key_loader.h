@@ -10,6 +10,7 @@ struct km_key_loader {
     /* `err` is NULL when all are loaded. That may be before km_key_loader_start returns. */
     void (*on_done)(km_key_loader *loader, const km_error *err);
     size_t loaded;
+    km_job job;
 };
 
 void km_key_loader_start(km_key_loader *loader);

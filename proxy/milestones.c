@@ -33,8 +33,6 @@ static bool read_launch(const json_t *request, launch *out) {
 
 /* The name of a secret whose real value is in `text`, or NULL. */
 static const char *find_real_key(const km_run *run, km_slice text) {
-    if (run->proxy_credentials != NULL && km_secret_is_in(run->proxy_credentials, text))
-        return run->policy->upstream.proxy_auth->name;
     const km_key *key = km_keyring_find_real(&run->keyring, text);
     return key != NULL ? key->spec->name : NULL;
 }
@@ -69,8 +67,9 @@ static KM_RESULT check_variables(const km_run *run, const km_strings *env, km_er
 static void add_fingerprints(km_run *run) {
     KM_AUTO(km_strings_drop) km_strings pairs = {0};
     for (size_t i = 0; i < run->keyring.count; i++) {
-        const km_key *key = &run->keyring.keys[i];
-        km_strings_adopt(&pairs, km_format("%s=%s", key->spec->name, km_secret_fingerprint(key->real).text));
+        const km_key *key = run->keyring.keys[i];
+        if (key->real != NULL)
+            km_strings_adopt(&pairs, km_format("%s=%s", key->name, km_secret_fingerprint(key->real).text));
     }
     km_record_map(run->chain, "keys", &pairs);
 }
@@ -97,6 +96,7 @@ KM_RESULT km_milestone_start(km_run *run, const json_t *request, km_receipt *rec
     KM_TRY(check_arguments(run, &facts.argv, err));
     KM_TRY(check_variables(run, &facts.env, err));
     record_start(run, &facts, receipt);
+    run->has_started = true;
     return KM_OK;
 }
 

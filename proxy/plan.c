@@ -17,8 +17,9 @@ static json_t *describe_set(const km_run *run) {
         km_strings_adopt(&variables,
                          km_format("%s=%s", run->task->env_set[i].name, run->task->env_set[i].value));
     for (size_t i = 0; i < run->keyring.count; i++)
-        km_strings_adopt(&variables,
-                         km_format("%s=%s", run->keyring.keys[i].spec->name, run->keyring.keys[i].fake.ptr));
+        if (run->keyring.keys[i]->variable != NULL)
+            km_strings_adopt(&variables, km_format("%s=%s", run->keyring.keys[i]->variable,
+                                                   run->keyring.keys[i]->fake.ptr));
     return km_json_from_strings(&variables);
 }
 

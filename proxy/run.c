@@ -8,6 +8,7 @@
 #include "proxy/connection.h"
 #include "proxy/inlet.h"
 #include "proxy/monitor/signals.h"
+#include "proxy/supply/supply.h"
 
 enum { MAX_NOTICES = 10, WIND_DOWN_MS = 10000, WIND_DOWN_STEP_MS = 2 };
 #define MEMORY_BUDGET KM_MIB(256)
@@ -40,6 +41,7 @@ KM_RESULT km_run_new(km_worker *worker, const km_run_subject *subject, const km_
     run->pool = km_pool_new(&run->share, worker->roots);
     run->signals = km_signals_new(run);
     run->mask = km_mask_new();
+    run->keyring = (km_keyring){.seed = &run->seed, .mask = run->mask};
     km_chain_identity identity = {run->id, run->task->name, subject->trace, subject->tool};
     run->chain = km_chain_new(worker->journal.log, &identity, run->mask);
     run->started_ms = run->usage_recorded_ms = run->log_day_start_ms = km_loop_now_ms(&worker->loop);
@@ -56,6 +58,7 @@ void km_run_stop(km_run *run) {
     run->finds_owners = false;
     km_inlets_close(run);
     km_connections_abort(run);
+    km_supplies_close(run);
     km_pool_free(run->pool);
     run->pool = NULL;
     km_resolver_free(run->resolver);
@@ -106,7 +109,6 @@ void km_run_free(km_run *run) {
     SSL_CTX_free(run->tls);
     km_ca_free(run->ca);
     km_keyring_drop(&run->keyring);
-    km_secret_free(run->proxy_credentials);
     km_buffer_drop(&run->proxy_authorization);
     km_policy_release(run->policy);
     explicit_bzero(&run->seed, sizeof run->seed);

@@ -39,7 +39,7 @@ typedef struct km_run {
 
     km_seed seed;
     km_keyring keyring;
-    km_secret *proxy_credentials; /* for `upstream.proxy`, or NULL */
+    struct km_supply *supplies;
     km_buffer proxy_authorization;
     km_ca *ca;
     SSL_CTX *tls; /* made when first needed */
@@ -69,6 +69,7 @@ typedef struct km_run {
     uint64_t wind_down_end_ms;
     km_job *after_wind_down;
     unsigned notices;
+    bool has_started; /* its first record is committed */
     bool has_told_of_log_failure;
 } km_run;
 

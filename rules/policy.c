@@ -84,6 +84,25 @@ KM_RESULT km_policy_scope(const km_policy *policy, const char *task, const char 
     return tool == NULL && !whole->has_tools ? KM_OK : refuse_scope(whole, tool, err);
 }
 
+size_t km_policy_source_count(const km_policy *policy) {
+    return 2 * policy->secret_count + (policy->upstream.proxy_auth != NULL);
+}
+
+const km_source *km_policy_source(const km_policy *policy, size_t index, const km_secret_spec **secret) {
+    const km_secret_spec *owner =
+        index / 2 < policy->secret_count ? &policy->secrets[index / 2] : policy->upstream.proxy_auth;
+    if (secret != NULL)
+        *secret = owner;
+    return index % 2 == 0 ? &owner->from : &owner->refresh_token;
+}
+
+bool km_task_loads(const km_policy *policy, const km_task *task, const km_secret_spec *secret) {
+    for (size_t i = 0; i < task->secret_count; i++)
+        if (task->secrets[i] == secret)
+            return true;
+    return secret == policy->upstream.proxy_auth;
+}
+
 const km_pinned_host *km_policy_pinned(const km_policy *policy, const km_host *host) {
     return km_index_get(&snapshot_of(policy)->pinned_hosts, km_host_slice(host));
 }

@@ -7,30 +7,16 @@
 #include "rules/caps.h"
 #include "rules/monitor.h"
 #include "rules/scope.h"
+#include "rules/secret_spec.h"
 
 #define KM_POLICY_MAX_BYTES KM_MIB(8)
 #define KM_DEFAULT_TASK "default"
 
 typedef struct km_rule_set km_rule_set;
 typedef struct km_command_rule km_command_rule;
-typedef struct km_host_pattern km_host_pattern;
 
 /* HTTP is inspected. The others are relayed unread: `tcp` is any bytes, `tls` is named by its SNI. */
 typedef enum { KM_PROTOCOL_HTTP, KM_PROTOCOL_TCP, KM_PROTOCOL_TLS } km_protocol;
-
-/* Only `upstream.proxy_auth` can be inline. */
-typedef enum { KM_SOURCE_ENV, KM_SOURCE_FILE, KM_SOURCE_INLINE } km_source;
-
-/* Where a key comes from and may go. */
-typedef struct {
-    const char *name; /* also the variable that holds its fake inside */
-    km_source source;
-    const char *from; /* a variable's name or an absolute path; if inline, the key itself: never show it */
-    const km_host_pattern *hosts;
-    size_t host_count;
-    bool is_optional;
-    bool allows_plaintext;
-} km_secret_spec;
 
 typedef struct {
     const char *name, *value;
@@ -147,6 +133,13 @@ KM_RESULT km_policy_task(const km_policy *policy, const char *name, const km_tas
  * tools, fails with KM_E_NO_SCOPE; `out` is then the task, under which nothing may run. */
 KM_RESULT km_policy_scope(const km_policy *policy, const char *task, const char *tool, const km_task **out,
                           km_error *err);
+/* Every source, whatever its task: each secret's two, of which either may be NONE, and the upstream proxy's.
+ */
+size_t km_policy_source_count(const km_policy *policy);
+/* `secret` may be NULL. */
+const km_source *km_policy_source(const km_policy *policy, size_t index, const km_secret_spec **secret);
+/* Is it one of the task's secrets, or the upstream proxy's? */
+bool km_task_loads(const km_policy *policy, const km_task *task, const km_secret_spec *secret);
 const km_pinned_host *km_policy_pinned(const km_policy *policy, const km_host *host);
 
 /* As a policy and the log spell it. */

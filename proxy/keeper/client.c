@@ -9,7 +9,7 @@
 
 typedef struct pending {
     km_keeper_request request;
-    km_answered_fn *on_answer; /* NULL once cancelled */
+    km_answered_fn *on_answer;
     void *owner;
     struct pending *prev, *next;
 } pending;
@@ -17,29 +17,36 @@ typedef struct pending {
 struct km_keeper_client {
     int socket;
     km_watch *watch;
-    pending *queue; /* only the first has been sent, so the socket never fills */
+    uint64_t last_id;
+    pending *unsent, *sent;
 };
 
-/* A failure needs no handling here: the socket then reads as closed. */
-static void send_request(int socket, km_keeper_request request) {
-    km_socket_send(socket, (km_slice){(const char *)&request, sizeof request}, NULL);
+/* False if the socket is full. Another failure needs no handling here: the socket then reads as closed. */
+static bool send_request(int socket, km_keeper_request request) {
+    return km_socket_send(socket, (km_slice){(const char *)&request, sizeof request}, NULL) >= 0 ||
+           errno != EAGAIN;
 }
 
-/* False if there is none yet. */
-static bool receive_answer(int socket, km_keeper_answer *answer) {
-    ssize_t got = km_socket_receive(socket, &answer->error, sizeof(km_keeper_reply), &answer->fds);
+/* False if there is none yet. `id` is 0 if none will ever come. */
+static bool receive_answer(int socket, km_keeper_answer *answer, uint64_t *id) {
+    km_keeper_reply reply = {0};
+    ssize_t got = km_socket_receive(socket, &reply, sizeof reply, &answer->fds);
     if (got < 0 && errno == EAGAIN)
         return false;
-    if (got < 0)
+    *id = reply.id;
+    answer->stamp = reply.stamp;
+    answer->error = reply.error;
+    if (got < 0 && errno != ECONNRESET)
         km_error_set_errno(&answer->error, "cannot hear from keymoat's keeper process");
-    else if (got != (ssize_t)sizeof(km_keeper_reply))
+    else if (got != (ssize_t)sizeof reply)
         km_error_set(&answer->error, KM_E_SYSTEM, "keymoat's keeper process has ended");
     return true;
 }
 
 KM_RESULT km_keeper_ask_now(int socket, km_ask ask, km_keeper_answer *answer, km_error *err) {
+    uint64_t id = 0;
     send_request(socket, (km_keeper_request){.ask = ask});
-    receive_answer(socket, answer);
+    receive_answer(socket, answer, &id);
     *err = answer->error;
     return (km_status){err->code};
 }
@@ -54,33 +61,51 @@ KM_RESULT km_keeper_answer_read(const km_keeper_answer *answer, size_t index, km
     return km_fd_read(answer->fds.items[index], "the keeper's answer", KM_KEEPER_MAX_BYTES, out, err);
 }
 
+KM_RESULT km_keeper_answer_reading(const km_keeper_answer *answer, km_reading *out, km_error *err) {
+    KM_AUTO(km_buffer_drop) km_buffer packed = {.is_sensitive = true};
+    KM_TRY(km_keeper_answer_read(answer, 0, &packed, err));
+    return km_reading_unpack(km_buffer_slice(&packed), out, err);
+}
+
 void km_keeper_answer_drop(km_keeper_answer *answer) {
     km_fds_drop(&answer->fds);
 }
 
-static void send_first(km_keeper_client *client) {
-    if (client->queue != NULL)
-        send_request(client->socket, client->queue->request);
-    km_watch_set(client->watch, client->queue != NULL ? UV_READABLE : 0);
+static void send_more(km_keeper_client *client) {
+    while (client->unsent != NULL && send_request(client->socket, client->unsent->request)) {
+        pending *first = client->unsent;
+        DL_DELETE(client->unsent, first);
+        DL_APPEND(client->sent, first);
+    }
+    km_watch_set(client->watch,
+                 (client->sent != NULL ? UV_READABLE : 0) | (client->unsent != NULL ? UV_WRITABLE : 0));
 }
 
-static void on_readable(void *owner, int events) {
+static pending *take_pending(km_keeper_client *client, uint64_t id) {
+    pending *entry = client->sent;
+    while (entry != NULL && id != 0 && entry->request.id != id)
+        entry = entry->next;
+    if (entry != NULL)
+        DL_DELETE(client->sent, entry);
+    return entry;
+}
+
+static void on_ready(void *owner, int events) {
     (void)events;
     km_keeper_client *client = owner;
     KM_AUTO(km_keeper_answer_drop) km_keeper_answer answer = {0};
-    if (!receive_answer(client->socket, &answer))
-        return;
-    KM_AUTO(km_free_drop) pending *answered = client->queue;
-    DL_DELETE(client->queue, answered);
-    send_first(client);
-    if (answered->on_answer != NULL)
+    uint64_t id = 0;
+    KM_AUTO(km_free_drop)
+    pending *answered = receive_answer(client->socket, &answer, &id) ? take_pending(client, id) : NULL;
+    send_more(client);
+    if (answered != NULL)
         answered->on_answer(answered->owner, &answer);
 }
 
 KM_RESULT km_keeper_client_new(km_loop *loop, int socket, km_keeper_client **out, km_error *err) {
     km_keeper_client *client = KM_NEW(km_keeper_client);
     client->socket = socket;
-    client->watch = km_watch_new(loop, socket, on_readable, client);
+    client->watch = km_watch_new(loop, socket, on_ready, client);
     if (client->watch == NULL) {
         free(client);
         return km_fail_errno(err, "cannot watch the keeper's socket");
@@ -89,14 +114,19 @@ KM_RESULT km_keeper_client_new(km_loop *loop, int socket, km_keeper_client **out
     return KM_OK;
 }
 
+static void free_all(pending *rest) {
+    while (rest != NULL) {
+        pending *first = rest;
+        rest = first->next;
+        free(first);
+    }
+}
+
 void km_keeper_client_free(km_keeper_client *client) {
     if (client == NULL)
         return;
-    while (client->queue != NULL) {
-        pending *first = client->queue;
-        client->queue = first->next;
-        free(first);
-    }
+    free_all(client->unsent);
+    free_all(client->sent);
     km_watch_free(client->watch);
     free(client);
 }
@@ -104,14 +134,25 @@ void km_keeper_client_free(km_keeper_client *client) {
 void km_keeper_ask(km_keeper_client *client, km_keeper_request request, km_answered_fn *on_answer,
                    void *owner) {
     pending *added = KM_NEW(pending);
+    request.id = ++client->last_id;
     *added = (pending){.request = request, .on_answer = on_answer, .owner = owner};
-    DL_APPEND(client->queue, added);
-    if (client->queue == added)
-        send_first(client);
+    DL_APPEND(client->unsent, added);
+    send_more(client);
 }
 
+static void remove_owned(pending **list, const void *owner) {
+    for (pending *entry = *list, *next; entry != NULL; entry = next) {
+        next = entry->next;
+        if (entry->owner == owner) {
+            DL_DELETE(*list, entry);
+            free(entry);
+        }
+    }
+}
+
+/* A cancelled request must not keep the loop alive: a command may take long to answer. */
 void km_keeper_cancel(km_keeper_client *client, const void *owner) {
-    for (pending *entry = client->queue; entry != NULL; entry = entry->next)
-        if (entry->owner == owner)
-            entry->on_answer = NULL;
+    remove_owned(&client->unsent, owner);
+    remove_owned(&client->sent, owner);
+    send_more(client);
 }

@@ -4,13 +4,15 @@
 #include "base/buffer.h"
 #include "base/control/socket.h"
 #include "proxy/keeper/protocol.h"
+#include "proxy/keeper/reading.h"
 #include "proxy/wire/loop.h"
 
 typedef struct km_keeper_client km_keeper_client;
 
 typedef struct {
     km_error error; /* KM_E_NONE on success */
-    km_fds fds;     /* closed afterwards, unless taken */
+    uint64_t stamp;
+    km_fds fds; /* closed afterwards, unless taken */
 } km_keeper_answer;
 
 typedef void km_answered_fn(void *owner, km_keeper_answer *answer);
@@ -19,6 +21,7 @@ typedef void km_answered_fn(void *owner, km_keeper_answer *answer);
 KM_RESULT km_keeper_ask_now(int socket, km_ask ask, km_keeper_answer *answer, km_error *err);
 /* Reads the answer's file at `index`. */
 KM_RESULT km_keeper_answer_read(const km_keeper_answer *answer, size_t index, km_buffer *out, km_error *err);
+KM_RESULT km_keeper_answer_reading(const km_keeper_answer *answer, km_reading *out, km_error *err);
 void km_keeper_answer_drop(km_keeper_answer *answer);
 
 /* The socket stays the caller's. */

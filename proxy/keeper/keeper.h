@@ -1,15 +1,20 @@
-/* The keeper: the one process that keeps the user's environment and opens files for the proxy. */
+/* The keeper: the one process that keeps the user's environment and opens files and runs commands for the
+ * proxy. */
 #pragma once
 
-#include "rules/policy.h"
+#include <sys/types.h>
+
+#include "proxy/keeper/exposure.h"
 
 typedef struct {
     const km_policy *policy;
     const km_task *task; /* only its secrets are handed out; NULL if the run has no scope */
     const char *log_path;
     bool makes_log_folder;
-    const char *state_folder; /* NULL if the user has none */
-    const char *roots_path;   /* NULL if the machine has none */
+    const char *state_folder;    /* NULL if the user has none */
+    const char *roots_path;      /* NULL if the machine has none */
+    const km_exposure *exposure; /* for commands */
+    pid_t job;                   /* the launcher's process group, if a command may need its terminal; or 0 */
 } km_keeper_config;
 
 /* Answers requests on a SOCK_SEQPACKET socket until it closes. Returns the process's exit status. */

@@ -21,7 +21,8 @@ typedef struct km_task_draft {
     km_rule_set *allow, *deny;
     const km_rule_draft *rules; /* of both sets, but for those that it inherits */
     size_t rule_count;
-    km_index rule_ids;             /* to the key of the list that has it */
+    km_index rule_ids; /* to the key of the list that has it */
+    km_index secret_names;
     km_index secrets, passed, set; /* its variables, by where each gets its value */
 } km_task_draft;
 
@@ -38,7 +39,7 @@ typedef struct {
     km_task *tasks;
     size_t file_secret_count; /* those after them come from options */
 
-    km_index secrets_by_name, secrets_by_variable; /* the latter by name and by `env:` source */
+    km_index secrets_by_name, secrets_by_variable; /* the latter by name, `as` and `env:` source */
     km_index drafts;
     size_t inherited; /* how many entries tools have copied from their tasks */
 
@@ -61,11 +62,24 @@ typedef km_status km_node_reader(km_builder *builder, const km_node *node, km_er
 
 /* secret.c */
 KM_RESULT km_read_secret(km_builder *builder, const km_node *node, km_error *err);
-/* Makes a secret with no hosts, whose key is in the variable of its name, the current one. */
+/* Makes a secret with no hosts the current one. */
 KM_RESULT km_begin_secret(km_builder *builder, km_slice name, km_error *err);
 KM_RESULT km_add_secret_host(km_builder *builder, km_slice text, km_error *err);
-/* env:NAME or file:PATH, for the current secret. */
-KM_RESULT km_read_source(km_builder *builder, km_slice text, km_error *err);
+/* Fills in what it left unsaid: its source and its variables. */
+void km_end_secret(km_builder *builder);
+
+/* secret_tokens.c */
+km_text_reader km_read_token_url, km_read_client_id, km_read_client_auth, km_add_token_scope,
+    km_read_refresh_token, km_add_login_pointer;
+KM_RESULT km_check_token_keys(const km_secret_spec *secret, km_error *err);
+
+/* source.c; each is for a source of the current secret */
+KM_RESULT km_parse_source(km_builder *builder, km_slice text, km_source *out, km_error *err);
+KM_RESULT km_add_source_pointer(km_builder *builder, km_source *source, km_slice pointer, km_error *err);
+void km_set_default_source(km_builder *builder);
+
+/* command_line.c */
+KM_RESULT km_parse_command_line(km_builder *builder, km_slice text, km_strings *words, km_error *err);
 
 /* task.c */
 KM_RESULT km_read_task(km_builder *builder, const km_node *node, km_error *err);

@@ -26,8 +26,10 @@ static KM_RESULT add_host_to_option_secret(km_builder *builder, km_slice name, k
     if (builder->secret == NULL && owner != NULL)
         return km_fail(err, KM_E_USAGE, "%.*s holds the key of the policy's secret %s; name that instead",
                        KM_SLICE_ARGS(name), owner->name);
-    if (builder->secret == NULL)
+    if (builder->secret == NULL) {
         KM_TRY(km_begin_secret(builder, name, err));
+        km_end_secret(builder);
+    }
     return km_add_secret_host(builder, host, err);
 }
 

@@ -33,9 +33,11 @@ KM_RESULT km_add_task_secret(km_builder *builder, km_slice name, km_error *err) 
         return km_fail(err, KM_E_POLICY,
                        "there is no secret %.*s; define it under the policy's own 'secrets'",
                        KM_SLICE_ARGS(name));
-    if (km_index_get(&draft->secrets, name) != NULL)
+    if (km_index_get(&draft->secret_names, name) != NULL)
         return KM_OK;
-    KM_TRY(claim_variable(builder, &draft->secrets, secret->name, err));
+    km_index_put(&draft->secret_names, &builder->scratch, km_slice_of(secret->name), secret);
+    for (size_t i = 0; i < secret->variables.count; i++)
+        KM_TRY(claim_variable(builder, &draft->secrets, secret->variables.items[i], err));
     KM_APPEND(builder->arena, draft->task->secrets, draft->task->secret_count, secret);
     return KM_OK;
 }

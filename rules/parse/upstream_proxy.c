@@ -10,6 +10,7 @@ enum { HTTP_PORT = 80 };
 static km_secret_spec *begin_auth(km_builder *builder) {
     km_secret_spec *auth = KM_ARENA_NEW(builder->arena, km_secret_spec);
     auth->name = "upstream.proxy_auth";
+    auth->timeout_ms = KM_SOURCE_DEFAULT_TIMEOUT_MS;
     builder->policy->upstream.proxy_auth = auth;
     return auth;
 }
@@ -40,8 +41,8 @@ static KM_RESULT read_user_info(km_builder *builder, km_slice text, km_error *er
     km_buffer_add_byte(&decoded, ':');
     KM_TRY(add_decoded(text, &decoded, err));
     km_secret_spec *auth = begin_auth(builder);
-    auth->source = KM_SOURCE_INLINE;
-    auth->from = km_arena_text(builder->arena, km_buffer_slice(&decoded));
+    auth->from.kind = KM_SOURCE_INLINE;
+    auth->from.text = km_arena_text(builder->arena, km_buffer_slice(&decoded));
     return KM_OK;
 }
 
@@ -88,7 +89,7 @@ KM_RESULT km_read_proxy_auth(km_builder *builder, km_slice text, km_error *err) 
         return km_fail(err, KM_E_POLICY,
                        "'upstream.proxy' already has a user; take it out of the URL to use 'proxy_auth'");
     builder->secret = begin_auth(builder);
-    return km_read_source(builder, text, err);
+    return km_parse_source(builder, text, &builder->secret->from, err);
 }
 
 KM_RESULT km_read_resolve(km_builder *builder, km_slice text, km_error *err) {

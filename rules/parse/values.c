@@ -32,6 +32,15 @@ KM_RESULT km_parse_flag(const km_builder *builder, km_slice text, bool *out, km_
     return km_fail(err, KM_E_POLICY, "'%s' is true or false, not '%.*s'", builder->key, KM_QUOTED(text));
 }
 
+KM_RESULT km_parse_choice(const km_builder *builder, km_slice text, const char *usual, const char *other,
+                          bool *is_other, km_error *err) {
+    *is_other = km_slice_eq_nocase(text, km_slice_of(other));
+    if (*is_other || km_slice_eq_nocase(text, km_slice_of(usual)))
+        return KM_OK;
+    return km_fail(err, KM_E_POLICY, "'%s' is %s or %s, not '%.*s'", builder->key, usual, other,
+                   KM_QUOTED(text));
+}
+
 KM_RESULT km_parse_port(km_slice text, uint16_t *out, km_error *err) {
     uint64_t number = 0;
     if (!km_slice_number(text, UINT16_MAX, &number) || number == 0)
@@ -96,8 +105,7 @@ KM_RESULT km_parse_sandbox_path(const km_builder *builder, km_slice text, const 
     return KM_OK;
 }
 
-/* Is it all ASCII letters, digits and characters of `others`? */
-static bool is_word(km_slice text, km_slice others) {
+bool km_is_word(km_slice text, km_slice others) {
     for (size_t i = 0; i < text.len; i++) {
         char c = km_ascii_lower(text.ptr[i]);
         if ((c < 'a' || c > 'z') && (c < '0' || c > '9') && !km_slice_has(others, c))
@@ -107,7 +115,7 @@ static bool is_word(km_slice text, km_slice others) {
 }
 
 KM_RESULT km_check_variable_name(km_slice name, km_error *err) {
-    if (name.len <= VARIABLE_NAME_MAX && is_word(name, KM_SLICE("_")) &&
+    if (name.len <= VARIABLE_NAME_MAX && km_is_word(name, KM_SLICE("_")) &&
         (name.ptr[0] < '0' || name.ptr[0] > '9'))
         return KM_OK;
     return km_fail(err, KM_E_POLICY,
@@ -117,7 +125,7 @@ KM_RESULT km_check_variable_name(km_slice name, km_error *err) {
 }
 
 KM_RESULT km_check_label(km_slice name, const char *what, km_error *err) {
-    if (name.len <= LABEL_MAX && is_word(name, KM_SLICE("_-.")) && name.ptr[0] != '-')
+    if (name.len <= LABEL_MAX && km_is_word(name, KM_SLICE("_-.")) && name.ptr[0] != '-')
         return KM_OK;
     return km_fail(err, KM_E_POLICY,
                    "%s is up to %d ASCII letters, digits, '_', '.' and inner '-', unlike '%.*s'", what,

@@ -7,9 +7,13 @@
 #define KM_QUOTED(slice) KM_SLICE_ARGS(km_slice_take(slice, 80))
 
 bool km_is_ascii(km_slice text);
+/* Is it all ASCII letters, digits and characters of `others`? */
+bool km_is_word(km_slice text, km_slice others);
 /* Is it "git push", rather than a name, or a path with a space in it? */
 bool km_is_command_line(km_slice text);
 KM_RESULT km_parse_flag(const km_builder *builder, km_slice text, bool *out, km_error *err);
+KM_RESULT km_parse_choice(const km_builder *builder, km_slice text, const char *usual, const char *other,
+                          bool *is_other, km_error *err);
 KM_RESULT km_parse_port(km_slice text, uint16_t *out, km_error *err);
 KM_RESULT km_parse_range(km_slice text, km_range *out, km_error *err);
 /* Makes it absolute, from the policy's folder or the home. */

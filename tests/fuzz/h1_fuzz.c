@@ -14,7 +14,8 @@ static bool has_unforwarded_request; /* one that the exchange refuses, or comple
 
 static const km_keyring *keyring(void) {
     static km_key key;
-    static const km_keyring ring = {&key, 1};
+    static km_key *keys[] = {&key};
+    static const km_keyring ring = {.keys = keys, .count = 1};
     km_error err;
     key.fake = FAKE;
     REQUIRE(key.real != NULL || !km_failed(km_secret_new(REAL, &key.real, &err)));

@@ -52,7 +52,9 @@ static void check_error(const km_error *err, size_t input_len) {
 
 static void check_secret(const km_secret_spec *secret) {
     REQUIRE(secret->name[0] != '\0' && strchr(secret->name, '=') == NULL);
-    REQUIRE(secret->source == KM_SOURCE_FILE ? secret->from[0] == '/' : secret->from[0] != '\0');
+    REQUIRE(secret->from.path == NULL || secret->from.path[0] == '/');
+    REQUIRE(secret->from.items.count <= KM_SOURCE_MAX_ITEMS && secret->variables.count > 0);
+    REQUIRE((secret->from.kind == KM_SOURCE_EXEC) == (secret->from.words.count > 0));
     REQUIRE(secret->host_count > 0);
     for (size_t i = 0; i < secret->host_count; i++) {
         km_host host;
@@ -108,7 +110,8 @@ static void check_task(const km_policy *policy, const km_task *task) {
     /* Passing a key's source in would hand the sandbox the key. */
     for (size_t i = 0; i < task->env_pass_count; i++)
         for (size_t j = 0; j < policy->secret_count; j++)
-            REQUIRE(strcmp(task->env_pass[i], policy->secrets[j].from) != 0);
+            REQUIRE(policy->secrets[j].from.kind != KM_SOURCE_ENV ||
+                    !km_strings_has(&policy->secrets[j].from.items, task->env_pass[i]));
 }
 
 static void check_policy(const km_policy *policy) {

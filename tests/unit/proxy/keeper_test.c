@@ -5,11 +5,12 @@
 #include "tests/unit/proxy/rig.h"
 
 static km_keeper_answer ask(const keeper_rig *rig, km_ask what, uint32_t index) {
-    km_keeper_request request = {what, index};
+    km_keeper_request request = {.ask = what, .index = index};
     km_keeper_answer answer = {0};
     assert_int_equal(send(rig->socket, &request, sizeof request, 0), sizeof request);
-    assert_int_equal(km_socket_receive(rig->socket, &answer.error, sizeof answer.error, &answer.fds),
-                     sizeof answer.error);
+    km_keeper_reply reply;
+    assert_int_equal(km_socket_receive(rig->socket, &reply, sizeof reply, &answer.fds), sizeof reply);
+    answer.error = reply.error;
     return answer;
 }
 
@@ -31,7 +32,9 @@ static void it_hands_over_a_secret_of_its_task(void **state) {
     KM_AUTO(km_keeper_answer_drop) km_keeper_answer answer = ask(*state, KM_ASK_SECRET, RIG_OURS);
     KM_AUTO(km_buffer_drop) km_buffer key = {0};
     km_error err;
-    assert_false(km_failed(km_keeper_answer_read(&answer, 0, &key, &err)));
+    KM_AUTO(km_reading_drop) km_reading reading = {0};
+    assert_false(km_failed(km_keeper_answer_reading(&answer, &reading, &err)));
+    km_secret_emit(reading.values[0], &key);
     assert_slice(km_buffer_slice(&key), RIG_KEY);
 }
 

@@ -116,9 +116,12 @@ TEST(base64_for_urls_is_written_but_not_read) {
 
 /* The fakes are "one" and "two", and the real keys "REAL1" and "REAL2". */
 static km_keyring two_keys(void) {
-    km_keyring keyring = {km_alloc(2 * sizeof(km_key)), 2};
-    keyring.keys[0] = (km_key){.real = secret_of(KM_SLICE("REAL1")), .fake = km_slice_of(km_strdup("one"))};
-    keyring.keys[1] = (km_key){.real = secret_of(KM_SLICE("REAL2")), .fake = km_slice_of(km_strdup("two"))};
+    km_keyring keyring = {0};
+    static const km_secret_spec spec = {.name = "KEY"};
+    km_key *one = km_keyring_add_fake(&keyring, &spec, "ONE", NULL, KM_SLICE("one"));
+    km_key *two = km_keyring_add_fake(&keyring, &spec, "TWO", NULL, KM_SLICE("two"));
+    km_keyring_renew(&keyring, one, secret_of(KM_SLICE("REAL1")));
+    km_keyring_renew(&keyring, two, secret_of(KM_SLICE("REAL2")));
     return keyring;
 }
 

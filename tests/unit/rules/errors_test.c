@@ -113,7 +113,7 @@ TEST(a_key_cannot_be_given_away) {
         {SECRET("hosts: '*.github.io'"), "public suffix"},
         {SECRET("hosts: metadata.google.internal"), "metadata"},
         {SECRET("hosts: []"), "'hosts' is empty"},
-        {SECRET("hosts: a.test, from: hunter2"), "env:NAME or file:PATH"},
+        {SECRET("hosts: a.test, from: hunter2"), "env:NAME, file:PATH"},
         {SECRET("hosts: a.test, from: 'env:sk-hunter2'"), "a variable's name"},
         {SECRET("hosts: a.test, from: 'file:'"), "needs the path"},
         {SECRET("hosts: a.test, from: 'file:~root/key'"), "only ~/"},
@@ -163,8 +163,6 @@ TEST(the_network_and_the_tests_are_checked) {
 TEST(what_this_version_lacks_is_never_ignored) {
     static const char *const cases[][2] = {
         {TOP("@: ~"), "judge ca audit notify admins revoked include"},
-        {SECRET("@: ~"), "as refresh headers query foreign scrub git type token_url client_id"},
-        {SECRET("hosts: a.test, from: '@:x'"), "dotenv json exec"},
         {TASK("@: ~"), "use extends escalate approval_timeout judge users"},
         {TASK("otherwise: @"), "escalate"},
         {RULE("@: ~"), "rate git registry json judge"},

@@ -40,7 +40,7 @@ TEST(options_stand_in_for_a_file) {
            {"GET https://c.test/", "port-not-allowed"});
     const km_task *task = rig_task(policy);
     assert_true(policy->path == NULL && task->secret_count == 1 && task->env_pass_count == 1);
-    assert_string_equal(task->secrets[0]->from, "K");
+    assert_string_equal(task->secrets[0]->from.items.items[0], "K");
     assert_int_equal(rig_decide_secret(task->secrets[0], "GET https://b.test/").decision, KM_ALLOW);
     assert_int_equal(rig_decide_secret(task->secrets[0], "GET https://c.test:8443/").decision, KM_ALLOW);
     assert_int_equal(rig_decide_secret(task->secrets[0], "GET https://a.test/").code, KM_E_SECRET_WRONG_HOST);
@@ -69,7 +69,7 @@ TEST(a_secret_of_the_policy_can_be_picked_for_its_own_hosts) {
         policy_of(FILE_WITH_SECRET, NULL, "--secret A@a.test:82 --secret A@*.y.b.test --secret A@c.test:81");
     const km_task *task = rig_task(policy);
     assert_true(task->secret_count == 1 && task->secrets[0]->host_count == 3);
-    assert_string_equal(task->secrets[0]->from, "B");
+    assert_string_equal(task->secrets[0]->from.items.items[0], "B");
     EXPECT(policy, {"GET https://a.test:82/", "allowed --secret"},
            {"GET https://z.y.b.test/", "allowed --secret"});
 }

@@ -20,13 +20,13 @@ TEST(the_sample_gives_its_secrets_and_tasks) {
     POLICY *policy = load_sample();
     const km_secret_spec *secrets = policy->secrets;
     assert_int_equal(policy->secret_count, 3);
-    assert_true(secrets[0].source == KM_SOURCE_ENV && !secrets[0].is_optional &&
+    assert_true(secrets[0].from.kind == KM_SOURCE_ENV && !secrets[0].is_optional &&
                 !secrets[0].allows_plaintext);
-    assert_string_equal(secrets[0].from, "API_KEY");
-    assert_true(secrets[1].source == KM_SOURCE_ENV && secrets[1].is_optional);
-    assert_string_equal(secrets[1].from, "HOST_GIT_TOKEN");
-    assert_true(secrets[2].source == KM_SOURCE_FILE && secrets[2].allows_plaintext);
-    assert_string_equal(secrets[2].from, "/etc/keymoat/keys/local.txt");
+    assert_string_equal(secrets[0].from.items.items[0], "API_KEY");
+    assert_true(secrets[1].from.kind == KM_SOURCE_ENV && secrets[1].is_optional);
+    assert_string_equal(secrets[1].from.items.items[0], "HOST_GIT_TOKEN");
+    assert_true(secrets[2].from.kind == KM_SOURCE_FILE && secrets[2].allows_plaintext);
+    assert_string_equal(secrets[2].from.path, "/etc/keymoat/keys/local.txt");
     const km_task *task = rig_task(policy);
     assert_true(task->secret_count == 2 && task->secrets[1] == &secrets[1]);
     assert_true(task->env_pass_count == 1 && task->env_set_count == 1 && task->private_count == 0);
@@ -100,7 +100,7 @@ TEST(hosts_near_a_public_suffix_or_metadata_are_accepted) {
                    "upstream: {dns: 169.254.169.253},"
                    "tasks: {default: {allow: [ollama, me.github.io, {host: github.io, subdomains: false}], "
                    "deny: [com, 169.254.169.254]}}}");
-    assert_string_equal(policy->secrets[0].from, "/home/u/key");
+    assert_string_equal(policy->secrets[0].from.path, "/home/u/key");
     EXPECT(policy, {"GET https://ollama/", "allowed allow[0]"},
            {"GET https://you.github.io/", "host-not-allowed"});
 }

@@ -16,7 +16,7 @@ TEST(the_url_gives_a_host_and_a_port) {
 TEST(the_login_is_a_secret_of_no_task) {
     static const struct {
         const char *text;
-        km_source source;
+        km_source_kind kind;
         const char *from;
     } cases[] = {
         {UPSTREAM("proxy: 'http://corp%5Cme:a:b@c%2F%25@p.test'"), KM_SOURCE_INLINE, "corp\\me:a:b@c/%"},
@@ -28,8 +28,9 @@ TEST(the_login_is_a_secret_of_no_task) {
         POLICY *policy = rig_policy(cases[i].text);
         const km_secret_spec *auth = policy->upstream.proxy_auth;
         assert_string_equal(auth->name, "upstream.proxy_auth");
-        assert_int_equal(auth->source, cases[i].source);
-        assert_string_equal(auth->from, cases[i].from);
+        assert_int_equal(auth->from.kind, cases[i].kind);
+        const char *place = auth->from.path != NULL ? auth->from.path : auth->from.text;
+        assert_string_equal(place != NULL ? place : auth->from.items.items[0], cases[i].from);
         assert_string_equal(policy->upstream.proxy_host.text, "p.test");
         assert_int_equal(policy->secret_count, 0);
     }
@@ -63,7 +64,7 @@ TEST(a_mistake_is_named_without_the_password) {
         {UPSTREAM("proxy: 'http://metadata.google.internal'"), "metadata"},
         {UPSTREAM("proxy: 'http://me:hunter2@p.test', proxy_auth: 'env:A'"), "already has a user"},
         {UPSTREAM("proxy: 'http://p.test', proxy_auth: 'me:hunter2'"),
-         "'proxy_auth' is env:NAME or file:PATH"},
+         "'proxy_auth' is env:NAME, file:PATH"},
         {UPSTREAM("proxy_auth: 'env:A'"), "needs 'upstream.proxy'"},
         {UPSTREAM("resolve: proxy"), "needs 'upstream.proxy'"},
         {UPSTREAM("resolve: remote"), "local or proxy"},

@@ -1,0 +1,20 @@
+/* Keeps an exec: source out of a sandbox's reach: what it could write is left out of the command's search
+ * paths, and the files that the command names are guarded. */
+#pragma once
+
+#include "rules/policy.h"
+
+/* The real paths of the trees that a sandbox of this policy, started here, could write. */
+typedef struct {
+    km_strings trees;
+} km_exposure;
+
+void km_exposure_survey(const km_policy *policy, km_exposure *out);
+void km_exposure_drop(km_exposure *exposure);
+
+/* An absolute path is returned as it is. NULL if there is no such program. To be freed. */
+char *km_exposure_find_program(const km_exposure *exposure, const char *name);
+/* Changes this process's variables to those that the command gets. */
+void km_exposure_clean_environment(const km_exposure *exposure, const km_strings *words);
+/* Adds the paths that no sandbox may change. */
+void km_exposure_list_guarded(const km_exposure *exposure, const km_strings *words, km_strings *guarded);

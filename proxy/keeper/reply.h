@@ -1,0 +1,28 @@
+/* The keeper's side of one request. */
+#pragma once
+
+#include "base/control/socket.h"
+#include "proxy/keeper/keeper.h"
+#include "proxy/keeper/protocol.h"
+
+typedef struct {
+    const km_keeper_config *config;
+    int socket;
+    km_keeper_request request;
+    km_fds fds;
+    uint64_t stamp;
+    bool is_left_to_child; /* which answers in the keeper's place */
+} km_call;
+
+typedef km_status km_answer_fn(km_call *call, km_error *err);
+
+KM_RESULT km_call_attach(km_call *call, km_slice bytes, km_error *err);
+/* Sends the outcome, with the descriptors unless it is a failure. False, with errno, if it can't. */
+bool km_call_reply(km_call *call, km_status status, const km_error *err);
+/* Has a child process run `answer` and reply, so that the keeper's other answers don't wait for it. */
+KM_RESULT km_call_leave_to_child(km_call *call, km_answer_fn *answer, km_error *err);
+/* The secret that the request names, if it is one of the task's. */
+KM_RESULT km_call_secret(const km_call *call, const km_secret_spec **out, km_error *err);
+
+/* Milliseconds by a clock that never goes back. */
+uint64_t km_keeper_now_ms(void);

@@ -1,0 +1,65 @@
+/* The supplies that have one value from one source: an ordinary key, and the login of `upstream.proxy`. */
+#include "proxy/secrets/base64.h"
+#include "proxy/supply/feed.h"
+
+typedef struct {
+    km_supply supply;
+    km_feed *feed;
+    km_key *key;
+} plain;
+
+static KM_RESULT take_key(km_supply *supply, km_reading *reading, km_error *err) {
+    (void)err;
+    plain *self = (plain *)supply;
+    const km_secret_spec *spec = supply->spec;
+    km_secret *real = km_reading_take(reading, 0);
+    if (self->key == NULL)
+        self->key = km_keyring_add(&supply->run->keyring, spec, spec->name, spec->variables.items[0], real);
+    else
+        km_supply_renew(supply, self->key, real);
+    return KM_OK;
+}
+
+static KM_RESULT take_proxy_login(km_supply *supply, km_reading *reading, km_error *err) {
+    plain *self = (plain *)supply;
+    km_run *run = supply->run;
+    KM_AUTO(km_buffer_drop) km_buffer pair = {0};
+    km_secret_emit(reading->values[0], &pair);
+    if (!km_slice_has(km_buffer_slice(&pair), ':'))
+        return km_fail(err, KM_E_SECRET_UNAVAILABLE, "it must read USER:PASSWORD");
+    km_secret *real = km_reading_take(reading, 0);
+    if (self->key == NULL)
+        self->key = km_keyring_conceal(&run->keyring, supply->spec, supply->spec->name, real);
+    else if (!km_supply_renew(supply, self->key, real))
+        return KM_OK;
+    km_buffer_drop(&run->proxy_authorization);
+    run->proxy_authorization.is_sensitive = true;
+    km_buffer_add_text(&run->proxy_authorization, "Basic ");
+    km_base64_encode(km_buffer_slice(&pair), &run->proxy_authorization);
+    return KM_OK;
+}
+
+static km_flow load(km_supply *supply, km_waiter waiter, km_error *err) {
+    plain *self = (plain *)supply;
+    if (self->feed == NULL)
+        self->feed = km_feed_new(supply, &supply->spec->from,
+                                 supply->ops == &km_plain_supply ? take_key : take_proxy_login);
+    return km_feed_await(self->feed, waiter, err);
+}
+
+static km_flow ready(km_supply *supply, const km_key *key, km_waiter waiter, km_error *err) {
+    (void)key;
+    return km_feed_await(((plain *)supply)->feed, waiter, err);
+}
+
+static void on_rejected(km_supply *supply, const km_key *key, uint64_t since_ms) {
+    (void)key;
+    km_feed_doubt(((plain *)supply)->feed, since_ms);
+}
+
+static void drop(km_supply *supply) {
+    km_feed_free(((plain *)supply)->feed);
+}
+
+const km_supply_ops km_plain_supply = {sizeof(plain), load, ready, on_rejected, drop};
+const km_supply_ops km_proxy_auth_supply = {sizeof(plain), load, ready, on_rejected, drop};

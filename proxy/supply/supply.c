@@ -1,0 +1,62 @@
+#include "proxy/supply/supply.h"
+
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "proxy/record.h"
+
+static const km_supply_ops *const types[KM_SECRET_LOGIN + 1] = {
+    [KM_SECRET_PLAIN] = &km_plain_supply,
+};
+
+KM_RESULT km_supply_open(km_run *run, const km_secret_spec *spec, km_supply **out, km_error *err) {
+    const km_supply_ops *ops =
+        spec == run->policy->upstream.proxy_auth ? &km_proxy_auth_supply : types[spec->type];
+    if (ops == NULL)
+        return km_fail(err, KM_E_SECRET_UNAVAILABLE, "this version of keymoat doesn't have its type");
+    *out = km_alloc(ops->size);
+    **out = (km_supply){ops, run, spec, run->supplies};
+    run->supplies = *out;
+    return KM_OK;
+}
+
+km_supply *km_supply_of(const km_run *run, const km_secret_spec *spec) {
+    km_supply *supply = run->supplies;
+    while (supply != NULL && supply->spec != spec)
+        supply = supply->next;
+    return supply;
+}
+
+void km_supplies_close(km_run *run) {
+    while (run->supplies != NULL) {
+        km_supply *supply = run->supplies;
+        run->supplies = supply->next;
+        supply->ops->drop(supply);
+        free(supply);
+    }
+}
+
+km_flow km_supply_await(km_run *run, const km_secret_spec *spec, const km_key *key, km_waiter waiter,
+                        km_verdict *verdict) {
+    km_supply *supply = km_supply_of(run, spec);
+    km_error err;
+    km_error_set(&err, KM_E_SECRET_UNAVAILABLE, "the run has stopped");
+    km_flow flow = supply != NULL ? supply->ops->ready(supply, key, waiter, &err) : KM_FLOW_REFUSE;
+    if (flow == KM_FLOW_REFUSE)
+        km_verdict_deny(verdict, KM_E_SECRET_UNAVAILABLE, "secret %s: %s", spec->name, err.reason);
+    return flow;
+}
+
+bool km_supply_renew(km_supply *supply, km_key *key, km_secret *real) {
+    km_run *run = supply->run;
+    if (!km_keyring_renew(&run->keyring, key, real))
+        return false;
+    if (run->has_started) {
+        KM_AUTO(km_strings_drop) km_strings pairs = {0};
+        km_strings_adopt(&pairs, km_format("%s=%s", key->name, km_secret_fingerprint(key->real).text));
+        km_run_record(run, "reload");
+        km_record_map(run->chain, "keys", &pairs);
+        km_run_commit(run, NULL);
+    }
+    return true;
+}
