@@ -110,13 +110,16 @@ static bool is_jwt(km_slice key) {
     return dots == 2 && km_slice_starts(key, KM_SLICE("eyJ"));
 }
 
+const char *km_secret_known_prefix(km_slice text) {
+    for (size_t i = 0; i < KM_COUNT(known_prefixes); i++)
+        if (km_slice_starts(text, km_slice_of(known_prefixes[i])) && strlen(known_prefixes[i]) < text.len)
+            return known_prefixes[i];
+    return "";
+}
+
 km_secret_shape km_secret_describe(const km_secret *secret) {
-    km_secret_shape shape = {.prefix = "", .len = secret->len, .is_jwt = is_jwt(key_of(secret))};
-    for (size_t i = 0; i < KM_COUNT(known_prefixes) && shape.prefix[0] == '\0'; i++)
-        if (km_slice_starts(key_of(secret), km_slice_of(known_prefixes[i])) &&
-            strlen(known_prefixes[i]) < shape.len)
-            shape.prefix = known_prefixes[i];
-    return shape;
+    km_slice key = key_of(secret);
+    return (km_secret_shape){.prefix = km_secret_known_prefix(key), .len = key.len, .is_jwt = is_jwt(key)};
 }
 
 km_fingerprint km_secret_fingerprint(const km_secret *secret) {

@@ -30,5 +30,7 @@ bool km_secret_is_in(const km_secret *secret, km_slice text);
 void km_secret_mask(const km_secret *secret, const char *name, km_mask *mask);
 void km_secret_unmask(const km_secret *secret, km_mask *mask);
 km_secret_shape km_secret_describe(const km_secret *secret);
+/* The well-known prefix with which `text` would be a provider's key, or "". */
+const char *km_secret_known_prefix(km_slice text);
 /* Enough of a hash to tell which key a run had. */
 km_fingerprint km_secret_fingerprint(const km_secret *secret);

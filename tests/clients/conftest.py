@@ -1,6 +1,7 @@
 """Fixtures that add real servers and npm packages to those of the end-to-end tests."""
 
 import contextlib
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -21,8 +22,12 @@ def kit():
     assert NODE_MODULES.is_dir(), f"{NODE_MODULES} is missing; `make test-clients` installs it"
     folder = Path("/tmp/kit")
     folder.mkdir()
-    subprocess.run(["cp", "-r", "--no-preserve=mode", HERE / "programs", HERE / "servers", NODE_MODULES,
-                    folder], check=True)
+    subprocess.run(["cp", "-r", "--no-preserve=mode", HERE / "programs", HERE / "servers", folder],
+                   check=True)
+    # The agents' programs are 700 MB, and run from where they are.
+    shutil.copytree(NODE_MODULES, folder / "node_modules", symlinks=True,
+                    ignore=shutil.ignore_patterns("claude-code-*", "codex-*"))
+    subprocess.run(["chmod", "-R", "a+rX", folder], check=True)
     return folder
 
 

@@ -17,7 +17,7 @@ _STILL_ROUNDS = 30
 _LENDER = """
 import json, os, socket
 test = socket.socket(fileno=0)
-print(json.dumps([os.environ.get("KEY"), open(os.environ["NODE_EXTRA_CA_CERTS"]).read()]), flush=True)
+print(json.dumps([dict(os.environ), open(os.environ["NODE_EXTRA_CA_CERTS"]).read()]), flush=True)
 for line in test.makefile():
     if line.strip():
         test.sendall(socket.gethostbyname(line.strip()).encode())
@@ -28,7 +28,7 @@ for line in test.makefile():
 
 
 class Inside(contextlib.ExitStack):
-    """A run, by default with a key for API. `key` is the fake, and `ca` the run's CA in PEM."""
+    """A run, by default with a key for API. `key` is the fake in `env`, and `ca` the run's CA in PEM."""
 
     def __init__(self, keymoat, **settings):
         super().__init__()
@@ -37,7 +37,8 @@ class Inside(contextlib.ExitStack):
         with far_end:
             self.run = keymoat.start(["python3", "-IS", "-c", _LENDER], stdin=far_end,
                                      **{**WITH_KEY, **settings})
-        self.key, self.ca = json.loads(self.run.read_line())
+        self.env, self.ca = json.loads(self.run.read_line())
+        self.key = self.env.get("KEY")
         self._lender_lock = threading.Lock()
         self._addresses = {}
         self._contexts = {}
