@@ -1,0 +1,16 @@
+/* Reads a request's whole body before anything is sent. It stands in for the client's leg, and gives the body
+ * again, at the pace of whoever then reads it. */
+#pragma once
+
+#include "proxy/wire/leg.h"
+#include "proxy/wire/share.h"
+
+#define KM_HELD_BODY_MAX_BYTES KM_MIB(64)
+
+/* `body` is valid during the call. */
+typedef void km_body_held_fn(void *user, km_slice body);
+
+/* Puts the stand-in in `*client`, with the same user and events, and answers an Expect. `on_held` follows, or
+ * the leg's `on_error`. Releasing the stand-in releases the client's leg. */
+KM_RESULT km_body_hold(km_leg **client, const km_head *request, km_share *share, km_body_held_fn *on_held,
+                       km_error *err);
