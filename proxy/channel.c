@@ -68,7 +68,9 @@ void km_channel_free(km_channel *channel) {
 }
 
 void km_channel_send(km_channel *channel, json_t *message) {
-    km_message_encode(km_must(message), &channel->unsent);
+    if (channel != NULL) {
+        km_message_encode(km_must(message), &channel->unsent);
+        flush(channel);
+    }
     json_decref(message);
-    flush(channel);
 }

@@ -17,5 +17,5 @@ typedef struct {
 KM_RESULT km_channel_new(km_loop *loop, int socket, const km_channel_events *events, void *owner,
                          km_channel **out, km_error *err);
 void km_channel_free(km_channel *channel);
-/* Takes over `message`. */
+/* Takes over `message`. `channel` is NULL if it has closed. */
 void km_channel_send(km_channel *channel, json_t *message);

@@ -84,7 +84,10 @@ static void on_wind_down_step(void *owner) {
         run->events->on_notice(run->owner,
                                "some of what the command sent was still undelivered after 10 s, and is lost");
     km_run_stop(run);
-    km_defer(loop, KM_PHASE_WORK, run->after_wind_down);
+    if (km_supplies_close(run))
+        km_defer(loop, KM_PHASE_WORK, run->after_wind_down);
+    else
+        km_timer_start(run->wind_down_timer, WIND_DOWN_STEP_MS);
 }
 
 void km_run_wind_down(km_run *run, km_job *then) {
@@ -92,6 +95,7 @@ void km_run_wind_down(km_run *run, km_job *then) {
     km_inlets_close(run);
     run->after_wind_down = then;
     run->wind_down_end_ms = km_loop_now_ms(&run->worker->loop) + WIND_DOWN_MS;
+    km_timer_free(run->wind_down_timer);
     run->wind_down_timer = km_timer_new(&run->worker->loop, on_wind_down_step, run);
     on_wind_down_step(run);
 }

@@ -48,6 +48,7 @@ typedef struct km_run {
     km_names *names;
     km_resolver *resolver;
     km_pool *pool;
+    uint64_t fetches;
     struct km_inlet *inlets;
     struct km_connection *connections;
     bool finds_owners; /* the launcher says who opened a connection */
@@ -82,7 +83,8 @@ typedef struct {
 KM_RESULT km_run_new(km_worker *worker, const km_run_subject *subject, const km_run_events *events,
                      void *owner, km_run **out, km_error *err);
 /* For a sandbox that has ended. A command may send on a relayed connection and exit, trusting the kernel to
- * deliver, so that gets a little time. Then the run is stopped, and `then` runs. */
+ * deliver, so that gets a little time. Then the run is stopped, and `then` runs once no supply is busy.
+ * A later call replaces `then`. */
 void km_run_wind_down(km_run *run, km_job *then);
 /* Cuts its network for good. What was under way gets its closing records. */
 void km_run_stop(km_run *run);
@@ -90,6 +92,7 @@ void km_run_stop(km_run *run);
  * rather than break, so that no process in it wakes to act on the error. */
 void km_run_cut_off(km_run *run);
 bool km_run_is_stopped(const km_run *run);
+/* No supply may be busy. */
 void km_run_free(km_run *run);
 
 /* A few are passed on; after that the log has them. */

@@ -52,19 +52,28 @@ static void on_message(void *owner, const json_t *request, km_fds *fds) {
     km_fds_drop(fds);
 }
 
+static void on_run_abandoned(km_job *job) {
+    km_session *session = KM_OWNER(job, km_session, receipt.job);
+    if (session->stage == KM_RUN_STARTED)
+        km_milestone_exit(session->run, -1, "launcher-lost", NULL);
+    km_run_free(session->run);
+    free(session);
+}
+
 static void on_closed(void *owner) {
     km_session *session = owner;
     km_key_loader_cancel(&session->loader);
     km_job_cancel(&session->receipt.job);
     km_session_forget_reports(session);
-    if (session->run != NULL) {
-        km_run_stop(session->run);
-        if (session->stage == KM_RUN_STARTED)
-            km_milestone_exit(session->run, -1, "launcher-lost", NULL);
-        km_run_free(session->run);
-    }
     km_channel_free(session->channel);
-    free(session);
+    session->channel = NULL;
+    if (session->run == NULL) {
+        free(session);
+        return;
+    }
+    km_run_stop(session->run);
+    session->receipt.job.run = on_run_abandoned;
+    km_run_wind_down(session->run, &session->receipt.job);
 }
 
 KM_RESULT km_session_begin(km_worker *worker, int socket, km_error *err) {

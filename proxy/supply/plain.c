@@ -61,5 +61,5 @@ static void drop(km_supply *supply) {
     km_feed_free(((plain *)supply)->feed);
 }
 
-const km_supply_ops km_plain_supply = {sizeof(plain), load, ready, on_rejected, drop};
-const km_supply_ops km_proxy_auth_supply = {sizeof(plain), load, ready, on_rejected, drop};
+const km_supply_ops km_plain_supply = {sizeof(plain), load, ready, on_rejected, drop, NULL};
+const km_supply_ops km_proxy_auth_supply = {sizeof(plain), load, ready, on_rejected, drop, NULL};

@@ -7,6 +7,8 @@
 
 static const km_supply_ops *const types[KM_SECRET_LOGIN + 1] = {
     [KM_SECRET_PLAIN] = &km_plain_supply,
+    [KM_SECRET_OAUTH2] = &km_oauth2_supply,
+    [KM_SECRET_LOGIN] = &km_login_supply,
 };
 
 KM_RESULT km_supply_open(km_run *run, const km_secret_spec *spec, km_supply **out, km_error *err) {
@@ -27,13 +29,18 @@ km_supply *km_supply_of(const km_run *run, const km_secret_spec *spec) {
     return supply;
 }
 
-void km_supplies_close(km_run *run) {
-    while (run->supplies != NULL) {
-        km_supply *supply = run->supplies;
-        run->supplies = supply->next;
+bool km_supplies_close(km_run *run) {
+    for (km_supply **link = &run->supplies; *link != NULL;) {
+        km_supply *supply = *link;
+        if (supply->ops->is_busy != NULL && supply->ops->is_busy(supply)) {
+            link = &supply->next;
+            continue;
+        }
+        *link = supply->next;
         supply->ops->drop(supply);
         free(supply);
     }
+    return run->supplies == NULL;
 }
 
 km_flow km_supply_await(km_run *run, const km_secret_spec *spec, const km_key *key, km_waiter waiter,

@@ -27,6 +27,8 @@ typedef struct {
     void (*on_rejected)(km_supply *supply, const km_key *key, uint64_t since_ms);
     /* As the run stops, after its exchanges and before its pool and resolver; also if `load` never ended. */
     void (*drop)(km_supply *supply);
+    /* May be NULL. While it is true, which is never for long, `drop` and the run's last record wait. */
+    bool (*is_busy)(const km_supply *supply);
 } km_supply_ops;
 
 struct km_supply {
@@ -42,9 +44,10 @@ extern const km_supply_ops km_plain_supply, km_aws_supply, km_oauth2_supply, km_
 
 /* The run owns it. */
 KM_RESULT km_supply_open(km_run *run, const km_secret_spec *spec, km_supply **out, km_error *err);
-/* NULL once the run has stopped. */
+/* NULL once it is closed. */
 km_supply *km_supply_of(const km_run *run, const km_secret_spec *spec);
-void km_supplies_close(km_run *run);
+/* False if a busy one is left, to be closed by a later call. */
+bool km_supplies_close(km_run *run);
 
 /* As its `ready`, for any key of the spec; a refusal is written to the verdict. */
 km_flow km_supply_await(km_run *run, const km_secret_spec *spec, const km_key *key, km_waiter waiter,
