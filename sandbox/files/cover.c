@@ -27,8 +27,22 @@ KM_RESULT km_cover_place(const char *path, km_cover cover, km_error *err) {
     return km_mount_bind(S_ISDIR(status.st_mode) ? SHUT_FOLDER : SHUT_FILE, path, KM_MOUNT_READ_ONLY, err);
 }
 
-bool km_cover_is_needless(const km_view *view, const char *path) {
+static bool is_in_unmapped_bind(const km_view *view, const char *path) {
+    for (const km_bind *bind = view->binds; bind < view->binds + view->bind_count; bind++)
+        if (bind->is_unmapped && km_path_is_within(path, bind->path))
+            return true;
+    return false;
+}
+
+/* What this process can't reach the command can't either, unless it may change the folders on the way. */
+static bool is_out_of_reach(const km_view *view, const char *path) {
     KM_AUTO(km_free_drop) char *parent = km_path_parent(path);
     KM_AUTO(km_fd_drop) int entry = km_path_open_exactly(path);
-    return entry < 0 && (errno == ENOENT || errno == EACCES) && !km_view_can_change(view, parent);
+    if (entry >= 0 || (errno != ENOENT && errno != EACCES))
+        return false;
+    return (errno == EACCES && is_in_unmapped_bind(view, parent)) || !km_view_can_change(view, parent);
+}
+
+KM_RESULT km_cover_if_in_reach(const km_view *view, const char *path, km_cover cover, km_error *err) {
+    return is_out_of_reach(view, path) ? KM_OK : km_cover_place(path, cover, err);
 }

@@ -9,5 +9,5 @@ typedef enum { KM_COVER_PIN, KM_COVER_LOCK, KM_COVER_HIDE } km_cover;
 /* Makes what hidden paths show instead, while the new root can still be written. */
 KM_RESULT km_covers_prepare(km_error *err);
 KM_RESULT km_cover_place(const char *path, km_cover cover, km_error *err);
-/* What this process can't reach the command can't either, unless it may change the folders on the way. */
-bool km_cover_is_needless(const km_view *view, const char *path);
+/* The same, unless the command could never get to the path. */
+KM_RESULT km_cover_if_in_reach(const km_view *view, const char *path, km_cover cover, km_error *err);

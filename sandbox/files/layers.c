@@ -77,9 +77,9 @@ static KM_RESULT attach(const km_view *view, km_bind *bind, km_error *err) {
     if (bind->kind == KM_BIND_SCRATCH)
         return attach_new_folder(SCRATCH, number, strcmp(path, view->home) == 0 ? 0700 : 01777, path, err);
     if (bind->kind == KM_BIND_HIDDEN)
-        return km_cover_is_needless(view, path) ? KM_OK : km_cover_place(path, KM_COVER_HIDE, err);
+        return km_cover_if_in_reach(view, path, KM_COVER_HIDE, err);
     if (bind->kind == KM_BIND_LOCKED)
-        return km_cover_place(path, KM_COVER_LOCK, err);
+        return km_cover_if_in_reach(view, path, KM_COVER_LOCK, err);
     return attach_source(bind, err);
 }
 

@@ -77,12 +77,11 @@ static KM_RESULT guard_proc(bool is_gated, km_error *err) {
 
 static KM_RESULT apply_guards(const km_view *view, km_error *err) {
     for (size_t i = 0; i < view->pinned.count; i++)
-        KM_TRY(km_cover_place(view->pinned.items[i], KM_COVER_PIN, err));
+        KM_TRY(km_cover_if_in_reach(view, view->pinned.items[i], KM_COVER_PIN, err));
     for (size_t i = 0; i < view->read_only.count; i++)
-        KM_TRY(km_cover_place(view->read_only.items[i], KM_COVER_LOCK, err));
+        KM_TRY(km_cover_if_in_reach(view, view->read_only.items[i], KM_COVER_LOCK, err));
     for (size_t i = view->hidden.count; i > 0; i--) /* what a folder holds comes before the folder */
-        if (!km_cover_is_needless(view, view->hidden.items[i - 1]))
-            KM_TRY(km_cover_place(view->hidden.items[i - 1], KM_COVER_HIDE, err));
+        KM_TRY(km_cover_if_in_reach(view, view->hidden.items[i - 1], KM_COVER_HIDE, err));
     return KM_OK;
 }
 

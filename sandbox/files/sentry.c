@@ -89,7 +89,7 @@ static void check_present(km_sentry *self, km_post *post, const km_reach *reach,
     bool is_first_look = post->status.st_ino == 0 && post->state == KM_POST_COVERED;
     bool is_same = is_first_look || km_is_same_file(&post->status, &reach->status);
     post->status = reach->status;
-    if (is_first_look && !is_covered && post->base->kind != KM_BIND_WRITABLE) {
+    if (is_first_look && !is_covered && (post->base->kind != KM_BIND_WRITABLE || post->base->is_unmapped)) {
         post->state = KM_POST_NEEDLESS;
     } else if (post->is_vital && !S_ISDIR(reach->status.st_mode) && !(is_covered && is_same)) {
         raise_alert(self, &LOST,

@@ -34,7 +34,7 @@ static bool needs_mapping(const km_view *view, const km_bind *bind) {
             !km_path_is_systems(bind->path));
 }
 
-static KM_RESULT map_owner(const km_bind *bind, uid_t sandbox_id, owner_map *map, km_error *err) {
+static KM_RESULT map_owner(km_bind *bind, uid_t sandbox_id, owner_map *map, km_error *err) {
     if (map->namespace < 0 || map->uid != bind->status.st_uid || map->gid != bind->status.st_gid) {
         owner_map_drop(map);
         *map = (owner_map){-1, bind->status.st_uid, bind->status.st_gid};
@@ -43,6 +43,7 @@ static KM_RESULT map_owner(const km_bind *bind, uid_t sandbox_id, owner_map *map
     struct mount_attr change = {.attr_set = MOUNT_ATTR_IDMAP, .userns_fd = (unsigned)map->namespace};
     if (mount_setattr(bind->tree, "", AT_EMPTY_PATH | AT_RECURSIVE, &change, sizeof change) == 0)
         return KM_OK;
+    bind->is_unmapped = true;
     if (bind->is_implied || S_ISSOCK(bind->status.st_mode) ||
         (bind->kind != KM_BIND_WRITABLE && (bind->status.st_mode & S_IROTH) != 0))
         return KM_OK; /* unmapped it allows less, and still works */

@@ -27,8 +27,9 @@ typedef struct {
     char *source; /* on the host: the same path, except for a lasting home */
     km_bind_kind kind;
     struct stat status;
-    bool is_implied; /* it came with a folder above it */
-    int tree;        /* the detached mount, once it is open */
+    bool is_implied;  /* it came with a folder above it */
+    bool is_unmapped; /* root could not make the sandbox its owner */
+    int tree;         /* the detached mount, once it is open */
 } km_bind;
 
 typedef struct {

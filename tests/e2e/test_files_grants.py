@@ -150,7 +150,7 @@ def test_the_root_as_the_working_directory_needs_a_grant_and_keeps_the_rest(keym
     assert_stops(keymoat.run("echo ran", cwd="/"), "--write .")
     result = keymoat.run("pwd; ls -A /run ~/.ssh; test -d /var/lib && ! test -w /usr/bin && "
                          "grep -q ' /var rw' /proc/self/mountinfo", ["--write", "/"], cwd="/")
-    assert (result.status, result.stdout.split()) == (0, ["/", "/run:", "keymoat"])
+    assert (result.status, result.stdout.split()) == (0, ["/", "/run:", "keymoat"]), result
 
 
 def test_the_scratch_folders_are_one_file_system(keymoat):
