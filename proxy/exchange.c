@@ -4,18 +4,22 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "proxy/exchange_state.h"
+#include "proxy/exchange_keys.h"
 
 static km_stage *const usual_way[] = {
-    km_stage_normalise,    /* one spelling of the host; nothing ambiguous */
-    km_stage_decide,       /* the task's rules, and whether each fake may be swapped */
-    km_stage_spend,        /* the run's caps on requests and upload */
-    km_stage_record,       /* nothing has left yet, not even a DNS query */
-    km_stage_await_record, /* and nothing does until the record is written */
-    km_stage_survey,       /* the machine's resolver settings and own addresses */
-    km_stage_find_way,     /* a pooled connection or the host's addresses, each past the guard */
-    km_stage_connect,      /* to one of those, with its certificate verified */
-    km_stage_send,         /* only here does a real key meet the request */
+    km_stage_normalise,        /* one spelling of the host; nothing ambiguous */
+    km_stage_decide,           /* the task's rules, and whether each fake may be swapped */
+    km_stage_refuse_foreign,   /* a secret's host gets no credential but the fakes */
+    km_stage_read_signature,   /* AWS's: its form, and whether its scope fits the host */
+    km_stage_verify_signature, /* against the fake secret key, which may take the whole body */
+    km_stage_spend,            /* the run's caps on requests and upload */
+    km_stage_record,           /* nothing has left yet, not even a DNS query */
+    km_stage_await_record,     /* and nothing does until the record is written */
+    km_stage_ready_keys,       /* each key is read again or renewed, if that is due */
+    km_stage_survey,           /* the machine's resolver settings and own addresses */
+    km_stage_find_way,         /* a pooled connection or the host's addresses, each past the guard */
+    km_stage_connect,          /* to one of those, with its certificate verified */
+    km_stage_send,             /* only here does a real key meet the request */
     NULL,
 };
 
@@ -57,6 +61,10 @@ static void on_resume(km_job *job) {
     km_exchange_advance(KM_OWNER(job, km_exchange, receipt.job));
 }
 
+km_flow km_exchange_flow(km_exchange *exchange, km_status status, const km_error *err) {
+    return km_failed(status) ? km_refuse(exchange, err->code, "%s", err->reason) : KM_FLOW_NEXT;
+}
+
 void km_exchange_refuse(km_exchange *exchange, const km_error *why) {
     km_verdict_deny(&exchange->verdict, why->code, "%s", why->reason);
     turn_to_refusal(exchange);
@@ -72,16 +80,20 @@ void km_exchange_retry(km_exchange *exchange) {
 }
 
 static void destroy(km_job *job) {
-    free(KM_OWNER(job, km_exchange, receipt.job));
+    km_exchange *exchange = KM_OWNER(job, km_exchange, receipt.job);
+    free(exchange->signing);
+    free(exchange);
 }
 
 void km_exchange_finish(km_exchange *exchange, const km_error *broken_by) {
     km_run *run = exchange->run;
-    if (exchange->verdict.decision == KM_ALLOW)
+    if (exchange->verdict.decision == KM_ALLOW && !exchange->awaits_body)
         km_exchange_record_response(exchange, broken_by);
     km_exchange_release_upstream(exchange);
     exchange->client_leg->ops->release(exchange->client_leg);
     km_replay_forget(&exchange->replay);
+    if (exchange->signing != NULL)
+        km_signing_end(exchange->signing);
     km_share_charge(&run->share, &exchange->charged, 0);
     km_defer_destroy(&run->worker->loop, &exchange->receipt.job, destroy);
 }

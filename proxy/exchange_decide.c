@@ -1,5 +1,6 @@
 /* The stages that judge a request by what it says. */
 #include "proxy/exchange_state.h"
+#include "proxy/secrets/foreign.h"
 
 /* Frameworks that honour these would otherwise turn an allowed POST into any method. */
 static const km_slice method_overrides[] = {KM_SLICE_INIT("x-http-method-override"),
@@ -59,9 +60,8 @@ static km_flow gather_facts(km_exchange *exchange) {
     exchange->facts = (km_request_facts){&origin->host, origin->port, origin->is_tls, request->method,
                                          km_head_path(request)};
     km_error err;
-    if (km_failed(km_swap_find(&exchange->run->keyring, request->fields, &exchange->swap, &err)))
-        return km_refuse(exchange, err.code, "%s", err.reason);
-    return KM_FLOW_NEXT;
+    return km_exchange_flow(exchange, km_swap_find(&exchange->run->keyring, request, &exchange->swap, &err),
+                            &err);
 }
 
 /* Only HTTP/1.1 can switch protocols. Without TLS there is no asking, so the client's choice stands. */
@@ -124,4 +124,11 @@ km_flow km_stage_decide(km_exchange *exchange) {
             decide_as_overridden(exchange, request->fields.items[i].value) != KM_FLOW_NEXT)
             return KM_FLOW_REFUSE;
     return decide_as(exchange, request->method);
+}
+
+km_flow km_stage_refuse_foreign(km_exchange *exchange) {
+    const km_run *run = exchange->run;
+    km_error err;
+    km_status status = km_foreign_check(run->task, &run->keyring, &exchange->facts, exchange->request, &err);
+    return km_exchange_flow(exchange, status, &err);
 }

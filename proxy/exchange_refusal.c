@@ -16,6 +16,8 @@ static const char *advice_for(km_code code) {
         return " Nothing was sent, and the operator was alerted.";
     case KM_E_SECRET_PLAINTEXT:
         return " Use https.";
+    case KM_E_FOREIGN_CREDENTIAL:
+        return " Use the key that is in the environment, as it is.";
     case KM_E_CAP_REACHED:
         return " Trying again will not help.";
     case KM_E_RATE_LIMITED:

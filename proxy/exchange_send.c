@@ -10,15 +10,17 @@ static void add_authority(const km_exchange *exchange, km_buffer *out) {
 
 km_flow km_stage_send(km_exchange *exchange) {
     km_exchange_open_pipes(exchange);
+    if (exchange->signing != NULL)
+        km_signing_attach(exchange->signing, &exchange->up, &exchange->down);
     KM_AUTO(km_buffer_drop) km_buffer authority = {0};
     add_authority(exchange, &authority);
     km_swapped swapped;
-    swapped.values = (km_buffer){0};
+    swapped.values = swapped.target = (km_buffer){0};
     km_head outgoing = *exchange->request;
     outgoing.authority = km_buffer_slice(&authority);
-    outgoing.fields = km_swap_apply(&exchange->run->keyring, &exchange->swap, outgoing.fields, &swapped);
+    km_swap_apply(&exchange->run->keyring, &exchange->swap, &outgoing, &swapped);
     km_error err;
     km_status status = km_exchange_relay(exchange, &outgoing, &err);
-    km_buffer_drop(&swapped.values);
-    return km_failed(status) ? km_refuse(exchange, err.code, "%s", err.reason) : KM_FLOW_NEXT;
+    km_swapped_drop(&swapped);
+    return km_exchange_flow(exchange, status, &err);
 }

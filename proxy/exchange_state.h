@@ -1,6 +1,7 @@
 /* The inside of an exchange, shared by the files that hold its stages. */
 #pragma once
 
+#include "proxy/aws/signing.h"
 #include "proxy/client.h"
 #include "proxy/pipe.h"
 #include "proxy/replay.h"
@@ -28,6 +29,8 @@ struct km_exchange {
     bool names_port; /* in its Host */
     km_request_facts facts;
     km_swap swap;
+    km_signing *signing; /* NULL unless it is signed with an `aws` secret's fakes */
+    bool awaits_body;    /* to decide on; until then it is not on record */
     km_verdict verdict;
 
     km_route route;
@@ -49,6 +52,8 @@ struct km_exchange {
 /* exchange.c */
 void km_exchange_advance(km_exchange *exchange);
 void km_exchange_refuse(km_exchange *exchange, const km_error *why);
+/* For a stage whose work is one call: a failure becomes the verdict. */
+km_flow km_exchange_flow(km_exchange *exchange, km_status status, const km_error *err);
 /* Goes back to getting a connection. */
 void km_exchange_retry(km_exchange *exchange);
 /* `broken_by` is NULL unless the response was cut short. */
@@ -56,7 +61,9 @@ void km_exchange_finish(km_exchange *exchange, const km_error *broken_by);
 void km_exchange_release_upstream(km_exchange *exchange);
 
 /* exchange_decide.c */
-km_stage km_stage_normalise, km_stage_decide;
+km_stage km_stage_normalise, km_stage_decide, km_stage_refuse_foreign;
+/* exchange_aws.c */
+km_stage km_stage_read_signature, km_stage_verify_signature;
 /* exchange_meter.c */
 km_stage km_stage_spend;
 void km_exchange_add_meter(km_exchange *exchange);

@@ -32,6 +32,11 @@ void km_decide_request(const km_task *task, const km_request_facts *request, km_
 /* May this request, which carries the secret's fake, have the real key? */
 void km_decide_secret(const km_secret_spec *secret, const km_request_facts *request, km_verdict *out);
 
+/* Does the secret keep credentials other than the sandbox's fakes from this request's host? */
+bool km_secret_bars_foreign(const km_secret_spec *secret, const km_request_facts *request);
+/* Does the secret name this request's host itself, not only a "*.suffix" that covers it? */
+bool km_secret_names_exactly(const km_secret_spec *secret, const km_request_facts *request);
+
 /* The machine's own interface addresses. */
 typedef struct {
     const km_address *items;

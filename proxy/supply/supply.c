@@ -9,6 +9,7 @@ static const km_supply_ops *const types[KM_SECRET_LOGIN + 1] = {
     [KM_SECRET_PLAIN] = &km_plain_supply,
     [KM_SECRET_OAUTH2] = &km_oauth2_supply,
     [KM_SECRET_LOGIN] = &km_login_supply,
+    [KM_SECRET_AWS] = &km_aws_supply,
 };
 
 KM_RESULT km_supply_open(km_run *run, const km_secret_spec *spec, km_supply **out, km_error *err) {

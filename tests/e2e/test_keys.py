@@ -45,7 +45,7 @@ def test_a_fake_anywhere_else_is_left_as_it_is(keymoat, world):
     result = keymoat.run('echo $KEY; curl -fsS -o /dev/null -H "x-note: $KEY" -H "x-api-key: x$KEY" '
                          '-d "$KEY" -H "Authorization: Bearer $KEY, more" '
                          '"https://api.example.test/$KEY?k=$KEY"',
-                         **WITH_KEY)
+                         policy=policy_with(foreign="allow"), env=WITH_KEY["env"])
     [fake] = output_of(result)
     assert world.api.received.count(fake.encode()) == 6 and REAL_KEY.encode() not in world.api.received
     assert result.log.one(kind="request")["path"] == "/[KEY]" and fake not in result.log.text

@@ -130,13 +130,14 @@ static void assert_swaps(km_field field, size_t key_count, const char *expected)
     km_swapped space = {0};
     km_swap swap;
     km_error err;
-    assert_false(km_failed(km_swap_find(&keyring, (km_fields){&field, 1}, &swap, &err)));
+    km_head request = {.fields = {&field, 1}};
+    assert_false(km_failed(km_swap_find(&keyring, &request, &swap, &err)));
     assert_int_equal(swap.key_count, key_count);
-    km_fields swapped = km_swap_apply(&keyring, &swap, (km_fields){&field, 1}, &space);
-    assert_slice(swapped.items[0].value, expected);
-    assert_int_equal(swapped.items[0].is_sensitive, key_count > 0);
+    km_swap_apply(&keyring, &swap, &request, &space);
+    assert_slice(request.fields.items[0].value, expected);
+    assert_int_equal(request.fields.items[0].is_sensitive, key_count > 0);
     assert_false(field.is_sensitive);
-    km_buffer_drop(&space.values);
+    km_swapped_drop(&space);
 }
 
 TEST(a_fake_that_is_a_whole_credential_is_swapped) {
@@ -163,15 +164,15 @@ TEST(eight_fields_may_hold_fakes_and_no_more) {
     km_swapped space = {0};
     km_swap swap;
     km_error err;
-    assert_int_equal(km_swap_find(&keyring, (km_fields){items, KM_COUNT(items)}, &swap, &err).code,
+    assert_int_equal(km_swap_find(&keyring, &(km_head){.fields = {items, KM_COUNT(items)}}, &swap, &err).code,
                      KM_E_BAD_REQUEST);
-    km_fields most = {items, KM_SWAP_MAX_CREDENTIALS};
-    assert_false(km_failed(km_swap_find(&keyring, most, &swap, &err)));
+    km_head most = {.fields = {items, KM_SWAP_MAX_CREDENTIALS}};
+    assert_false(km_failed(km_swap_find(&keyring, &most, &swap, &err)));
     assert_int_equal(swap.key_count, 2);
-    km_fields swapped = km_swap_apply(&keyring, &swap, most, &space);
-    for (size_t i = 0; i < most.count; i++)
-        assert_slice(swapped.items[i].value, i % 2 == 0 ? "REAL1" : "REAL2");
-    km_buffer_drop(&space.values);
+    km_swap_apply(&keyring, &swap, &most, &space);
+    for (size_t i = 0; i < most.fields.count; i++)
+        assert_slice(most.fields.items[i].value, i % 2 == 0 ? "REAL1" : "REAL2");
+    km_swapped_drop(&space);
 }
 
 int main(void) {

@@ -1,0 +1,43 @@
+/* The stages that check a request which is signed with an `aws` secret's fakes. */
+#include "proxy/exchange_state.h"
+#include "proxy/held_body.h"
+#include "proxy/supply/supply.h"
+
+km_flow km_stage_read_signature(km_exchange *exchange) {
+    if (exchange->swap.aws_key == NULL)
+        return KM_FLOW_NEXT;
+    km_run *run = exchange->run;
+    const km_supply *supply = km_supply_of(run, exchange->swap.aws_key->spec);
+    if (supply == NULL)
+        return km_refuse(exchange, KM_E_SECRET_UNAVAILABLE, "the run has stopped");
+    km_error err;
+    return km_exchange_flow(exchange,
+                            km_signing_new(km_aws_keys_of(supply), exchange->request, &exchange->facts,
+                                           &run->share, &exchange->signing, &err),
+                            &err);
+}
+
+static void on_body_held(void *user, km_slice body) {
+    km_exchange *exchange = user;
+    exchange->awaits_body = false;
+    km_error err;
+    if (km_failed(km_signing_verify(exchange->signing, body, &err))) {
+        km_exchange_refuse(exchange, &err);
+        return;
+    }
+    exchange->stage++;
+    km_exchange_advance(exchange);
+}
+
+km_flow km_stage_verify_signature(km_exchange *exchange) {
+    km_error err;
+    if (exchange->signing == NULL)
+        return KM_FLOW_NEXT;
+    if (!km_signing_needs_body(exchange->signing))
+        return km_exchange_flow(exchange, km_signing_verify(exchange->signing, KM_SLICE(""), &err), &err);
+    if (km_failed(km_body_hold(&exchange->client_leg, exchange->request, &exchange->run->share, on_body_held,
+                               &err)))
+        return km_refuse(exchange, err.code, "%s", err.reason);
+    exchange->awaits_body = true;
+    return KM_FLOW_WAIT;
+}
