@@ -142,12 +142,21 @@ static KM_RESULT check_for_other_keys(const km_policy *policy, const km_task *ta
     return KM_OK;
 }
 
-/* With a NULL task, does any? */
+static bool needs_survey(const km_policy *policy) {
+    for (size_t i = 0; i < km_policy_source_count(policy); i++) {
+        const km_secret_spec *secret = NULL;
+        if (km_policy_source(policy, i, &secret)->kind == KM_SOURCE_EXEC ||
+            km_source_is_file(&secret->refresh_token))
+            return true;
+    }
+    return false;
+}
+
 static bool runs_command(const km_policy *policy, const km_task *task) {
     for (size_t i = 0; i < km_policy_source_count(policy); i++) {
         const km_secret_spec *secret = NULL;
         if (km_policy_source(policy, i, &secret)->kind == KM_SOURCE_EXEC &&
-            (task == NULL || km_task_loads(policy, task, secret)))
+            km_task_loads(policy, task, secret))
             return true;
     }
     return false;
@@ -184,9 +193,9 @@ KM_RESULT km_lone_proxy_start(const km_arguments *arguments, const km_policy *po
                                .state_folder = state_folder,
                                .roots_path = roots_path};
     KM_TRY(choose_scope(arguments, policy, &keeper.task, err));
-    if (runs_command(policy, NULL))
-        km_exposure_survey(policy, &exposure);
-    keeper.job = runs_command(policy, keeper.task) ? getpgrp() : 0;
+    if (needs_survey(policy))
+        km_exposure_survey(policy, keeper.task, &exposure);
+    keeper.job = keeper.task != NULL && runs_command(policy, keeper.task) ? getpgrp() : 0;
     KM_AUTO(proxy_config_drop) km_proxy_config proxy = {.policy = policy, .roots_path = roots_path};
     list_paths(&keeper, &proxy);
 

@@ -1,5 +1,7 @@
 #include "proxy/key_loader.h"
 
+#include "base/memory.h"
+#include "proxy/supply/shown_files.h"
 #include "proxy/supply/supply.h"
 
 /* The task's secrets, then the upstream proxy's credentials if it has any; then NULL. */
@@ -17,6 +19,19 @@ static km_flow load_next(km_key_loader *loader, const km_secret_spec *spec, km_e
     return supply->ops->load(supply, (km_waiter){&loader->job, 0}, err);
 }
 
+static KM_RESULT take_stencils(km_run *run, const km_keeper_answer *answer, km_error *err) {
+    KM_AUTO(km_buffer_drop) km_buffer stencils = {.is_sensitive = true};
+    KM_TRY(km_keeper_answer_read(answer, 0, &stencils, err));
+    run->shown_files = km_must(json_array());
+    return km_shown_files_fill(&run->keyring, km_buffer_slice(&stencils), run->shown_files, err);
+}
+
+static void on_stencils(void *owner, km_keeper_answer *answer) {
+    km_key_loader *loader = owner;
+    km_error err;
+    loader->on_done(loader, km_failed(take_stencils(loader->run, answer, &err)) ? &err : NULL);
+}
+
 /* One at a time, since two commands can't both prompt. */
 static void load_keys(km_job *job) {
     km_key_loader *loader = KM_OWNER(job, km_key_loader, job);
@@ -30,7 +45,12 @@ static void load_keys(km_job *job) {
         if (flow != KM_FLOW_NEXT)
             return;
     }
-    loader->on_done(loader, NULL);
+    const km_run *run = loader->run;
+    if (km_task_shows_files(run->policy, run->task))
+        km_keeper_ask(run->worker->keeper, (km_keeper_request){.ask = KM_ASK_SHOWN_FILES}, on_stencils,
+                      loader);
+    else
+        loader->on_done(loader, NULL);
 }
 
 static KM_RESULT take_seed(km_run *run, const km_keeper_answer *answer, km_error *err) {

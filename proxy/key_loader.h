@@ -1,4 +1,5 @@
-/* Fetches a run's keys from the keeper, one after another, and first the seed of lasting fakes. */
+/* Loads a run's secrets: first the seed of lasting fakes, then each supply, then the files that show fakes.
+ */
 #pragma once
 
 #include "proxy/run.h"

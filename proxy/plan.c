@@ -23,6 +23,16 @@ static json_t *describe_set(const km_run *run) {
     return km_json_from_strings(&variables);
 }
 
+static json_t *describe_key_files(const km_policy *policy) {
+    KM_AUTO(km_strings_drop) km_strings paths = {0};
+    for (size_t i = 0; i < km_policy_source_count(policy); i++) {
+        const km_source *source = km_policy_source(policy, i, NULL);
+        if (km_source_is_file(source))
+            km_strings_add(&paths, km_slice_of(source->path));
+    }
+    return km_json_from_strings(&paths);
+}
+
 static json_t *describe_caps(const km_caps *caps) {
     json_t *named = km_must(json_object());
     for (km_cap cap = 0; cap < KM_CAP_COUNT; cap++)
@@ -80,6 +90,9 @@ KM_RESULT km_plan_describe(const km_run *run, json_t *reply, km_error *err) {
                   "java_keystore", km_json_from_bytes(km_buffer_slice(&trust.java_keystore))));
     json_object_set_new(reply, "hide", km_json_from_strings(&run->worker->config->hide));
     json_object_set_new(reply, "protect", km_json_from_strings(&run->worker->config->protect));
+    json_object_set_new(reply, "key_files", describe_key_files(run->policy));
+    if (run->shown_files != NULL && json_object_set(reply, "shown", run->shown_files) < 0)
+        km_out_of_memory();
     if (json_object_update_new(reply, describe_scope(run->task)) < 0)
         km_out_of_memory();
     return KM_OK;

@@ -1,5 +1,7 @@
 #include "proxy/route.h"
 
+#include "proxy/supply/supply.h"
+
 static km_flow refuse(km_route *route, const km_error *why) {
     km_verdict_deny(route->verdict, why->code, "%s", why->reason);
     return KM_FLOW_REFUSE;
@@ -83,6 +85,16 @@ static bool goes_by_proxy(const km_route *route) {
     return policy->upstream.has_proxy && km_policy_pinned(policy, route->host) == NULL;
 }
 
+static km_flow await_proxy_login(km_route *route) {
+    const km_secret_spec *login = route->run->policy->upstream.proxy_auth;
+    if (login == NULL)
+        return KM_FLOW_NEXT;
+    if (route->login_wanted_ms == 0)
+        route->login_wanted_ms = km_loop_now_ms(&route->run->worker->loop);
+    return km_supply_await(route->run, login, NULL, (km_waiter){route->job, route->login_wanted_ms},
+                           route->verdict);
+}
+
 km_flow km_route_find(km_route *route) {
     const km_policy *policy = route->run->policy;
     route->way = (km_way){0};
@@ -94,9 +106,12 @@ km_flow km_route_find(km_route *route) {
         if (flow != KM_FLOW_NEXT)
             return flow;
     }
+    km_flow login = await_proxy_login(route);
+    if (login != KM_FLOW_NEXT)
+        return login;
     route->way.proxy = &policy->upstream.proxy_host;
     route->way.proxy_port = policy->upstream.proxy_port;
-    route->way.proxy_authorization = km_buffer_slice(&route->run->proxy_authorization);
+    route->way.proxy_authorization = &route->run->proxy_authorization;
     return resolve(route, route->way.proxy, &route->way.addresses);
 }
 

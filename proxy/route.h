@@ -14,6 +14,7 @@ typedef struct {
     km_job *job;
     km_verdict *verdict; /* changed only to refuse */
 
+    uint64_t login_wanted_ms; /* of the upstream proxy; 0 until then */
     km_way way;
     bool has_address;
     km_address address; /* the one that the guard refused; its user may keep the one in use here */

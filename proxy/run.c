@@ -112,6 +112,7 @@ void km_run_free(km_run *run) {
     km_names_free(run->names);
     SSL_CTX_free(run->tls);
     km_ca_free(run->ca);
+    json_decref(run->shown_files);
     km_keyring_drop(&run->keyring);
     km_buffer_drop(&run->proxy_authorization);
     km_policy_release(run->policy);

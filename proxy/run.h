@@ -40,6 +40,7 @@ typedef struct km_run {
     km_seed seed;
     km_keyring keyring;
     struct km_supply *supplies;
+    json_t *shown_files; /* for the plan, or NULL */
     km_buffer proxy_authorization;
     km_ca *ca;
     SSL_CTX *tls; /* made when first needed */

@@ -16,7 +16,7 @@ typedef enum {
     KM_SOURCE_INLINE, /* only `upstream.proxy_auth` */
 } km_source_kind;
 
-enum { KM_SOURCE_MAX_ITEMS = 16, KM_SOURCE_DEFAULT_TIMEOUT_MS = 30000 };
+enum { KM_SOURCE_MAX_ITEMS = 20, KM_SOURCE_DEFAULT_TIMEOUT_MS = 30000 };
 
 /* One reading of a source gives a value for each of its items; with no items, its whole text is the value. */
 typedef struct {
@@ -27,6 +27,7 @@ typedef struct {
     /* Variables' names for env: and dotenv:, and otherwise JSON pointers. */
     km_strings items;
     size_t required_count; /* the items after these may be missing */
+    size_t named_count;    /* those after these are names that such files often have beside them */
     size_t key_count;      /* and those after these are no keys */
 } km_source;
 
@@ -46,7 +47,8 @@ typedef struct {
     const char *name;
     km_secret_type type;
     km_strings variables; /* that hold its fakes inside: its name or `as`, or the three of AWS */
-    /* NONE only beside a refresh token. A login's items are its pointer, and then those of `also`. */
+    /* NONE only beside a refresh token. A login's items are its pointer, those of `also`, other tokens beside
+     * it, and last its expiry. */
     km_source from;
     uint64_t timeout_ms; /* for one reading of a source */
     uint64_t refresh_ms; /* 0 if a command is not run again for its key's age */

@@ -70,6 +70,19 @@ KM_RESULT km_plan_save(const km_launch_request *request, json_t *reply, km_slice
     return km_memfd_of(km_buffer_slice(&text), fd, err);
 }
 
+static bool read_shown(const json_t *files, km_plan *plan) {
+    plan->shown = km_alloc((json_array_size(files) + 1) * sizeof *plan->shown);
+    while (plan->shown_count < json_array_size(files)) {
+        const json_t *given = json_array_get(files, plan->shown_count);
+        km_shown_file *file = &plan->shown[plan->shown_count++];
+        file->path = km_json_to_string(json_object_get(given, "path"));
+        if (file->path == NULL || file->path[0] != '/' ||
+            !km_json_to_bytes(json_object_get(given, "content"), &file->content))
+            return false;
+    }
+    return true;
+}
+
 static bool read_reply(const json_t *reply, km_plan *plan) {
     const json_t *ca = json_object_get(reply, "ca");
     plan->ca_hashed_name = km_json_to_string(json_object_get(ca, "hashed_name"));
@@ -79,6 +92,8 @@ static bool read_reply(const json_t *reply, km_plan *plan) {
            km_json_to_bytes(json_object_get(ca, "pem"), &plan->ca_pem) &&
            km_json_to_bytes(json_object_get(ca, "roots"), &plan->roots_pem) &&
            km_json_to_bytes(json_object_get(ca, "java_keystore"), &plan->java_keystore) &&
+           read_shown(json_object_get(reply, "shown"), plan) &&
+           km_json_to_strings(json_object_get(reply, "key_files"), &plan->key_files) &&
            km_json_to_strings(json_object_get(reply, "hide"), &plan->hide) &&
            km_json_to_strings(json_object_get(reply, "protect"), &plan->protect);
 }
@@ -114,6 +129,12 @@ void km_plan_drop(km_plan *plan) {
     km_strings_drop(&plan->labels);
     km_strings_drop(&plan->hide);
     km_strings_drop(&plan->protect);
+    km_strings_drop(&plan->key_files);
+    for (size_t i = 0; i < plan->shown_count; i++) {
+        free(plan->shown[i].path);
+        km_buffer_drop(&plan->shown[i].content);
+    }
+    free(plan->shown);
     km_buffer_drop(&plan->ca_pem);
     km_buffer_drop(&plan->roots_pem);
     km_buffer_drop(&plan->java_keystore);

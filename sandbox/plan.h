@@ -8,9 +8,18 @@
 #include "sandbox/launcher.h"
 #include "sandbox/publish/ports.h"
 
+/* A key file, with fakes in it. */
+typedef struct {
+    char *path;
+    km_buffer content;
+} km_shown_file;
+
 typedef struct {
     km_strings argv, environment, labels;
     km_strings hide, protect;
+    km_strings key_files; /* these are in `hide` too */
+    km_shown_file *shown;
+    size_t shown_count;
     char *home; /* the user's, and the path of the empty one inside */
     km_buffer ca_pem, java_keystore;
     km_buffer roots_pem; /* if empty, the machine's own */

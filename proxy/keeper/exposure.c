@@ -19,38 +19,54 @@ enum { MAX_LINKS = 40, FIRST_LINE_BYTES = 256 };
 /* What parts the paths in an argument: a script for sh -c, say, or --config=PATH. */
 #define SEPARATORS " \t\r\n\"'`=:,;|&<>()"
 
-static void add_tree(km_exposure *exposure, const char *path) {
+static void add_real(km_strings *trees, const char *path) {
     KM_AUTO(km_free_drop) char *real = path != NULL ? realpath(path, NULL) : NULL;
-    if (real != NULL && !km_strings_has(&exposure->trees, real))
-        km_strings_add(&exposure->trees, km_slice_of(real));
+    if (real != NULL && !km_strings_has(trees, real))
+        km_strings_add(trees, km_slice_of(real));
+}
+
+static void add_each(km_strings *trees, const km_strings *paths) {
+    for (size_t i = 0; i < paths->count; i++)
+        add_real(trees, paths->items[i]);
 }
 
 static void add_trees_of(km_exposure *exposure, const km_task *task) {
-    add_tree(exposure, task->files.home);
-    for (size_t i = 0; i < task->files.write.count; i++)
-        add_tree(exposure, task->files.write.items[i]);
+    add_real(&exposure->trees, task->files.home);
+    add_each(&exposure->trees, &task->files.write);
+    add_each(&exposure->seen, &task->files.read);
 }
 
-void km_exposure_survey(const km_policy *policy, km_exposure *out) {
-    add_tree(out, ".");
-    for (const km_task *task = policy->tasks; task < policy->tasks + policy->task_count; task++) {
-        add_trees_of(out, task);
-        for (size_t i = 0; i < task->tool_count; i++)
-            add_trees_of(out, &task->tools[i]);
+void km_exposure_survey(const km_policy *policy, const km_task *task, km_exposure *out) {
+    add_real(&out->trees, ".");
+    add_real(&out->seen, "/etc");
+    add_real(&out->seen, "/usr");
+    for (const km_task *each = policy->tasks; each < policy->tasks + policy->task_count; each++) {
+        add_trees_of(out, each);
+        for (size_t i = 0; i < each->tool_count; i++)
+            add_trees_of(out, &each->tools[i]);
     }
+    if (task != NULL)
+        add_each(&out->hidden, &task->files.hide);
 }
 
 void km_exposure_drop(km_exposure *exposure) {
     km_strings_drop(&exposure->trees);
+    km_strings_drop(&exposure->seen);
+    km_strings_drop(&exposure->hidden);
 }
 
-static bool is_in_tree(const km_exposure *exposure, const char *real) {
-    for (size_t i = 0; i < exposure->trees.count; i++) {
-        size_t len = strlen(exposure->trees.items[i]);
-        if (strncmp(real, exposure->trees.items[i], len) == 0 && (real[len] == '\0' || real[len] == '/'))
+static bool is_within(const km_strings *trees, const char *real) {
+    for (size_t i = 0; i < trees->count; i++) {
+        size_t len = strlen(trees->items[i]);
+        if (strncmp(real, trees->items[i], len) == 0 && (len == 1 || real[len] == '\0' || real[len] == '/'))
             return true;
     }
     return false;
+}
+
+bool km_exposure_shows(const km_exposure *exposure, const char *folder) {
+    return (is_within(&exposure->trees, folder) || is_within(&exposure->seen, folder)) &&
+           !is_within(&exposure->hidden, folder);
 }
 
 static void go_up(km_buffer *path) {
@@ -70,7 +86,7 @@ static bool is_exposed(const km_exposure *exposure, const char *path) {
             go_up(&real);
         else if (name.len > 0 && !km_slice_eq(name, KM_SLICE(".")))
             km_buffer_format(&real, "/%.*s", KM_SLICE_ARGS(name));
-        if (is_in_tree(exposure, km_buffer_text(&real)) || links == MAX_LINKS)
+        if (is_within(&exposure->trees, km_buffer_text(&real)) || links == MAX_LINKS)
             return true;
         char target[PATH_MAX];
         ssize_t len = readlink(km_buffer_text(&real), target, sizeof target);

@@ -7,10 +7,15 @@
 /* The real paths of the trees that a sandbox of this policy, started here, could write. */
 typedef struct {
     km_strings trees;
+    km_strings seen, hidden; /* those that it could read, and what this task hides of them */
 } km_exposure;
 
-void km_exposure_survey(const km_policy *policy, km_exposure *out);
+/* `task` may be NULL. */
+void km_exposure_survey(const km_policy *policy, const km_task *task, km_exposure *out);
 void km_exposure_drop(km_exposure *exposure);
+
+/* Would a new file in this folder, a real path, show in a sandbox? */
+bool km_exposure_shows(const km_exposure *exposure, const char *folder);
 
 /* An absolute path is returned as it is. NULL if there is no such program. To be freed. */
 char *km_exposure_find_program(const km_exposure *exposure, const char *name);

@@ -10,6 +10,7 @@
 #include "base/file.h"
 #include "proxy/keeper/home_seed.h"
 #include "proxy/keeper/log_file.h"
+#include "proxy/keeper/shown.h"
 #include "proxy/keeper/sources.h"
 #include "proxy/keeper/token_file.h"
 
@@ -81,6 +82,7 @@ static km_answer_fn *const answers[KM_ASK_COUNT] = {
     [KM_ASK_PROXY_AUTH] = km_answer_source,
     [KM_ASK_TOKEN_LOCK] = km_answer_token_lock,
     [KM_ASK_HOME_SEED] = answer_home_seed,
+    [KM_ASK_SHOWN_FILES] = km_answer_shown_files,
 };
 
 int km_keeper_serve(int socket, const km_keeper_config *config) {

@@ -59,7 +59,9 @@ KM_RESULT km_key_text_read(const km_source *source, km_slice saved, km_reading *
     if (source->kind != KM_SOURCE_DOTENV)
         KM_TRY(km_json_text_check(km_buffer_slice(&text), err));
     for (size_t i = 0; i < source->items.count; i++)
-        KM_TRY(read_item(source, km_buffer_slice(&text), i, &out->values[i], err));
+        if (km_failed(read_item(source, km_buffer_slice(&text), i, &out->values[i], err)) &&
+            i < source->named_count)
+            return (km_status){err->code};
     return KM_OK;
 }
 

@@ -15,9 +15,10 @@ typedef enum {
     KM_ASK_SECRET,
     KM_ASK_REFRESH_TOKEN,
     KM_ASK_PROXY_AUTH,
-    KM_ASK_TOKEN_LOCK, /* a reading of the refresh token; a socket, on which the lock is held until it closes
-                        */
-    KM_ASK_HOME_SEED,  /* the km_seed of the task's lasting home */
+    KM_ASK_TOKEN_LOCK,  /* a reading of the refresh token; a socket, on which the lock is held until it closes
+                         */
+    KM_ASK_HOME_SEED,   /* the km_seed of the task's lasting home */
+    KM_ASK_SHOWN_FILES, /* three pieces a file: its path, its km_encoding as a byte, its stencil */
     KM_ASK_COUNT
 } km_ask;
 

@@ -21,6 +21,7 @@ enum { LOCK_STEP_MS = 20 };
 
 typedef struct {
     const km_source *source;
+    const km_exposure *exposure;
     char *path; /* with no symlink in it, so that a link stays a link */
     int fd;
     struct stat status;
@@ -88,6 +89,17 @@ static KM_RESULT replace(const held_file *file, km_slice bytes, km_error *err) {
                                              : km_fail_errno(err, "cannot sync the folder of %s", file->path);
 }
 
+/* What hides a file from a sandbox hides neither a draft beside it nor a file that takes its place. */
+static KM_RESULT overwrite(const held_file *file, km_slice bytes, km_error *err) {
+    KM_AUTO(km_fd_drop) int fd = open(file->path, O_WRONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY);
+    if (fd < 0)
+        return km_fail_errno(err, "cannot write %s", file->path);
+    KM_TRY(km_fd_write(fd, file->path, bytes, err));
+    if (ftruncate(fd, (off_t)bytes.len) < 0 || fsync(fd) < 0)
+        return km_fail_errno(err, "cannot write %s", file->path);
+    return KM_OK;
+}
+
 /* The file is read afresh: a program that knows nothing of the lock may have changed the rest of it. */
 static KM_RESULT save(const held_file *file, km_slice token, km_error *err) {
     KM_AUTO(km_reading_drop) km_reading checked = {0};
@@ -99,7 +111,9 @@ static KM_RESULT save(const held_file *file, km_slice token, km_error *err) {
     KM_TRY(km_key_file_read(file->path, 0, &before, NULL, err));
     if (km_failed(km_key_text_replace(file->source, km_buffer_slice(&before), token, &after, err)))
         return km_fail(err, KM_E_SECRET_UNAVAILABLE, "cannot change %s: %s", file->path, err->reason);
-    return replace(file, km_buffer_slice(&after), err);
+    KM_AUTO(km_free_drop) char *folder = km_strdup(file->path);
+    bool is_in_view = km_exposure_shows(file->exposure, dirname(folder));
+    return (is_in_view ? overwrite : replace)(file, km_buffer_slice(&after), err);
 }
 
 /* The lock is on the old file, so it can guard only one save. */
@@ -120,7 +134,8 @@ static KM_RESULT hold_lock(km_call *call, km_error *err) {
     KM_TRY(km_call_secret(call, &spec, err));
     if (!km_source_is_file(&spec->refresh_token))
         return km_fail(err, KM_E_CONTROL, "its refresh token is not in a file");
-    KM_AUTO(held_file_drop) held_file file = {.source = &spec->refresh_token, .fd = -1};
+    KM_AUTO(held_file_drop)
+    held_file file = {.source = &spec->refresh_token, .exposure = call->config->exposure, .fd = -1};
     KM_TRY(lock(&file, spec->timeout_ms, call->socket, err));
     KM_TRY(km_attach_file_reading(call, spec, file.source, err));
     int ends[2];

@@ -87,7 +87,8 @@ static void ask_proxy(km_tunnel *tunnel) {
         .on_data = on_reply_data, .on_deadline = on_reply_deadline, .on_error = on_reply_error};
     KM_AUTO(km_buffer_drop) km_buffer authority = {0};
     km_authority_format(tunnel->host, tunnel->port, &authority);
-    km_field authorization = {KM_SLICE("Proxy-Authorization"), tunnel->way->proxy_authorization, true};
+    km_field authorization = {KM_SLICE("Proxy-Authorization"),
+                              km_buffer_slice(tunnel->way->proxy_authorization), true};
     km_head request = {.method = KM_SLICE("CONNECT"),
                        .authority = km_buffer_slice(&authority),
                        .target = km_buffer_slice(&authority),

@@ -11,7 +11,7 @@ typedef struct {
     km_addresses addresses; /* the origin's, or the proxy's */
     const km_host *proxy;   /* NULL for none */
     uint16_t proxy_port;
-    km_slice proxy_authorization; /* holds a key; may be empty */
+    const km_buffer *proxy_authorization; /* holds a key, which may be renewed; may be empty */
 } km_way;
 
 /* What `host` and `way` point to must outlive the tunnel. A failure names the origin, or the proxy. */

@@ -76,6 +76,7 @@ KM_RESULT km_check_token_keys(const km_secret_spec *secret, km_error *err);
 /* source.c; each is for a source of the current secret */
 KM_RESULT km_parse_source(km_builder *builder, km_slice text, km_source *out, km_error *err);
 KM_RESULT km_add_source_pointer(km_builder *builder, km_source *source, km_slice pointer, km_error *err);
+void km_add_implied_pointers(km_builder *builder, km_source *source);
 void km_set_default_source(km_builder *builder);
 
 /* command_line.c */

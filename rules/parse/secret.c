@@ -162,6 +162,8 @@ void km_end_secret(km_builder *builder) {
     km_secret_spec *secret = builder->secret;
     if (secret->from.kind == KM_SOURCE_NONE && secret->refresh_token.kind == KM_SOURCE_NONE)
         km_set_default_source(builder);
+    km_add_implied_pointers(builder, &secret->from);
+    km_add_implied_pointers(builder, &secret->refresh_token);
     for (size_t i = 0; secret->type == KM_SECRET_AWS && i < KM_COUNT(of_aws); i++)
         add_variable(builder, of_aws[i]);
     if (secret->variables.count == 0)

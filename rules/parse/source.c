@@ -3,6 +3,13 @@
 
 #define KINDS "env:NAME, file:PATH, dotenv:PATH, json:PATH#/pointer or exec:COMMAND"
 
+/* A file that is shown for one token must not show the others of the same login. */
+static const char *const token_names[] = {"accessToken",   "access_token", "refreshToken",
+                                          "refresh_token", "idToken",      "id_token"};
+static const char *const expiry_names[] = {"expiresAt", "expires_at", "expiry_date"};
+
+enum { MAX_NAMED_POINTERS = KM_SOURCE_MAX_ITEMS - KM_COUNT(token_names) - KM_COUNT(expiry_names) };
+
 static bool is_aws(const km_builder *builder) {
     return builder->secret->type == KM_SECRET_AWS;
 }
@@ -10,7 +17,7 @@ static bool is_aws(const km_builder *builder) {
 static void add_key_item(km_builder *builder, km_source *source, const char *item) {
     km_arena_add_string(builder->arena, &source->items, item);
     source->required_count = 1;
-    source->key_count++;
+    source->key_count = source->named_count = source->items.count;
     if (source->kind == KM_SOURCE_ENV)
         km_index_put(&builder->secrets_by_variable, &builder->scratch, km_slice_of(item), builder->secret);
 }
@@ -68,10 +75,29 @@ KM_RESULT km_add_source_pointer(km_builder *builder, km_source *source, km_slice
     const char *item = km_arena_text(builder->arena, pointer);
     if (km_strings_has(&source->items, item))
         return km_fail(err, KM_E_POLICY, "the secret already has the pointer %.*s", KM_QUOTED(pointer));
-    if (source->items.count == KM_SOURCE_MAX_ITEMS)
-        return km_fail(err, KM_E_POLICY, "a secret has at most %d pointers", KM_SOURCE_MAX_ITEMS);
+    if (source->items.count == MAX_NAMED_POINTERS)
+        return km_fail(err, KM_E_POLICY, "a secret has at most %d pointers", MAX_NAMED_POINTERS);
     add_key_item(builder, source, item);
     return KM_OK;
+}
+
+static void add_beside(km_builder *builder, km_source *source, const char *const *names, size_t count) {
+    const char *first = source->items.items[0];
+    for (size_t i = 0; i < count; i++) {
+        char *item =
+            km_arena_format(builder->arena, "%.*s/%s", (int)(strrchr(first, '/') - first), first, names[i]);
+        if (!km_strings_has(&source->items, item))
+            km_arena_add_string(builder->arena, &source->items, item);
+    }
+}
+
+void km_add_implied_pointers(km_builder *builder, km_source *source) {
+    if (source->kind != KM_SOURCE_JSON || is_aws(builder))
+        return;
+    add_beside(builder, source, token_names, KM_COUNT(token_names));
+    source->key_count = source->items.count;
+    if (builder->secret->type == KM_SECRET_LOGIN)
+        add_beside(builder, source, expiry_names, KM_COUNT(expiry_names));
 }
 
 static KM_RESULT read_env(km_builder *builder, km_slice text, km_source *source, km_error *err) {

@@ -7,9 +7,11 @@
 #include "sandbox/files/guards.h"
 #include "sandbox/files/holds.h"
 #include "sandbox/files/pins.h"
+#include "sandbox/files/shown.h"
 #include "sandbox/files/sockets.h"
 #include "sandbox/files/toolchains.h"
 #include "sandbox/files/triggers.h"
+#include "sandbox/files/warnings.h"
 
 static KM_RESULT show(km_view *view, const km_plan *plan, km_error *err) {
     const char *search_path = km_environment_get(&plan->environment, "PATH");
@@ -34,6 +36,8 @@ KM_RESULT km_layout_make(km_sandbox *sandbox, km_error *err) {
     KM_TRY(km_view_start(view, plan->home, sandbox->identity.account_home, err));
     KM_TRY(show(view, plan, err));
     KM_TRY(hold_back(view, plan, err));
+    km_shown_add(view, plan);
+    km_warn_of_keys_in_view(view, plan);
     km_pins_add_ways(view, plan->commands.is_gated);
     return KM_OK;
 }

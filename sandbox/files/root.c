@@ -12,6 +12,7 @@
 #include "sandbox/files/graft.h"
 #include "sandbox/files/layers.h"
 #include "sandbox/files/mount.h"
+#include "sandbox/files/shown.h"
 #include "sandbox/files/sources.h"
 #include "sandbox/files/stand_ins.h"
 
@@ -106,6 +107,7 @@ KM_RESULT km_root_build(km_sandbox *sandbox, km_error *err) {
     KM_TRY(furnish_dev(err));
     KM_TRY(km_layers_attach_rest(view, err));
     KM_TRY(apply_guards(view, err));
+    KM_TRY(km_shown_place(view, plan, err));
     KM_TRY(guard_proc(plan->commands.is_gated, err));
     KM_TRY(km_mount_make_read_only("/", 0, err));
 

@@ -195,6 +195,9 @@ void km_view_drop(km_view *view) {
         free(view->links[i].path);
         free(view->links[i].target);
     }
+    for (size_t i = 0; i < view->shown_count; i++)
+        free(view->shown[i].path);
+    free(view->shown);
     free(view->binds);
     free(view->links);
     free(view->project);

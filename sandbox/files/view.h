@@ -36,6 +36,13 @@ typedef struct {
     char *path, *target;
 } km_link;
 
+/* Where one of the plan's shown files goes. */
+typedef struct {
+    char *path;
+    size_t file;
+    bool is_cover; /* the real one is there */
+} km_shown_spot;
+
 typedef struct {
     char *project, *home; /* free of symlinks */
     char *account_home;   /* likewise; it is NULL, or HOME, unless HOME was changed */
@@ -53,6 +60,8 @@ typedef struct {
     /* The tops of the work trees and the bare repositories that are guarded, and of the writable folders that
      * may get a `.git`. */
     km_strings repositories, bare, unborn;
+    km_shown_spot *shown;
+    size_t shown_count;
     km_buffer git_config; /* the sandbox's system-wide one */
     uint64_t own_bytes;   /* the most that /tmp, an empty HOME and their like hold together; 0 for no cap */
 } km_view;
