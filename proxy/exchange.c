@@ -5,9 +5,11 @@
 
 #include "base/memory.h"
 #include "proxy/exchange_keys.h"
+#include "proxy/exchange_refresh.h"
 
 static km_stage *const usual_way[] = {
     km_stage_normalise,        /* one spelling of the host; nothing ambiguous */
+    km_stage_divert_refresh,   /* a login's refresh goes another way, and never leaves */
     km_stage_decide,           /* the task's rules, and whether each fake may be swapped */
     km_stage_refuse_foreign,   /* a secret's host gets no credential but the fakes */
     km_stage_read_signature,   /* AWS's: its form, and whether its scope fits the host */

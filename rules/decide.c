@@ -2,6 +2,7 @@
 
 #include "rules/guard.h"
 #include "rules/rule_set.h"
+#include "rules/token_endpoint.h"
 #include "rules/verdict.h"
 
 /* What is known so far. An `allow` rule matches if it could cover the rest, a `deny` rule only if it must. */
@@ -123,6 +124,8 @@ static void answer(const question *asked, km_verdict *out) {
         refuse_metadata(host, out);
     else if (denying != NULL)
         refuse_by_rule(asked, denying, out);
+    else if (km_decide_token_endpoint(asked->task, host, asked->port, asked->request, allowing != NULL, out))
+        return;
     else if (allowing == NULL)
         refuse_by_default(asked, out);
     else if (host->is_literal && km_address_is_off_limits(asked->task, &host->address, (km_own_addresses){0}))
