@@ -37,6 +37,8 @@ void km_exchange_release_upstream(km_exchange *exchange) {
     if (exchange->upstream_leg != NULL)
         exchange->upstream_leg->ops->release(exchange->upstream_leg);
     km_job_cancel(&exchange->thaw_job);
+    km_scrub_free(exchange->scrub);
+    exchange->scrub = NULL;
     exchange->connector = NULL;
     exchange->upstream_leg = NULL;
 }

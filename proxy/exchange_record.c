@@ -1,4 +1,4 @@
-/* An exchange's records: each decision, the tripwire's alert, and the response. */
+/* An exchange's records: each decision, its alerts, and the response. */
 #include "base/memory.h"
 #include "proxy/exchange_state.h"
 #include "proxy/monitor/signals.h"
@@ -22,17 +22,22 @@ static void add_address(const km_exchange *exchange) {
         km_record_word(exchange->run->chain, "address", km_address_format(&exchange->route.address).text);
 }
 
-static void raise_alert(km_exchange *exchange, const char *secret, const char *reason) {
+void km_exchange_record_alert(km_exchange *exchange, const char *signal, km_action action, const char *secret,
+                              const char *reason) {
     km_run *run = exchange->run;
-    KM_AUTO(km_free_drop)
-    char *what =
-        km_format("the sandbox tried to send %s to %s; nothing was sent", secret, exchange->origin.host.text);
-    km_action action = km_signals_trip(run->signals, what);
-    km_run_record_alert(run, km_signal_name(KM_SIGNAL_TRIPWIRE), km_action_name(action), reason);
+    km_run_record_alert(run, signal, km_action_name(action), reason);
     add_ids(exchange);
     km_run_record_target(run, &exchange->origin.host, exchange->origin.port);
     km_record_list(run->chain, "secrets", &secret, 1);
     km_run_commit(run, NULL);
+}
+
+static void raise_alert(km_exchange *exchange, const char *secret, const char *reason) {
+    KM_AUTO(km_free_drop)
+    char *what =
+        km_format("the sandbox tried to send %s to %s; nothing was sent", secret, exchange->origin.host.text);
+    km_exchange_record_alert(exchange, km_signal_name(KM_SIGNAL_TRIPWIRE),
+                             km_signals_trip(exchange->run->signals, what), secret, reason);
 }
 
 /* Also when the rules refused the request first: a key aimed at a denied host is the plainest theft. */
@@ -95,6 +100,8 @@ void km_exchange_record_response(km_exchange *exchange, const km_error *broken_b
     add_address(exchange);
     if (exchange->provider_id[0] != '\0')
         km_record_text(run->chain, "request_id", km_slice_of(exchange->provider_id));
+    if (exchange->scrub != NULL || exchange->echoes.count > 0)
+        km_record_number(run->chain, "scrubbed", exchange->echoes.count);
     const char *doubt = exchange->has_doubtful_end
                             ? "the body ended without TLS's closing alert, so it may be cut short"
                             : NULL;

@@ -1,4 +1,5 @@
 /* Relays an exchange's two messages until it ends. */
+#include "proxy/exchange_keys.h"
 #include "proxy/exchange_state.h"
 
 enum { MAX_RETRIES = 4 };
@@ -10,8 +11,22 @@ static const km_slice request_id_headers[] = {
     KM_SLICE_INIT("x-github-request-id"),
 };
 
-/* It would send the client to QUIC, which fails, or to a port that no rule names. */
-static KM_RESULT drop_alt_svc(km_filter *filter, km_head *head, km_error *err) {
+/* An id too long to keep whole is left out: half of an echoed key would slip past the mask. */
+static void note_request_id(km_exchange *exchange, const km_head *response) {
+    for (size_t i = 0; i < KM_COUNT(request_id_headers); i++) {
+        const km_field *id = km_fields_find(response->fields, request_id_headers[i]);
+        if (id != NULL && id->value.len > 0 && id->value.len < sizeof exchange->provider_id) {
+            memcpy(exchange->provider_id, id->value.ptr, id->value.len);
+            return;
+        }
+    }
+}
+
+/* The last filter, so the head is scrubbed. Alt-Svc would send the client to QUIC, which fails, or to a port
+ * that no rule names. */
+static KM_RESULT finish_head(km_filter *filter, km_head *head, km_error *err) {
+    if (!km_head_is_interim(head))
+        note_request_id(KM_OWNER(filter, km_exchange, head_filter), head);
     km_fields_remove(&head->fields, KM_SLICE("alt-svc"));
     return km_filter_head(filter->next, head, err);
 }
@@ -32,10 +47,11 @@ static void on_thaw(km_job *job) {
 }
 
 void km_exchange_open_pipes(km_exchange *exchange) {
-    static const km_filter_ops alt_svc_ops = {.head = drop_alt_svc};
+    static const km_filter_ops head_ops = {.head = finish_head};
     km_pipe_open(&exchange->up, exchange->client_leg, exchange->upstream_leg);
     km_pipe_open(&exchange->down, exchange->upstream_leg, exchange->client_leg);
-    km_pipe_add_filter(&exchange->down, &exchange->alt_svc_filter, &alt_svc_ops);
+    km_pipe_add_filter(&exchange->down, &exchange->head_filter, &head_ops);
+    km_exchange_add_scrub(exchange);
     km_replay_attach(&exchange->replay, &exchange->up);
     km_exchange_add_meter(exchange); /* ahead of the replay, so that a resent body counts once */
     exchange->thaw_job.run = on_thaw;
@@ -59,7 +75,7 @@ static void fail(km_exchange *exchange, const km_error *why) {
 }
 
 /* An origin may finish its response first and still want the rest of the request. */
-static void after_step(km_exchange *exchange, km_pipe *pipe, km_status status, const km_error *err) {
+void km_exchange_after_step(km_exchange *exchange, km_pipe *pipe, km_status status, const km_error *err) {
     if (km_failed(status))
         fail(exchange, err);
     else if (exchange->up.is_done && exchange->down.is_done)
@@ -74,18 +90,20 @@ static void on_request_body(void *user, km_slice data) {
     km_exchange *exchange = user;
     km_error err;
     if (exchange->upstream_leg != NULL)
-        after_step(exchange, &exchange->up, km_filter_body(exchange->up.first, data, &err), &err);
+        km_exchange_after_step(exchange, &exchange->up, km_filter_body(exchange->up.first, data, &err), &err);
 }
 
 static void on_request_end(void *user, km_ending *ending) {
     km_exchange *exchange = user;
     km_error err;
     if (exchange->upstream_leg != NULL)
-        after_step(exchange, &exchange->up, km_filter_end(exchange->up.first, ending, &err), &err);
+        km_exchange_after_step(exchange, &exchange->up, km_filter_end(exchange->up.first, ending, &err),
+                               &err);
 }
 
 static void on_client_drain(void *user) {
     km_exchange *exchange = user;
+    km_scrub_wake(exchange->scrub);
     if (exchange->upstream_leg != NULL)
         km_pipe_pace(&exchange->down);
 }
@@ -101,43 +119,35 @@ static void on_client_error(void *user, const km_error *err) {
 const km_leg_events km_exchange_client_events = {NULL, on_request_body, on_request_end, on_client_drain,
                                                  on_client_error};
 
-/* An id too long to keep whole is left out: half of an echoed key would slip past the mask. */
-static void note_response(km_exchange *exchange, const km_head *response) {
-    exchange->status = response->status;
-    for (size_t i = 0; i < KM_COUNT(request_id_headers); i++) {
-        const km_field *id = km_fields_find(response->fields, request_id_headers[i]);
-        if (id != NULL && id->value.len > 0 && id->value.len < sizeof exchange->provider_id) {
-            memcpy(exchange->provider_id, id->value.ptr, id->value.len);
-            return;
-        }
-    }
-}
-
 static void on_response_head(void *user, km_head *response) {
     km_exchange *exchange = user;
     km_replay_forget(&exchange->replay);
     if (!km_head_is_interim(response))
-        note_response(exchange, response);
+        exchange->status = response->status;
+    if (response->status == 401)
+        km_exchange_keys_rejected(exchange);
     km_error err;
     km_status status = km_filter_head(exchange->down.first, response, &err);
     if (response->status == 101 && !km_failed(status)) { /* the client now has more to send */
         exchange->up.is_done = false;
         pace_request(exchange);
     }
-    after_step(exchange, &exchange->down, status, &err);
+    km_exchange_after_step(exchange, &exchange->down, status, &err);
 }
 
 static void on_response_body(void *user, km_slice data) {
     km_exchange *exchange = user;
     km_error err;
-    after_step(exchange, &exchange->down, km_filter_body(exchange->down.first, data, &err), &err);
+    km_exchange_after_step(exchange, &exchange->down, km_filter_body(exchange->down.first, data, &err), &err);
 }
 
 static void on_response_end(void *user, km_ending *ending) {
     km_exchange *exchange = user;
+    exchange->down.has_arrived = true;
     exchange->has_doubtful_end = ending->is_unconfirmed && exchange->status != 101;
     km_error err;
-    after_step(exchange, &exchange->down, km_filter_end(exchange->down.first, ending, &err), &err);
+    km_exchange_after_step(exchange, &exchange->down, km_filter_end(exchange->down.first, ending, &err),
+                           &err);
 }
 
 static void on_upstream_drain(void *user) {
@@ -153,8 +163,21 @@ static bool has_met_stale_link(const km_exchange *exchange) {
            km_method_is_idempotent(request->method);
 }
 
+/* The origin may go once it has sent everything, though a filter is still working on that. */
+static void go_on_without_origin(km_exchange *exchange) {
+    exchange->upstream_leg->ops->release(exchange->upstream_leg);
+    exchange->upstream_leg = exchange->down.from = NULL;
+    exchange->client_leg->ops->set_reading(exchange->client_leg, false);
+    km_job_cancel(&exchange->thaw_job);
+    exchange->up.is_done = true;
+}
+
 static void on_upstream_error(void *user, const km_error *err) {
     km_exchange *exchange = user;
+    if (exchange->down.has_arrived && !exchange->down.is_done) {
+        go_on_without_origin(exchange);
+        return;
+    }
     const km_leg *upstream = exchange->upstream_leg;
     bool is_turned_away = upstream->was_unprocessed && !exchange->replay.is_lost;
     if (!upstream->was_unanswered || exchange->retries == MAX_RETRIES ||

@@ -6,6 +6,7 @@
 #include "proxy/pipe.h"
 #include "proxy/replay.h"
 #include "proxy/route.h"
+#include "proxy/scrub/scrub.h"
 #include "proxy/secrets/swap.h"
 #include "proxy/wire/connector.h"
 
@@ -13,6 +14,14 @@ typedef struct km_exchange km_exchange;
 
 /* After the last stage of a list, events drive the exchange. */
 typedef km_flow km_stage(km_exchange *exchange);
+
+/* The real keys that a response held. */
+typedef struct {
+    uint64_t count;
+    uint64_t since_ms;
+    const char *alerted[8]; /* those that have had an alert since then */
+    size_t alert_count;
+} km_echoes;
 
 struct km_exchange {
     km_run *run;
@@ -41,8 +50,9 @@ struct km_exchange {
     km_leg *client_leg, *upstream_leg;
     km_pipe up, down;
     km_replay replay;
-    km_filter alt_svc_filter, meter;
-    struct km_scrub *scrub; /* NULL unless the origin is a secret's host */
+    km_filter head_filter, meter;
+    km_scrub *scrub; /* NULL unless the origin is a secret's host */
+    km_echoes echoes;
     km_job thaw_job;
     unsigned status;
     bool has_doubtful_end;
@@ -70,6 +80,10 @@ void km_exchange_add_meter(km_exchange *exchange);
 /* exchange_record.c */
 km_stage km_stage_record, km_stage_await_record;
 void km_exchange_record_response(km_exchange *exchange, const km_error *broken_by);
+void km_exchange_record_alert(km_exchange *exchange, const char *signal, km_action action, const char *secret,
+                              const char *reason);
+/* exchange_scrub.c */
+void km_exchange_add_scrub(km_exchange *exchange);
 /* exchange_connect.c */
 km_stage km_stage_survey, km_stage_find_way, km_stage_connect;
 /* exchange_send.c */
@@ -78,6 +92,8 @@ km_stage km_stage_send;
 void km_exchange_open_pipes(km_exchange *exchange);
 /* Sends the head through the pipes, once they are open. The rest follows by itself. */
 KM_RESULT km_exchange_relay(km_exchange *exchange, km_head *outgoing, km_error *err);
+/* Goes on after a pipe's filters have had something. It may end the exchange. */
+void km_exchange_after_step(km_exchange *exchange, km_pipe *pipe, km_status status, const km_error *err);
 extern const km_leg_events km_exchange_client_events, km_exchange_upstream_events;
 /* exchange_refusal.c */
 km_stage km_stage_answer_refusal;

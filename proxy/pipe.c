@@ -54,6 +54,6 @@ void km_pipe_add_filter(km_pipe *pipe, km_filter *filter, const km_filter_ops *o
 }
 
 void km_pipe_pace(km_pipe *pipe) {
-    if (!pipe->is_done)
+    if (!pipe->is_done && !pipe->has_arrived)
         pipe->from->ops->set_reading(pipe->from, !pipe->to->ops->is_full(pipe->to) && !pipe->is_backed_up);
 }

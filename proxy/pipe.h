@@ -30,6 +30,7 @@ typedef struct {
     /* Of what has left the outlet: */
     uint64_t body_bytes;
     bool has_begun, is_done;
+    bool has_arrived;  /* the source has ended, and `from` may be NULL */
     bool is_backed_up; /* a filter has more than it can work on yet */
 } km_pipe;
 

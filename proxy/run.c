@@ -8,6 +8,7 @@
 #include "proxy/connection.h"
 #include "proxy/inlet.h"
 #include "proxy/monitor/signals.h"
+#include "proxy/scrub/needles.h"
 #include "proxy/supply/supply.h"
 
 enum { MAX_NOTICES = 10, WIND_DOWN_MS = 10000, WIND_DOWN_STEP_MS = 2 };
@@ -113,6 +114,7 @@ void km_run_free(km_run *run) {
     SSL_CTX_free(run->tls);
     km_ca_free(run->ca);
     json_decref(run->shown_files);
+    km_needles_free(run->needles);
     km_keyring_drop(&run->keyring);
     km_buffer_drop(&run->proxy_authorization);
     km_policy_release(run->policy);

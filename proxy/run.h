@@ -39,6 +39,8 @@ typedef struct km_run {
 
     km_seed seed;
     km_keyring keyring;
+    struct km_needles *needles; /* what responses are searched for: the keyring, as of this version */
+    uint64_t needles_version;
     struct km_supply *supplies;
     json_t *shown_files; /* for the plan, or NULL */
     km_buffer proxy_authorization;

@@ -71,6 +71,8 @@ static bool make_room(km_keyring *keyring, const km_key *key, const km_secret *r
         was_known |= is_copy;
         if (!is_copy && ++values <= KM_KEY_MAX_FORMER)
             continue;
+        if (!is_copy && keyring->mask != NULL) /* or the vault would fill up in a long run */
+            km_secret_unmask(entry->real, keyring->mask);
         km_secret_free(entry->real);
         memmove(entry, entry + 1, (--keyring->concealed_count - i) * sizeof *entry);
     }

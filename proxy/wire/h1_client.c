@@ -101,6 +101,7 @@ static void release(km_leg *leg) {
     } else if (!client->can_be_reused || !km_stream_is_open(client->stream)) {
         close_client(client, KM_CLOSE_CLEAN);
     } else {
+        km_h1_reader_reset(&client->reader); /* the head may have echoed a key */
         client->input = IDLE;
         client->has_served = true;
         km_stream_set_reading(client->stream, true);
@@ -115,7 +116,6 @@ static km_leg *open_leg(km_link *link) {
     h1_client *client = KM_OWNER(link, h1_client, link);
     link->on_state(link, KM_LINK_BUSY);
     km_stream_set_deadline(client->stream, 0);
-    km_h1_reader_reset(&client->reader);
     client->input = AWAITING_HEAD;
     client->is_request_sent = false;
     client->leg = (km_leg){.ops = &leg_ops, .was_reused = client->has_served, .was_unanswered = true};

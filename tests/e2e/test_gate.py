@@ -1,4 +1,4 @@
-"""The command gate as its users meet it: what runs, what is refused, and what the log and the messages say."""
+"""The command gate as its users meet it: what runs, what is refused, and what the log and messages say."""
 
 import json
 import os
@@ -117,7 +117,7 @@ def test_a_pyenv_shim_says_which_program_to_name(keymoat):
 
 
 def test_a_rustup_shim_works(keymoat):
-    real = keymoat.write(keymoat.home / ".rustup/toolchains/stable/bin/cargo", "#!/bin/sh\necho built\n", 0o755)
+    real = keymoat.write(keymoat.home / ".rustup/toolchains/1.0/bin/cargo", "#!/bin/sh\necho built\n", 0o755)
     rustup = keymoat.write(keymoat.home / ".cargo/bin/rustup", f"#!/bin/sh\nexec {real}\n", 0o755)
     rustup.with_name("cargo").symlink_to("rustup")
     put_on_path(keymoat, rustup.parent)

@@ -58,7 +58,8 @@ def test_a_denied_program_stays_denied(keymoat, attempt):
     pytest.param(f"{LOADER} {ECHO} ran", "ran", "loader", id="loader"),
     pytest.param(LIBC, "GNU C Library", "library", id="libc"),
     pytest.param(f"tricks memfd {ECHO} ran", "ran", "in memory", id="memfd"),
-    pytest.param(f"cp {ECHO} /tmp/e; exec 3</tmp/e; rm /tmp/e; /dev/fd/3 ran", "ran", "no path", id="deleted"),
+    pytest.param(f"cp {ECHO} /tmp/e; exec 3</tmp/e; rm /tmp/e; /dev/fd/3 ran", "ran", "no path",
+                 id="deleted"),
     pytest.param(f"cp {ECHO} /tmp/e; chmod 111 /tmp/e; /tmp/e ran", "ran", "can't be read", id="unreadable"),
 ])
 def test_some_files_match_no_rule_however_wide(keymoat, attempt, sign, reason):
@@ -134,7 +135,8 @@ def test_the_loader_takes_code_from_read_only_and_allowed_folders(keymoat):
     pytest.param(["A=1", "LD_PRELOAD=./planted.so", "/bin/true"], PLANTED, id="environment")])
 def test_a_thread_that_rewrites_the_call_never_wins(keymoat, race, sign):
     shutil.copy(tools() / "planted.so", keymoat.project)
-    result = keymoat.run(["tricks", "race", *race], policy=gated("tricks", "true", {"run": "echo", "args": ["fine"]}))
+    result = keymoat.run(["tricks", "race", *race],
+                         policy=gated("tricks", "true", {"run": "echo", "args": ["fine"]}))
     assert result.status == 0 and sign not in result.stdout
     assert any("the process was killed" in denial["reason"] for denial in denials(result))
     assert sign in keymoat.outside(["tricks", "race", *race]).stdout

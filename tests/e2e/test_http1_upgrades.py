@@ -3,20 +3,18 @@
 import pytest
 
 from harness.clients import REAL_KEY
-
-WEBSOCKET = {"Connection": "Upgrade", "Upgrade": "websocket", "Sec-WebSocket-Version": "13",
-             "Sec-WebSocket-Key": "dGhlIHNhbXBsZSBub25jZQ=="}
-SWITCH = b"HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n"
+from harness.websocket import SWITCH, WEBSOCKET, frame
 
 
 def test_a_websocket_gets_the_swap_and_every_frame_passes(timed, world):
     first, masked = b"\x81\x05first", b"\x82\xfe\xff\xff\0\0\0\0" + bytes(0xffff)
+    answer = frame(2, bytes(0xffff))
 
     @world.api.on("/")
     def _(exchange):
         exchange.send(SWITCH + first)
-        while data := exchange.reader.read1():
-            exchange.send(data)
+        while exchange.reader.read(len(masked)) == masked:
+            exchange.send(answer)
         exchange.send(b"\x88\0")
         exchange.hang_up(close_notify=True)
 
@@ -25,7 +23,7 @@ def test_a_websocket_gets_the_swap_and_every_frame_passes(timed, world):
     assert (head.status, head.headers["upgrade"], client.reader.read(len(first))) == (101, "websocket", first)
     for _ in range(2):
         client.raw(masked)
-        assert client.reader.read(len(masked)) == masked
+        assert client.reader.read(len(answer)) == answer
         timed.advance(600)
     [request] = world.api.requests
     assert {**WEBSOCKET, "Authorization": f"Bearer {REAL_KEY}"}.items() <= set(request.headers.items())
@@ -38,15 +36,15 @@ def test_each_direction_of_a_websocket_ends_by_itself(inside, world):
     @world.api.on("/")
     def _(exchange):
         exchange.send(SWITCH)
-        exchange.send(b"got " + exchange.reader.read())
+        exchange.send(frame(1, b"got " + exchange.reader.read()))
         exchange.hang_up()
 
     client = inside.http1(port=80)
     assert client.send(headers=WEBSOCKET).head().status == 101
     client.raw(b"last")
     client.half_close()
-    assert client.reader.read() == b"got last"
-    inside.finish().one(kind="response", sent=4, received=8, aborted=None)
+    assert client.reader.read() == frame(1, b"got last")
+    inside.finish().one(kind="response", sent=4, received=10, aborted=None)
 
 
 def test_after_an_upgrade_that_the_origin_declined_requests_are_still_judged(inside, world):

@@ -41,7 +41,7 @@ def test_a_refusal_is_logged_each_time_and_summed_up(keymoat, name, arguments, f
     assert output_of(result) == [errno.errorcode[failure]] * 2
     records = result.log.where(kind="syscall", decision="deny", code="syscall-not-allowed", name=name,
                                program=str(tools() / "tricks"))
-    assert [record["pid"] for record in records] == [each["pid"] for each in result.log.where(kind="exec")[1:]]
+    assert [each["pid"] for each in records] == [each["pid"] for each in result.log.where(kind="exec")[1:]]
     assert name in result.stderr
     assert output_of(keymoat.outside(attempt)) != [errno.errorcode[failure]]
 
