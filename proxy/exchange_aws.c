@@ -17,11 +17,17 @@ km_flow km_stage_read_signature(km_exchange *exchange) {
                             &err);
 }
 
-static void on_body_held(void *user, km_slice body) {
+static void on_body_piece(void *user, km_slice data) {
+    const km_exchange *exchange = user;
+    km_signing_add_body(exchange->signing, data);
+}
+
+static void on_body_whole(void *user, km_slice body) {
+    (void)body;
     km_exchange *exchange = user;
     exchange->awaits_body = false;
     km_error err;
-    if (km_failed(km_signing_verify(exchange->signing, body, &err))) {
+    if (km_failed(km_signing_verify(exchange->signing, &err))) {
         km_exchange_refuse(exchange, &err);
         return;
     }
@@ -34,10 +40,11 @@ km_flow km_stage_verify_signature(km_exchange *exchange) {
     if (exchange->signing == NULL)
         return KM_FLOW_NEXT;
     if (!km_signing_needs_body(exchange->signing))
-        return km_exchange_flow(exchange, km_signing_verify(exchange->signing, KM_SLICE(""), &err), &err);
-    if (km_failed(km_body_hold(&exchange->client_leg, exchange->request, &exchange->run->share, on_body_held,
+        return km_exchange_flow(exchange, km_signing_verify(exchange->signing, &err), &err);
+    if (km_failed(km_body_hold(&exchange->client_leg, exchange->request, &exchange->run->share, on_body_whole,
                                &err)))
         return km_refuse(exchange, err.code, "%s", err.reason);
+    km_body_watch(exchange->client_leg, on_body_piece);
     exchange->awaits_body = true;
     return KM_FLOW_WAIT;
 }

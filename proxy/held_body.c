@@ -13,7 +13,7 @@ typedef enum { GATHERING, GIVING, OVER } held_state;
 typedef struct {
     km_leg leg;
     km_leg *client;
-    km_body_held_fn *on_held;
+    km_body_held_fn *on_held, *on_piece;
     km_share *share;
     size_t charged;
     km_buffer body;
@@ -54,10 +54,13 @@ static void on_body(void *user, km_slice data) {
     km_error err;
     if (held->state != GATHERING)
         return;
-    if (km_failed(make_room(held, data.len, &err)))
+    if (km_failed(make_room(held, data.len, &err))) {
         on_error(held, &err);
-    else
-        km_buffer_add(&held->body, data);
+        return;
+    }
+    km_buffer_add(&held->body, data);
+    if (held->on_piece != NULL)
+        held->on_piece(held->leg.user, data);
 }
 
 static void on_end(void *user, km_ending *ending) {
@@ -155,4 +158,8 @@ KM_RESULT km_body_hold(km_leg **client, const km_head *request, km_share *share,
         inner->ops->send_head(inner, &(km_head){.status = 100});
     inner->ops->set_reading(inner, true);
     return KM_OK;
+}
+
+void km_body_watch(km_leg *stand_in, km_body_held_fn *on_piece) {
+    held_of(stand_in)->on_piece = on_piece;
 }

@@ -14,3 +14,5 @@ typedef void km_body_held_fn(void *user, km_slice body);
  * the leg's `on_error`. Releasing the stand-in releases the client's leg. */
 KM_RESULT km_body_hold(km_leg **client, const km_head *request, km_share *share, km_body_held_fn *on_held,
                        km_error *err);
+/* Shows each piece to `on_piece` as it comes, so that work on a large body need not be done in one turn. */
+void km_body_watch(km_leg *stand_in, km_body_held_fn *on_piece);

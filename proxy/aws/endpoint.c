@@ -14,9 +14,9 @@ static const char variants[] = "dualstack fips global us-gov vpce";
 static const char s3_services[] = "s3 s3-object-lambda s3-outposts s3express";
 
 static const char owners_of_aws[] =
-    "a2i-runtime admin api api-fips catalog control-storage data data-ats data-fips edge entitlement "
-    "featurestore-runtime ingest ingest-fips metering metrics models query query-fips runtime runtime-fips "
-    "session streams";
+    "a2i-runtime admin api api-fips catalog control-storage controlplane data data-ats data-fips data.jobs "
+    "dataplane edge entitlement featurestore-runtime fips ingest ingest-fips maps metering metrics models "
+    "places query query-fips routes runtime runtime-fips session sms-voice streams";
 /* Here an owner is a bucket, an access point or an account's number. */
 static const char labels_with_storage[] = "s3 s3-accelerate s3-accesspoint s3-external-1 ddb";
 static const char labels_of_customers[] =
@@ -32,14 +32,17 @@ static const char minting[] =
 static const struct {
     const char *label, *services;
 } other_names[] = {
+    {"aos", "es"},
     {"appconfigdata", "appconfig"},
     {"appstream2", "appstream"},
     {"cloudhsmv2", "cloudhsm"},
     {"cloudsearchdomain", "cloudsearch"},
     {"contact-lens", "connect"},
     {"ddb", "dynamodb"},
+    {"efs", "elasticfilesystem"},
     {"email", "ses"},
     {"forecastquery", "forecast"},
+    {"geo", "geo-maps geo-places geo-routes"},
     {"iot", "iotdata iot-jobs-data iotdevicegateway IoTSecuredTunneling"},
     {"iotevents", "ioteventsdata"},
     {"ivsrealtime", "ivs"},
@@ -48,7 +51,7 @@ static const struct {
     {"memory-db", "memorydb"},
     {"migrationhub-config", "mgh"},
     {"oidc", "sso-oauth"},
-    {"pinpoint", "mobiletargeting"},
+    {"pinpoint", "mobiletargeting sms-voice"},
     {"queue", "sqs"},
     {"sso", "awsssoportal"},
 };

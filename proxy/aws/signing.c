@@ -1,5 +1,6 @@
 #include "proxy/aws/signing.h"
 
+#include <openssl/evp.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
@@ -20,6 +21,7 @@ struct km_signing {
     const km_head *request;
     km_claim claim;
     km_canonical_form form;
+    EVP_MD_CTX *hashing; /* NULL unless the body is being read */
     km_digest body_hash;
     km_sigv4_signer fake, real;
     km_filter head_filter;
@@ -56,11 +58,17 @@ KM_RESULT km_signing_new(const km_aws_keys *keys, const km_head *request, const 
     signing->request = request;
     signing->claim = claim;
     signing->chunks.share = share;
+    if (claim.payload_kind == KM_PAYLOAD_TO_HASH)
+        signing->hashing = km_sigv4_hash_begin();
     return KM_OK;
 }
 
 bool km_signing_needs_body(const km_signing *signing) {
     return signing->claim.payload_kind == KM_PAYLOAD_TO_HASH && signing->request->has_body;
+}
+
+void km_signing_add_body(km_signing *signing, km_slice piece) {
+    km_sigv4_hash_add(signing->hashing, piece);
 }
 
 static KM_RESULT hash_request(const km_head *request, const km_canonical_form *form, km_digest *out,
@@ -81,11 +89,12 @@ static KM_RESULT verify_with_path(km_signing *signing, km_path_spelling path, km
                    "the AWS signature is not that of this request under the sandbox's AWS_SECRET_ACCESS_KEY");
 }
 
-KM_RESULT km_signing_verify(km_signing *signing, km_slice body, km_error *err) {
+KM_RESULT km_signing_verify(km_signing *signing, km_error *err) {
     const km_claim *claim = &signing->claim;
     signing->form = (km_canonical_form){.headers = claim->headers, .payload = claim->payload};
     if (claim->payload_kind == KM_PAYLOAD_TO_HASH) {
-        signing->body_hash = km_sigv4_hash(body);
+        signing->body_hash = km_sigv4_hash_finish(signing->hashing);
+        signing->hashing = NULL;
         signing->form.payload = km_digest_slice(&signing->body_hash);
     }
     km_sigv4_signer_open(&signing->fake, signing->keys->secret->fake, claim->time, &claim->scope);
@@ -197,6 +206,7 @@ void km_signing_attach(km_signing *signing, km_pipe *up, km_pipe *down) {
 }
 
 void km_signing_end(km_signing *signing) {
+    EVP_MD_CTX_free(signing->hashing);
     km_chunks_drop(&signing->chunks);
     km_sigv4_signer_drop(&signing->real);
 }

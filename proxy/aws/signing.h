@@ -13,8 +13,9 @@ KM_RESULT km_signing_new(const km_aws_keys *keys, const km_head *request, const 
                          km_share *share, km_signing **out, km_error *err);
 /* The signature covers a hash of the body that the head does not give. */
 bool km_signing_needs_body(const km_signing *signing);
-/* `body` is empty unless it is needed. */
-KM_RESULT km_signing_verify(km_signing *signing, km_slice body, km_error *err);
+void km_signing_add_body(km_signing *signing, km_slice piece);
+/* Once, after the whole body if that is needed. */
+KM_RESULT km_signing_verify(km_signing *signing, km_error *err);
 /* Once verified, and for each attempt. Its filters go last, so that no other changes what was signed. */
 void km_signing_attach(km_signing *signing, km_pipe *up, km_pipe *down);
 /* Gives back its share and wipes its keys. It is then to be freed, once no filter's call is on the stack. */

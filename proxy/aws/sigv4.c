@@ -17,10 +17,30 @@ static km_digest hex_of(const unsigned char bytes[SHA256_DIGEST_LENGTH]) {
     return digest;
 }
 
+EVP_MD_CTX *km_sigv4_hash_begin(void) {
+    EVP_MD_CTX *hash = km_must(EVP_MD_CTX_new());
+    if (EVP_DigestInit_ex(hash, EVP_sha256(), NULL) != 1)
+        km_out_of_memory();
+    return hash;
+}
+
+void km_sigv4_hash_add(EVP_MD_CTX *hash, km_slice bytes) {
+    if (EVP_DigestUpdate(hash, bytes.ptr, bytes.len) != 1)
+        km_out_of_memory();
+}
+
+km_digest km_sigv4_hash_finish(EVP_MD_CTX *hash) {
+    unsigned char bytes[SHA256_DIGEST_LENGTH];
+    if (EVP_DigestFinal_ex(hash, bytes, NULL) != 1)
+        km_out_of_memory();
+    EVP_MD_CTX_free(hash);
+    return hex_of(bytes);
+}
+
 km_digest km_sigv4_hash(km_slice bytes) {
-    unsigned char hash[SHA256_DIGEST_LENGTH];
-    km_must(SHA256((const unsigned char *)bytes.ptr, bytes.len, hash));
-    return hex_of(hash);
+    EVP_MD_CTX *hash = km_sigv4_hash_begin();
+    km_sigv4_hash_add(hash, bytes);
+    return km_sigv4_hash_finish(hash);
 }
 
 bool km_sigv4_is_digest(km_slice text) {

@@ -31,5 +31,9 @@ void km_sigv4_sign(km_sigv4_signer *signer, km_sigv4_part part, const km_digest 
 bool km_sigv4_verify(km_sigv4_signer *signer, km_sigv4_part part, const km_digest *hash, km_slice signature);
 
 km_digest km_sigv4_hash(km_slice bytes);
+/* The same for bytes that come in pieces. Finishing frees it. */
+EVP_MD_CTX *km_sigv4_hash_begin(void);
+void km_sigv4_hash_add(EVP_MD_CTX *hash, km_slice bytes);
+km_digest km_sigv4_hash_finish(EVP_MD_CTX *hash);
 /* Does it look like a hash or a signature? */
 bool km_sigv4_is_digest(km_slice text);
