@@ -1,0 +1,81 @@
+"""Mocks of the two model APIs, each with one turn: it has the agent run a shell command, and then says DONE."""
+
+import gzip
+import json
+
+import zstandard
+
+DONE = "All done here."
+_DECODERS = {None: bytes, "gzip": gzip.decompress,
+             "zstd": lambda body: zstandard.ZstdDecompressor().decompressobj().decompress(body)}
+
+
+def _stream(exchange, events):
+    body = "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
+    exchange.reply(200, body, {"content-type": "text/event-stream"})
+
+
+class _Api:
+    """`outputs` is what the agent reported of the command. Requests get a 401 unless `accepts` them."""
+
+    def __init__(self, origin, path, command, accepts):
+        self.origin = origin
+        self.outputs = []
+        self._command = command
+        self._accepts = accepts
+        origin.on(path)(self._serve)
+        origin.on("*")(lambda exchange: self._fail(exchange, 404, "not_found_error"))
+
+    def _fail(self, exchange, status, kind):
+        exchange.read_body()
+        exchange.reply(status, json.dumps({"type": "error", "error": {"type": kind, "message": kind}}),
+                       {"content-type": "application/json"})
+
+    def _serve(self, exchange):
+        headers = exchange.request.headers
+        if headers["upgrade"]:
+            return self._fail(exchange, 426, "upgrade_required")
+        if not self._accepts(headers["x-api-key"] or headers.get("authorization", "").removeprefix("Bearer ")):
+            return self._fail(exchange, 401, "authentication_error")
+        body = _DECODERS[headers["content-encoding"]](exchange.read_body())
+        _stream(exchange, self._answer(json.loads(body)))
+
+
+class Messages(_Api):
+    """Anthropic's."""
+
+    def _answer(self, request):
+        results = [block for message in request["messages"] if isinstance(message["content"], list)
+                   for block in message["content"] if block["type"] == "tool_result"]
+        self.outputs += [json.dumps(result["content"]) for result in results]
+        if results or not any(tool["name"] == "Bash" for tool in request.get("tools", [])):
+            block, delta, stop = {"type": "text", "text": ""}, {"type": "text_delta", "text": DONE}, "end_turn"
+        else:
+            block, stop = {"type": "tool_use", "id": "toolu_1", "name": "Bash", "input": {}}, "tool_use"
+            delta = {"type": "input_json_delta", "partial_json": json.dumps({"command": self._command})}
+        usage = {"input_tokens": 1, "output_tokens": 1}
+        message = {"id": f"msg_{len(self.outputs)}", "type": "message", "role": "assistant",
+                   "model": request["model"], "content": [], "usage": usage}
+        return [{"type": "message_start", "message": message},
+                {"type": "content_block_start", "index": 0, "content_block": block},
+                {"type": "content_block_delta", "index": 0, "delta": delta},
+                {"type": "content_block_stop", "index": 0},
+                {"type": "message_delta", "delta": {"stop_reason": stop}, "usage": usage},
+                {"type": "message_stop"}]
+
+
+class Responses(_Api):
+    """OpenAI's."""
+
+    def _answer(self, request):
+        results = [item for item in request["input"] if item.get("type", "").endswith("_call_output")]
+        self.outputs += [json.dumps(result["output"]) for result in results]
+        if results:
+            item = {"type": "message", "role": "assistant", "id": "msg_1",
+                    "content": [{"type": "output_text", "text": DONE}]}
+        else:
+            item = {"type": "function_call", "call_id": "call_1", "name": "exec_command",
+                    "arguments": json.dumps({"cmd": self._command})}
+        return [{"type": "response.created", "response": {"id": "resp_1"}},
+                {"type": "response.output_item.done", "item": item},
+                {"type": "response.completed", "response": {"id": "resp_1"}}]
