@@ -3,11 +3,14 @@
 #include "base/control/message.h"
 #include "base/memory.h"
 #include "ca/trust_files.h"
+#include "proxy/aws/keys.h"
+#include "proxy/secrets/git_config.h"
 
 static json_t *describe_passed(const km_task *task) {
     KM_AUTO(km_strings_drop) km_strings names = {0};
     for (size_t i = 0; i < task->env_pass_count; i++)
         km_strings_add(&names, km_slice_of(task->env_pass[i]));
+    km_aws_add_passed(task, &names);
     return km_json_from_strings(&names);
 }
 
@@ -20,6 +23,7 @@ static json_t *describe_set(const km_run *run) {
         if (run->keyring.keys[i]->variable != NULL)
             km_strings_adopt(&variables, km_format("%s=%s", run->keyring.keys[i]->variable,
                                                    run->keyring.keys[i]->fake.ptr));
+    km_git_config_add(run->task, &run->keyring, &variables);
     return km_json_from_strings(&variables);
 }
 

@@ -13,11 +13,21 @@
 enum { MAX_LINKS = 40, FIRST_LINE_BYTES = 256 };
 
 #define SYSTEM_PATH "/usr/local/bin:/usr/bin:/bin"
+#define SYSTEM_FOLDERS "/usr /etc /bin /sbin /lib*"
 /* Lists of folders in which programs look for code, and places that tell a program what to run. */
 #define SEARCH_PATHS "PATH PYTHONPATH NODE_PATH LD_LIBRARY_PATH CLASSPATH GEM_PATH CDPATH PERL5LIB RUBYLIB"
 #define SETTINGS "*CONFIG* *ASKPASS BASH_ENV ENV ZDOTDIR LD_PRELOAD NODE_OPTIONS PYTHONHOME GNUPGHOME"
 /* What parts the paths in an argument: a script for sh -c, say, or --config=PATH. */
 #define SEPARATORS " \t\r\n\"'`=:,;|&<>()"
+
+static bool matches_any(const char *patterns, const char *text, int flags) {
+    bool matches = false;
+    for (km_slice rest = km_slice_of(patterns); rest.len > 0 && !matches;) {
+        KM_AUTO(km_free_drop) char *pattern = km_slice_dup(km_slice_word(&rest));
+        matches = fnmatch(pattern, text, flags) == 0;
+    }
+    return matches;
+}
 
 static void add_real(km_strings *trees, const char *path) {
     KM_AUTO(km_free_drop) char *real = path != NULL ? realpath(path, NULL) : NULL;
@@ -55,10 +65,16 @@ void km_exposure_drop(km_exposure *exposure) {
     km_strings_drop(&exposure->hidden);
 }
 
+/* A grant of "/" leaves these read-only. */
+static bool is_in_system_folder(const char *real) {
+    return real[0] == '\0' || matches_any(SYSTEM_FOLDERS, real, FNM_LEADING_DIR | FNM_PATHNAME);
+}
+
 static bool is_within(const km_strings *trees, const char *real) {
     for (size_t i = 0; i < trees->count; i++) {
         size_t len = strlen(trees->items[i]);
-        if (strncmp(real, trees->items[i], len) == 0 && (len == 1 || real[len] == '\0' || real[len] == '/'))
+        if (len == 1 ? !is_in_system_folder(real)
+                     : strncmp(real, trees->items[i], len) == 0 && (real[len] == '\0' || real[len] == '/'))
             return true;
     }
     return false;
@@ -174,21 +190,12 @@ static void list_named(const km_exposure *exposure, const km_strings *words, km_
         add_words_in(exposure, words->items[i], guarded);
 }
 
-static bool is_setting(km_slice name) {
-    KM_AUTO(km_free_drop) char *text = km_slice_dup(name);
-    bool matches = false;
-    for (km_slice rest = KM_SLICE(SETTINGS); rest.len > 0 && !matches;) {
-        KM_AUTO(km_free_drop) char *pattern = km_slice_dup(km_slice_word(&rest));
-        matches = fnmatch(pattern, text, 0) == 0;
-    }
-    return matches;
-}
-
 void km_exposure_list_guarded(const km_exposure *exposure, const km_strings *words, km_strings *guarded) {
     list_named(exposure, words, guarded);
     for (char **variable = environ; *variable != NULL; variable++) {
         km_slice value = km_slice_of(*variable);
-        if (is_setting(km_slice_cut(&value, '=')) && value.len > 0)
+        KM_AUTO(km_free_drop) char *name = km_slice_dup(km_slice_cut(&value, '='));
+        if (matches_any(SETTINGS, name, 0) && value.len > 0)
             add_words_in(exposure, value.ptr, guarded);
     }
 }

@@ -24,6 +24,8 @@ static KM_RESULT read_quoted(km_slice *rest, char quote, km_buffer *word, km_err
         char c = take(rest);
         if (c == quote)
             return KM_OK;
+        if (quote == '"' && (c == '$' || c == '`'))
+            return refuse_shell(c, err);
         if (quote == '"' && c == '\\' && rest->len > 0 && km_slice_has(KM_SLICE("\"\\$`"), rest->ptr[0]))
             c = take(rest);
         km_buffer_add_byte(word, c);

@@ -11,6 +11,35 @@ secrets:
     from: file:keys/local.txt
     hosts: [model.test]
     plaintext: true
+  TENANT_KEY:
+    from: dotenv:tenants.env#ACME
+    as: SERVICE_KEY
+    hosts: [service.test]
+    headers: [X-Token]
+    query: [key]
+    foreign: allow
+    scrub: false
+  FORGE_TOKEN:
+    from: exec:gh auth token
+    timeout: 1m
+    refresh: 30m
+    hosts: [forge.test]
+    git: true
+  CLOUD: {type: aws, hosts: ["*.cloud.test"]}
+  CRM:
+    type: oauth2
+    token_url: https://auth.crm.test/token
+    client_id: app
+    client_auth: body
+    scope: [read, write]
+    from: env:CRM_SECRET
+    refresh_token: file:keys/crm-refresh.txt
+    hosts: [crm.test]
+  AGENT:
+    type: login
+    from: json:~/.agent/auth.json#/tokens/access
+    also: [/tokens/refresh]
+    hosts: [agent.test]
 tasks:
   default:
     secrets: [API_KEY, GIT_TOKEN]

@@ -19,7 +19,7 @@ static void assert_address(const km_address *address, const char *expected) {
 TEST(the_sample_gives_its_secrets_and_tasks) {
     POLICY *policy = load_sample();
     const km_secret_spec *secrets = policy->secrets;
-    assert_int_equal(policy->secret_count, 3);
+    assert_int_equal(policy->secret_count, 8);
     assert_true(secrets[0].from.kind == KM_SOURCE_ENV && !secrets[0].is_optional &&
                 !secrets[0].allows_plaintext);
     assert_string_equal(secrets[0].from.items.items[0], "API_KEY");
@@ -27,6 +27,10 @@ TEST(the_sample_gives_its_secrets_and_tasks) {
     assert_string_equal(secrets[1].from.items.items[0], "HOST_GIT_TOKEN");
     assert_true(secrets[2].from.kind == KM_SOURCE_FILE && secrets[2].allows_plaintext);
     assert_string_equal(secrets[2].from.path, "/etc/keymoat/keys/local.txt");
+    assert_true(secrets[3].allows_foreign && secrets[3].skips_scrubbing && !secrets[2].skips_scrubbing);
+    rig_expect_strings(&secrets[3].variables, "SERVICE_KEY");
+    rig_expect_strings(&secrets[3].headers, "x-token");
+    assert_true(secrets[4].is_for_git && secrets[4].timeout_ms == 60000 && secrets[4].refresh_ms == 1800000);
     const km_task *task = rig_task(policy);
     assert_true(task->secret_count == 2 && task->secrets[1] == &secrets[1]);
     assert_true(task->env_pass_count == 1 && task->env_set_count == 1 && task->private_count == 0);
