@@ -1,15 +1,19 @@
 #include "cli/doctor/checks.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/memory.h"
 #include "base/privilege.h"
 #include "cli/doctor/launch.h"
 #include "cli/doctor/trial.h"
 #include "proxy/confine.h"
+#include "sandbox/files/mount.h"
 #include "sandbox/files/root.h"
+#include "sandbox/files/sockets.h"
 #include "sandbox/files/sources.h"
 #include "sandbox/gate/filter.h"
 #include "sandbox/network/network.h"
@@ -61,6 +65,23 @@ KM_RESULT km_check_idmap(km_error *err) {
     KM_TRY(km_identity_choose(&identity, err));
     km_view_put(&view, folder, KM_BIND_WRITABLE, &status);
     return km_sources_open(&view, &identity, err);
+}
+
+static KM_RESULT screen_a_folder(km_error *err) {
+    KM_TRY(km_root_enter_empty(err));
+    KM_TRY(km_mount_point_make(KM_OWN_FOLDER, true, err));
+    KM_TRY(km_mount_point_make("/tree", true, err));
+    KM_AUTO(km_fd_drop) int tree = km_path_open_exactly("/tree");
+    if (!km_failed(km_sockets_screen(tree, "/tree", err)))
+        return KM_OK;
+    return km_fail(err, KM_E_SYSTEM,
+                   "cannot mount an overlay (%s), so a launch with a toolchain on PATH or a folder in "
+                   "'files.read' stops; run 'modprobe overlay', or use a kernel with CONFIG_OVERLAY_FS",
+                   strerror(errno));
+}
+
+KM_RESULT km_check_overlay(km_error *err) {
+    return km_trial_run_inside(screen_a_folder, err);
 }
 
 KM_RESULT km_check_landlock(km_error *err) {

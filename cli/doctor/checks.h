@@ -11,6 +11,7 @@ KM_RESULT km_check_redirect(km_error *err);
 KM_RESULT km_check_proc(km_error *err);
 /* For root, of the working directory. */
 KM_RESULT km_check_idmap(km_error *err);
+KM_RESULT km_check_overlay(km_error *err);
 KM_RESULT km_check_landlock(km_error *err);
 KM_RESULT km_check_notifications(km_error *err);
 KM_RESULT km_check_launch(km_error *err);

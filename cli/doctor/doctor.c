@@ -35,6 +35,7 @@ static const check checks[] = {
     {"seccomp notifications", km_check_notifications, ALWAYS, WITH_ALL_PARTS, false,
      "report commands and refused calls"},
     {"a whole launch", km_check_launch, WITH_ALL_PARTS, WITH_SANDBOX, false, "ran 'true'"},
+    {"overlayfs", km_check_overlay, WITH_ALL_PARTS, ALWAYS, false, "for toolchains on PATH and 'files.read'"},
     {"command gate (ptrace)", km_check_gate, WITH_SANDBOX, ALWAYS, false, "for 'commands'"},
     {"gVisor (optional)", km_check_gvisor, WITH_SANDBOX, ALWAYS, false, "for 'isolation: gvisor'"},
 };

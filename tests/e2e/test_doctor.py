@@ -11,9 +11,9 @@ from test_sandbox_host import ON_CHANGED_HOST
 pytestmark = pytest.mark.both_users
 
 NEEDS = ["kernel", "user namespaces", "nftables redirect", "/proc mount", "Landlock", "seccomp notifications",
-         "a whole launch", "command gate (ptrace)"]
+         "a whole launch", "overlayfs", "command gate (ptrace)"]
 CAPS = {"wall": "1m", "cpu_time": "1m", "cpus": "1", "memory": "1G", "processes": "99", "disk": "1G"}
-NETLINK_NETFILTER = 12
+NETLINK_NETFILTER, READ_ONLY_NOSUID_NODEV = 12, 7
 
 
 def refusing(call, **arguments):
@@ -92,9 +92,10 @@ def test_apparmors_restriction_is_answered_with_the_profile(keymoat):
 
 @pytest.mark.parametrize("name, change, fix", [
     ("kernel", "libc.personality(0x0020000)", "upgrade to 6.1"),
+    ("overlayfs", refusing("mount", a3=READ_ONLY_NOSUID_NODEV), "modprobe overlay"),
     ("command gate (ptrace)", refusing("ptrace"), "ptrace_scope"),
     ("cap cpu_time", "mount('x', '/sys/fs/cgroup', b'tmpfs')", "cgroup"),
-], ids=["kernel", "ptrace", "cgroups"])
+], ids=["kernel", "overlay", "ptrace", "cgroups"])
 def test_a_sandbox_can_start_without_what_is_optional(keymoat, name, change, fix):
     status, rows = examine(keymoat, change)
     assert (status, rows[name][0]) == (0, "no"), rows
