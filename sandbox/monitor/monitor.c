@@ -10,14 +10,21 @@
 #include "sandbox/monitor/holder.h"
 #include "sandbox/monitor/socket_table.h"
 #include "sandbox/terminal/console.h"
+#include "sandbox/terminal/shared_io.h"
 
 #define KILLED ((km_outcome){KM_EXIT_CAPPED, "monitor"})
 
 struct km_monitor {
     km_supervisor *supervisor;
-    char *frozen_for; /* NULL while it isn't */
+    char *frozen_for;       /* NULL while it isn't */
+    bool has_stale_sigcont; /* one was sent before the freeze, as by `fg`, and is no answer to it */
     km_holder_search search;
 };
+
+static bool is_pending(int number) {
+    sigset_t pending;
+    return sigpending(&pending) == 0 && sigismember(&pending, number) == 1;
+}
 
 static void freeze(km_monitor *self, const json_t *event) {
     char *reason = km_json_to_string(json_object_get(event, "message"));
@@ -26,6 +33,7 @@ static void freeze(km_monitor *self, const json_t *event) {
         return;
     }
     self->frozen_for = reason;
+    self->has_stale_sigcont = is_pending(SIGCONT);
     if (km_limits_freeze(self->supervisor->sandbox->limits))
         km_console_say("froze the run: %s; to let it go on, run 'kill -CONT %d'; Ctrl-C or SIGTERM ends it",
                        reason, getpid());
@@ -116,9 +124,11 @@ bool km_monitor_take_signal(km_supervisor *supervisor, int number, pid_t sender)
     km_monitor *self = supervisor->proxy->event_owner;
     if (!km_monitor_is_frozen(supervisor))
         return false;
-    if (number == SIGCONT && sender != 0)
+    if (number == SIGCONT && self->has_stale_sigcont)
+        self->has_stale_sigcont = false;
+    else if (number == SIGCONT && sender != 0)
         thaw(self, sender);
-    else if (number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT)
+    else if (km_signal_asks_to_end(number))
         km_supervisor_end(supervisor, KILLED, "killed the frozen run: %s", self->frozen_for);
     else /* after a stop, the shell's `fg` would thaw it */
         return number == SIGTSTP || number == SIGCONT;

@@ -1,7 +1,9 @@
 """The monitor's signals and actions."""
 
 import os
+import re
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -9,6 +11,7 @@ from harness import cgroups
 from harness.clients import REAL_KEY, output_of, script
 from harness.clock import InsideWithClock
 from harness.inside import Inside
+from harness.process import stat_of
 from harness.streams import read_all
 from test_relay import DB, TCP, serve  # noqa: F401 (a fixture)
 
@@ -115,6 +118,10 @@ def test_usage_is_on_record_now_and_then_and_at_the_end(keymoat, with_cgroups):
     assert 0 < sample["cpu_ms"] <= last["cpu_ms"] and 0 < sample["memory"] <= last["memory_peak"]
 
 
+def is_pending(pid, number):
+    return int(re.search(r"ShdPnd:\s(\w+)", Path(f"/proc/{pid}/status").read_text())[1], 16) >> number - 1 & 1
+
+
 def start_frozen(keymoat):
     run = keymoat.start(DENIED_THRICE, policy=watching(denied_requests={"over": 2, "action": "freeze"}))
     cgroups.until(lambda: "kill -CONT" in run.stderr)
@@ -131,6 +138,23 @@ def test_a_frozen_run_goes_on_after_sigcont(keymoat, world, with_cgroups):
     frozen, thawed = result.log.one(kind="alert", action="freeze"), result.log.one(kind="thaw")
     assert thawed["by"] == os.getpid()
     assert frozen["seq"] < thawed["seq"] < result.log.one(kind="dns", host=API, type="A")["seq"]
+
+
+def test_the_sigcont_that_ends_a_stop_does_not_undo_a_freeze_that_came_meanwhile(keymoat, with_cgroups):
+    with Inside(keymoat, options=[], policy=watching(denied_requests={"action": "freeze"})) as inside:
+        run = inside.run
+        client, late = inside.http1(DENIED, 80), inside.http1()
+        run.signal(signal.SIGSTOP)
+        cgroups.until(lambda: stat_of(run.pid)[1][0] == "T")
+        client.send()
+        run.wait_for_record(kind="alert")
+        late.send("/late")  # by its record, the proxy has told the launcher
+        run.wait_for_record(kind="request", path="/late")
+        run.signal(signal.SIGCONT)
+        cgroups.until(lambda: "kill -CONT" in run.stderr and not is_pending(run.pid, signal.SIGCONT))
+        run.signal(signal.SIGTERM)
+        result = run.wait()
+    assert (result.status, result.log.where(kind="thaw")) == (137, [])
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
