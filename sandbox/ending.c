@@ -5,12 +5,13 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "sandbox/summary.h"
+#include "sandbox/terminal/console.h"
 
 static void overrule(km_run_end *end, km_outcome outcome, char *explanation) {
     free(end->explanation);
     end->explanation = explanation;
     end->outcome = outcome;
-    km_say("%s", explanation);
+    km_console_say("%s", explanation);
 }
 
 void km_run_end_fail(km_run_end *end, const km_error *why) {
@@ -40,6 +41,7 @@ int km_ending_report(km_proxy_link *proxy, km_run_end *end, km_result_file *resu
     finish(proxy, end, &reply);
     int status = km_result_write(result, &(km_result){end->run_id, end->outcome.status, end->outcome.cause,
                                                       end->explanation, reply, end->usage});
+    km_console_close(); /* only now, as it can block */
     if (!end->is_quiet)
         km_summary_say(reply, end->explanation);
     return status;

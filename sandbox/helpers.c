@@ -6,8 +6,8 @@
 
 #include "base/file.h"
 #include "base/memory.h"
-#include "base/text.h"
 #include "sandbox/deadline.h"
+#include "sandbox/terminal/console.h"
 
 enum { HELPER_COUNT = 2, REAP_MS = 1000 };
 
@@ -20,10 +20,10 @@ static void say_how_it_ended(const siginfo_t *child) {
                         ? KM_SLICE("the proxy or the keeper")
                         : km_slice_trim(km_buffer_slice(&text));
     if (child->si_code == CLD_EXITED)
-        km_say("%.*s failed with status %d", KM_SLICE_ARGS(name), child->si_status);
+        km_console_say("%.*s failed with status %d", KM_SLICE_ARGS(name), child->si_status);
     else
-        km_say("%.*s died of signal %d (%s)", KM_SLICE_ARGS(name), child->si_status,
-               strsignal(child->si_status));
+        km_console_say("%.*s died of signal %d (%s)", KM_SLICE_ARGS(name), child->si_status,
+                       strsignal(child->si_status));
 }
 
 /* A shell may have left this process other children, as for <(...). The helpers are told from those by

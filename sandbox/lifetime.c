@@ -4,13 +4,13 @@
 #include <sys/utsname.h>
 
 #include "base/memory.h"
-#include "base/text.h"
 #include "sandbox/caps/limits.h"
 #include "sandbox/files/sentry.h"
 #include "sandbox/gate/gate.h"
 #include "sandbox/gvisor/gvisor.h"
 #include "sandbox/monitor/monitor.h"
 #include "sandbox/network/network.h"
+#include "sandbox/terminal/console.h"
 #include "sandbox/terminal/terminal.h"
 
 typedef struct {
@@ -77,8 +77,8 @@ km_outcome km_run_sandbox(km_proxy_link *proxy, const km_plan *plan, json_t **us
     if (is_set_up)
         *usage = km_limits_conclude(supervisor);
     km_sandbox_drop(&run.sandbox);
-    if (supervisor->explanation != NULL) /* only now, as writing to standard error can block */
-        km_say("%s", supervisor->explanation);
+    if (supervisor->explanation != NULL)
+        km_console_say("%s", supervisor->explanation);
     *explanation = supervisor->explanation;
     return supervisor->outcome;
 }

@@ -3,6 +3,7 @@
 #include "base/control/message.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "sandbox/terminal/console.h"
 
 static void add_member(km_buffer *line, const char *before, const json_t *denial, const char *name) {
     KM_AUTO(km_buffer_drop) km_buffer value = {0};
@@ -42,7 +43,7 @@ static void say_denial(const json_t *denial, const char *said) {
         add_member(&line, "; to allow it, add ", denial, "option");
     else if (reason != NULL && !is_capped(denial))
         add_reason(&line, denial, reason);
-    km_say("%s", km_buffer_text(&line));
+    km_console_say("%s", km_buffer_text(&line));
 }
 
 void km_summary_say(const json_t *reply, const char *said) {
@@ -51,5 +52,5 @@ void km_summary_say(const json_t *reply, const char *said) {
         say_denial(json_array_get(denials, i), said);
     json_int_t more = json_integer_value(json_object_get(reply, "more"));
     if (more > 0)
-        km_say("denied %" JSON_INTEGER_FORMAT " more; the audit log has them all", more);
+        km_console_say("denied %" JSON_INTEGER_FORMAT " more; the audit log has them all", more);
 }

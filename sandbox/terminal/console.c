@@ -2,9 +2,13 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/memory.h"
 #include "base/text.h"
+#include "sandbox/caps/errand.h"
+#include "sandbox/terminal/courier.h"
 #include "sandbox/terminal/outer.h"
 #include "sandbox/terminal/shared_io.h"
 
@@ -13,8 +17,9 @@
 static struct {
     km_buffer backlog;
     size_t left_out;
-    bool is_mid_line, is_closed, is_hurried;
-} console;
+    int courier; /* or -1 */
+    bool needs_courier, is_mid_line, is_closed, is_hurried, is_given_up;
+} console = {.courier = -1};
 
 static void add_line(const char *message) {
     struct termios modes;
@@ -40,16 +45,20 @@ static void own_up_to_gap(void) {
 }
 
 static void write_backlog(void) {
-    km_shared_write(STDERR_FILENO, &console.backlog);
+    if (!console.needs_courier)
+        km_shared_write(STDERR_FILENO, &console.backlog);
+    else if (console.courier < 0 && km_buffer_len(&console.backlog) > 0)
+        km_courier_send(&console.backlog, &console.courier);
     if (km_buffer_len(&console.backlog) == 0)
         own_up_to_gap();
 }
 
 void km_console_say(const char *format, ...) {
-    char message[2048];
+    KM_AUTO(km_free_drop) char *message = NULL;
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
+    if (vasprintf(&message, format, arguments) < 0)
+        km_out_of_memory();
     va_end(arguments);
     size_t waiting = km_buffer_len(&console.backlog);
     if (waiting >= MAX_BACKLOG_BYTES || console.left_out > 0)
@@ -57,24 +66,31 @@ void km_console_say(const char *format, ...) {
     else
         add_line(message);
     if (console.is_closed)
-        km_console_close(console.is_hurried);
-    else if (waiting == 0)
+        km_console_close();
+    else if (waiting == 0 || console.needs_courier)
         write_backlog();
 }
 
 static void watch(km_duty *duty, km_wait *wait) {
     (void)duty;
-    km_wait_for(wait, km_buffer_len(&console.backlog) > 0 ? STDERR_FILENO : -1, POLLOUT);
+    if (console.needs_courier)
+        km_wait_for(wait, console.courier, POLLIN);
+    else
+        km_wait_for(wait, km_buffer_len(&console.backlog) > 0 ? STDERR_FILENO : -1, POLLOUT);
 }
 
 static void advance(km_duty *duty, const struct pollfd *polled) {
     (void)duty;
-    if (polled->revents != 0)
-        write_backlog();
+    if (polled->revents == 0)
+        return;
+    km_errand_drop(&console.courier);
+    write_backlog();
 }
 
 km_duty *km_console_duty(void) {
     static km_duty duty = {.watch = watch, .advance = advance};
+    struct stat errors;
+    console.needs_courier = fstat(STDERR_FILENO, &errors) == 0 && S_ISFIFO(errors.st_mode);
     return &duty;
 }
 
@@ -82,10 +98,17 @@ void km_console_set_mid_line(bool is_mid_line) {
     console.is_mid_line = is_mid_line;
 }
 
-void km_console_close(bool is_hurried) {
+void km_console_hurry(void) {
+    console.is_hurried = true;
+}
+
+void km_console_close(void) {
     console.is_closed = true;
-    console.is_hurried = is_hurried;
+    if (console.courier >= 0 && !km_shared_await(console.courier, POLLIN, console.is_hurried))
+        console.is_given_up = true;
+    km_errand_drop(&console.courier);
     own_up_to_gap();
-    km_shared_flush(STDERR_FILENO, &console.backlog, is_hurried);
+    if (!console.is_given_up)
+        console.is_given_up = !km_shared_flush(STDERR_FILENO, &console.backlog, console.is_hurried);
     km_buffer_drop(&console.backlog);
 }

@@ -71,10 +71,19 @@ static bool is_asked_to_end(void) {
     return false;
 }
 
-void km_shared_flush(int fd, km_buffer *bytes, bool is_hurried) {
+bool km_shared_await(int fd, short events, bool is_hurried) {
+    while (poll(&(struct pollfd){.fd = fd, .events = events}, 1, STALL_MS) <= 0)
+        if (is_hurried || is_asked_to_end())
+            return false;
+    return true;
+}
+
+bool km_shared_flush(int fd, km_buffer *bytes, bool is_hurried) {
     for (km_shared_write(fd, bytes); km_buffer_len(bytes) > 0; km_shared_write(fd, bytes)) {
-        bool has_room = poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, STALL_MS) > 0;
-        if (!has_room && (is_hurried || is_asked_to_end()))
+        if (!km_shared_await(fd, POLLOUT, is_hurried)) {
             km_buffer_clear(bytes);
+            return false;
+        }
     }
+    return true;
 }

@@ -43,6 +43,7 @@ static sigset_t signals_to_hear(void) {
 void km_terminal_hold_signals(void) {
     sigset_t held = signals_to_hear();
     sigaddset(&held, SIGPIPE);
+    sigaddset(&held, SIGXFSZ); /* the sandbox can move the offset of standard error */
     sigaddset(&held, SIGCHLD);
     sigprocmask(SIG_BLOCK, &held, NULL);
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, NULL); /* if ignored, statuses are lost */
@@ -183,7 +184,8 @@ void km_terminal_close(km_terminal *terminal) {
     km_relay_pause(&terminal->relay, terminal->is_asked_to_end);
     pass_interruption_on(terminal);
     km_relay_close(&terminal->relay);
-    km_console_close(terminal->is_asked_to_end);
+    if (terminal->is_asked_to_end)
+        km_console_hurry();
     km_fd_drop(&terminal->signals);
     free(terminal);
 }

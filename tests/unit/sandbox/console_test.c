@@ -28,7 +28,7 @@ static void a_full_pipe_delays_messages_and_those_past_the_backlog_are_counted(v
     KM_AUTO(km_buffer_drop) km_buffer shown = {0};
     take_all(ends[0], &shown);
     size_t shown_at_once = km_buffer_len(&shown);
-    km_console_close(false);
+    km_console_close();
     dup2(errors, STDERR_FILENO);
     take_all(ends[0], &shown);
 
