@@ -82,7 +82,8 @@ static void note_failure(km_feed *feed, const km_error *err) {
     feed->failure = *err;
     if (feed->failures++ == 0)
         feed->failing_since_ms = now_ms(feed);
-    uint64_t pause_ms = feed->failures == 1 ? QUICK_RETRY_MS : MIN_PAUSE_MS << KM_MIN(feed->failures - 2, 5);
+    uint64_t pause_ms =
+        feed->failures == 1 ? QUICK_RETRY_MS : (uint64_t)MIN_PAUSE_MS << KM_MIN(feed->failures - 2, 5);
     feed->next_try_ms = now_ms(feed) + KM_MIN(pause_ms, MAX_PAUSE_MS);
 }
 

@@ -101,8 +101,8 @@ def test_at_launch_it_can_ask_for_a_password(keymoat):
                               f'test "$word" = sesame && echo {FIRST}')
     with contextlib.closing(Terminal()) as terminal:
         modes = terminal.modes
-        run = keymoat.start("echo started; read -r line; echo got-$line", policy=policy_from(f"exec:{program}"),
-                            **terminal.settings)
+        run = keymoat.start("echo started; read -r line; echo got-$line",
+                            policy=policy_from(f"exec:{program}"), **terminal.settings)
         terminal.expect("Password:")
         terminal.type("sesame\n")
         terminal.expect("started")
@@ -142,7 +142,8 @@ def test_what_any_tasks_command_names_cannot_be_changed(keymoat):
     program, argument, in_script, option, settings = (
         keymoat.write(name, f"#!/bin/sh\necho {FIRST}\n", 0o755) for name in names)
     policy = policy_from(f"exec:{program}", others={
-        "A": f"exec:sh {argument}", "B": f"exec:sh -c 'true; {in_script} | cat'", "C": f"exec:env --x={option}"})
+        "A": f"exec:sh {argument}", "B": f"exec:sh -c 'true; {in_script} | cat'",
+        "C": f"exec:env --x={option}"})
     assert_blocked(keymoat, *(f"echo >> {name}" for name in names), "rm argument", "mv tools aside",
                    policy=policy, env={"TOOL_CONFIG_FILE": str(settings)})
 

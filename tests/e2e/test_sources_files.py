@@ -39,7 +39,8 @@ def test_no_key_of_the_policy_shows_in_it(keymoat, world):
     path = keymoat.write(".env", f"KEY=old-{FIRST[::-1]}\nKEY={FIRST}\nTHEIRS='{SECOND}'\n# was {SECOND}\n"
                                  f"COPY={THIRD}\nREST=kept\n")
     (keymoat.folder / "alias").symlink_to(path)
-    policy = policy_from(f"dotenv:{path}", others={"THEIRS": f"dotenv:{keymoat.folder}/alias", "ENV": "env:ENV"})
+    others = {"THEIRS": f"dotenv:{keymoat.folder}/alias", "ENV": "env:ENV"}
+    policy = policy_from(f"dotenv:{path}", others=others)
     _, content = shown(keymoat, ".env", policy, env={"ENV": THIRD})
     assert not any(key.encode() in content for key in (FIRST, FIRST[::-1], SECOND, THIRD))
     assert content.count(b"\n") == 6 and content.endswith(b"\nREST=kept\n")
@@ -55,7 +56,8 @@ def test_a_file_in_the_users_home_shows_alone_as_a_copy_that_can_be_rewritten(ke
     keymoat.write(path.with_name("history"), "private")
     task = {"files": {"home": str(keymoat.folder / home)}} if home else None
     policy = policy_from(f"json:{path}#/login/accessToken", task)
-    result = keymoat.run("cd ~/.agent; ls -A; stat -c %a auth.json; echo > new; mv new auth.json", policy=policy)
+    result = keymoat.run("cd ~/.agent; ls -A; stat -c %a auth.json; echo > new; mv new auth.json",
+                         policy=policy)
     assert (output_of(result), result.stderr) == (["auth.json", "600"], "")
     fake, content = shown(keymoat, path, policy)
     other_fake = json.loads(content)["login"]["refreshToken"]
@@ -70,7 +72,8 @@ def test_a_symlink_in_a_lasting_home_leads_the_copy_nowhere(keymoat, planted):
     link = keymoat.folder / "lasting" / planted
     keymoat.mkdir(link.parent)
     link.symlink_to(target if planted.endswith("json") else target.parent)
-    result = keymoat.run("true", ["--home", keymoat.folder / "lasting"], policy=policy_from(f"json:{path}#/k"))
+    result = keymoat.run("true", ["--home", keymoat.folder / "lasting"],
+                         policy=policy_from(f"json:{path}#/k"))
     assert result.status == (0 if planted.endswith("json") else 125) and target.read_text() == "untouched"
 
 
@@ -124,7 +127,8 @@ def test_an_undeclared_dotenv_file_gets_a_warning(keymoat):
 
 
 @pytest.mark.parametrize("setting, count", [
-    (f"remote.origin.url https://me:{FIRST}@git.test/a", 1), (f"remote.origin.url https://{FIRST}@git.test", 1),
+    (f"remote.origin.url https://me:{FIRST}@git.test/a", 1),
+    (f"remote.origin.url https://{FIRST}@git.test", 1),
     (f"http.https://git.test/.extraheader 'AUTHORIZATION: basic {FIRST}'", 1),
     ("remote.origin.url https://me@git.test/a:b@c", 0), ("remote.origin.url ssh://git@git.test:22/a", 0)])
 def test_a_token_in_the_repositorys_config_gets_a_warning(keymoat, setting, count):
