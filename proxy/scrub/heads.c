@@ -65,14 +65,16 @@ void km_heads_narrow_request(km_fields *fields, km_buffer *storage) {
     }
 }
 
-/* One coding over another counts as unknown. */
+/* One coding over another counts as unknown. Some S3 servers repeat an upload's aws-chunked, which they have
+ * undone. */
 static km_coding coding_of(km_fields fields) {
     km_coding coding = KM_CODING_NONE;
     for (size_t i = 0; i < fields.count; i++) {
         for (km_slice rest = fields.items[i].value;
              km_field_is(&fields.items[i], CONTENT_ENCODING) && rest.len > 0;) {
-            km_coding next = km_coding_named(km_slice_trim(km_slice_cut(&rest, ',')));
-            if (next != KM_CODING_NONE)
+            km_slice name = km_slice_trim(km_slice_cut(&rest, ','));
+            km_coding next = km_coding_named(name);
+            if (next != KM_CODING_NONE && !km_slice_eq_nocase(name, KM_SLICE("aws-chunked")))
                 coding = coding == KM_CODING_NONE ? next : KM_CODING_UNKNOWN;
         }
     }

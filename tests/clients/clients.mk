@@ -9,9 +9,14 @@ $(NPM_FOLDER)/installed.ok: tests/clients/package.json tests/clients/package-loc
 	@cd $(@D) && npm ci --ignore-scripts --no-audit --no-fund --loglevel=error
 	@touch $@
 
+WEED := build/seaweedfs/bin/weed
+
+$(WEED):
+	@tools/conda-package seaweedfs weed build/seaweedfs
+
 .PHONY: test-clients
 test-clients:
 	@tools/packages install build sealed e2e clients
-	+@$(MAKE) --silent $(NPM_FOLDER)/installed.ok
+	+@$(MAKE) --silent $(NPM_FOLDER)/installed.ok $(WEED)
 	+@$(BUILD_QUIETLY)
 	@echo "== Real clients, $(FLAVOUR)" && $(SEALED) /usr/bin/python3 -B -m pytest -q tests/clients $(PYTEST_FLAGS)
