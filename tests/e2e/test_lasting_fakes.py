@@ -25,9 +25,9 @@ def fake_of(run):
 def test_a_fake_saved_by_one_run_works_in_the_next_with_that_home_only(keymoat, world):
     saved = fake_of(start(keymoat, "~/a"))
     command = ["env", f"KEY={saved}", *request("curl", "https://api.example.test/", key_in="x-api-key")]
-    for home in ("~/a", "~/b", None):
-        assert Reply.of(start(keymoat, home, command).wait()).status == 200
-    assert [each.headers["x-api-key"] for each in world.api.requests] == [REAL_KEY, saved, saved]
+    for home, status in ("~/a", 200), ("~/b", 403), (None, 403):
+        assert Reply.of(start(keymoat, home, command).wait()).status == status
+    assert [each.headers["x-api-key"] for each in world.api.requests] == [REAL_KEY]
     assert (keymoat.home / SEED).stat().st_mode & 0o777 == 0o600
 
 

@@ -143,8 +143,8 @@ def test_a_task_needs_and_gets_only_its_own_secrets(keymoat):
 
 def test_one_runs_fake_is_worthless_in_the_next(keymoat, world):
     [old_fake] = output_of(keymoat.run("echo $KEY", **WITH_KEY))
-    keymoat.run(f'curl -sS -H "x-api-key: {old_fake}" {API_URL}', **WITH_KEY)
-    assert world.api.requests[0].headers["x-api-key"] == old_fake
+    result = keymoat.run(f'curl -sS -H "x-api-key: {old_fake}" {API_URL}', **WITH_KEY)
+    assert result.log.one(kind="request")["code"] == "foreign-credential" and world.api.connections == []
 
 
 def test_an_unknown_task_runs_nothing(keymoat):
