@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "base/version.h"
+#include "proxy/fetch_message.h"
 #include "proxy/record.h"
 #include "proxy/route.h"
 #include "proxy/wire/connector.h"
@@ -27,9 +27,7 @@ struct km_fetch {
     km_verdict verdict;
 
     km_origin origin;
-    km_head head;
-    km_slice body, secret;
-    km_buffer texts; /* what those three point to */
+    km_fetch_message message;
 
     /* Not the run's. The sandbox can't starve the fetch, never shares a connection with it, and doesn't cut
      * off its answer by ending. */
@@ -49,10 +47,10 @@ static void record_decision(km_fetch *fetch, km_receipt *receipt) {
     km_run_record_decision(run, "fetch", &fetch->verdict);
     km_record_number(run->chain, "fetch", fetch->id);
     km_run_record_target(run, &fetch->origin.host, fetch->origin.port);
-    km_record_text(run->chain, "method", fetch->head.method);
-    km_record_text(run->chain, "path", km_head_path(&fetch->head));
-    if (fetch->secret.len > 0)
-        km_record_list(run->chain, "secrets", &fetch->secret.ptr, 1);
+    km_record_text(run->chain, "method", fetch->message.head.method);
+    km_record_text(run->chain, "path", km_head_path(&fetch->message.head));
+    if (fetch->message.secret.len > 0)
+        km_record_list(run->chain, "secrets", &fetch->message.secret.ptr, 1);
     if (fetch->route.has_address)
         km_record_word(run->chain, "address", km_address_format(&fetch->route.address).text);
     km_run_commit(run, receipt);
@@ -77,9 +75,8 @@ static void destroy(km_job *job) {
     km_fetch *fetch = KM_OWNER(job, km_fetch, receipt.job);
     km_pool_free(fetch->pool);
     km_stream_close_all(&fetch->share);
-    km_buffer_drop(&fetch->texts);
+    km_fetch_message_drop(&fetch->message);
     km_buffer_drop(&fetch->received);
-    free(fetch->head.fields.items);
     free(fetch);
 }
 
@@ -155,9 +152,9 @@ static void send_request(km_fetch *fetch, km_link *link) {
     km_leg *leg = fetch->leg = link->open_leg(link);
     leg->events = &events;
     leg->user = fetch;
-    leg->ops->send_head(leg, &fetch->head);
-    if (fetch->head.has_body) {
-        leg->ops->send_body(leg, fetch->body);
+    leg->ops->send_head(leg, &fetch->message.head);
+    if (fetch->message.head.has_body) {
+        leg->ops->send_body(leg, fetch->message.body);
         leg->ops->send_end(leg, &(km_ending){0});
     }
 }
@@ -221,43 +218,6 @@ static void advance(km_job *job) {
     }
 }
 
-/* `texts` has room already, so it never moves. Each copy has a NUL after it. */
-static km_slice keep(km_fetch *fetch, km_slice text) {
-    size_t at = km_buffer_len(&fetch->texts);
-    km_buffer_add(&fetch->texts, text);
-    km_buffer_add_byte(&fetch->texts, '\0');
-    return km_slice_take(km_slice_skip(km_buffer_slice(&fetch->texts), at), text.len);
-}
-
-static void copy_request(km_fetch *fetch, const km_fetch_request *request) {
-    KM_AUTO(km_buffer_drop) km_buffer authority = {0};
-    km_authority_format(request->host, request->port == (request->is_tls ? 443 : 80) ? 0 : request->port,
-                        &authority);
-    km_slice secret = km_slice_of(request->secret != NULL ? request->secret : "");
-    const km_slice from[] = {request->method, km_buffer_slice(&authority), request->target, request->body,
-                             secret};
-    km_slice *const to[] = {&fetch->head.method, &fetch->head.authority, &fetch->head.target, &fetch->body,
-                            &fetch->secret};
-    size_t room = 0, count = request->fields.count;
-    for (size_t i = 0; i < KM_COUNT(from); i++)
-        room += from[i].len + 1;
-    for (size_t i = 0; i < count; i++)
-        room += request->fields.items[i].name.len + request->fields.items[i].value.len + 2;
-    km_buffer_reserve(&fetch->texts, room);
-    for (size_t i = 0; i < KM_COUNT(from); i++)
-        *to[i] = keep(fetch, from[i]);
-
-    km_field *fields = km_resize(NULL, count + 1, sizeof *fields);
-    for (size_t i = 0; i < count; i++) /* marked, so that the connection's buffer is wiped, body and all */
-        fields[i] = (km_field){keep(fetch, request->fields.items[i].name),
-                               keep(fetch, request->fields.items[i].value), request->secret != NULL};
-    fields[count] =
-        (km_field){KM_SLICE("user-agent"), KM_SLICE("keymoat/" KM_VERSION), request->secret != NULL};
-    fetch->head.fields = (km_fields){fields, count + 1};
-    fetch->head.has_body = fetch->head.has_length = km_method_expects_body(request->method);
-    fetch->head.length = request->body.len;
-}
-
 km_fetch *km_fetch_start(km_run *run, const km_fetch_request *request, km_fetched_fn *on_done, void *owner) {
     km_loop *loop = &run->worker->loop;
     km_fetch *fetch = KM_NEW(km_fetch);
@@ -272,7 +232,6 @@ km_fetch *km_fetch_start(km_run *run, const km_fetch_request *request, km_fetche
         .stage = stages,
         .receipt.job.run = advance,
         .origin = {*request->host, request->port, request->is_tls, KM_VERSION_ANY},
-        .texts.is_sensitive = true,
         .share = {.loop = loop, .max_sockets = MAX_SOCKETS, .max_bytes = MEMORY_BUDGET},
         .pool = km_pool_new(&fetch->share, run->worker->roots),
         .route = {.run = run,
@@ -282,7 +241,7 @@ km_fetch *km_fetch_start(km_run *run, const km_fetch_request *request, km_fetche
         .received.is_sensitive = true,
         .max_answer_bytes = request->max_answer_bytes,
     };
-    copy_request(fetch, request);
+    km_fetch_message_make(request, &fetch->message);
     km_verdict_allow(&fetch->verdict, NULL, (const char *[]){request->purpose, NULL});
     km_timer_start(fetch->deadline, request->timeout_ms);
     km_defer(loop, KM_PHASE_WORK, &fetch->receipt.job);

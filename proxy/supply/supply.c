@@ -68,3 +68,16 @@ bool km_supply_renew(km_supply *supply, km_key *key, km_secret *real) {
     }
     return true;
 }
+
+void km_supply_conceal_others(km_supply *supply, const km_source *source, km_reading *reading,
+                              km_key **extras) {
+    for (size_t i = 1; i < source->key_count; i++) {
+        if (reading->values[i] == NULL)
+            continue;
+        KM_AUTO(km_free_drop) char *name = km_format("%s#%s", supply->spec->name, source->items.items[i]);
+        km_key *extra =
+            km_keyring_conceal(&supply->run->keyring, supply->spec, name, km_reading_take(reading, i));
+        if (extras != NULL)
+            extras[i] = extra;
+    }
+}

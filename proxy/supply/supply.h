@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "proxy/keeper/reading.h"
 #include "proxy/route.h"
 
 typedef struct km_supply km_supply;
@@ -54,3 +55,7 @@ km_flow km_supply_await(km_run *run, const km_secret_spec *spec, const km_key *k
                         km_verdict *verdict);
 /* km_keyring_renew, with a record of the new fingerprint. */
 bool km_supply_renew(km_supply *supply, km_key *key, km_secret *real);
+/* Takes and conceals the keys after the first in a reading of `source`. `extras` is NULL, or gets each at its
+ * item's index. */
+void km_supply_conceal_others(km_supply *supply, const km_source *source, km_reading *reading,
+                              km_key **extras);

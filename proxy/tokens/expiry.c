@@ -8,7 +8,8 @@
 
 static uint64_t read_time(km_slice text) {
     uint64_t number = 0;
-    if (!km_slice_number(km_slice_cut(&text, '.'), UINT64_MAX, &number))
+    bool has_exponent = km_slice_has(text, 'e') || km_slice_has(text, 'E');
+    if (has_exponent || !km_slice_number(km_slice_cut(&text, '.'), UINT64_MAX, &number))
         return 0;
     return number >= FIRST_IN_MILLISECONDS ? number / 1000 : number;
 }

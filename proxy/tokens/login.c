@@ -37,17 +37,14 @@ static KM_RESULT take(km_supply *supply, km_reading *reading, km_error *err) {
     const km_secret_spec *spec = supply->spec;
     km_keyring *keyring = &supply->run->keyring;
     self->expiry_s = find_expiry(&spec->from, reading);
-    if (self->keys[0] == NULL) { /* in no variable: the program would take that for an API key */
-        self->keys[0] = km_keyring_add(keyring, spec, spec->name, NULL, km_reading_take(reading, 0));
+    if (self->keys[0] == NULL) {
+        self->keys[0] =
+            km_keyring_add(keyring, spec, spec->name, spec->variables.items[0], km_reading_take(reading, 0));
     } else if (km_supply_renew(supply, self->keys[0], km_reading_take(reading, 0))) {
         self->taken_ms = km_loop_now_ms(&supply->run->worker->loop);
         self->has_warned = false;
     }
-    for (size_t i = 1; i < spec->from.key_count; i++) {
-        KM_AUTO(km_free_drop) char *name = km_format("%s#%s", spec->name, spec->from.items.items[i]);
-        if (reading->values[i] != NULL)
-            self->keys[i] = km_keyring_conceal(keyring, spec, name, km_reading_take(reading, i));
-    }
+    km_supply_conceal_others(supply, &spec->from, reading, self->keys);
     return KM_OK;
 }
 

@@ -18,13 +18,16 @@ static km_key *conceal(km_minter *minter, const char *role, km_secret *value) {
 
 static KM_RESULT take_client_secret(km_supply *supply, km_reading *reading, km_error *err) {
     (void)err;
+    km_supply_conceal_others(supply, &supply->spec->from, reading, NULL);
     minter_of(supply)->client_secret =
         conceal(minter_of(supply), "client_secret", km_reading_take(reading, 0));
     return KM_OK;
 }
 
 /* A source that has changed outranks what this run remembers: the user has logged in again. */
-static void note_stored(km_minter *minter, km_secret *token) {
+static void note_stored(km_minter *minter, km_reading *reading) {
+    km_supply_conceal_others(&minter->supply, &minter->supply.spec->refresh_token, reading, NULL);
+    km_secret *token = km_reading_take(reading, 0);
     if (minter->stored == NULL)
         minter->stored = conceal(minter, "refresh_token", token);
     else if (km_keyring_renew(&minter->supply.run->keyring, minter->stored, token))
@@ -33,7 +36,7 @@ static void note_stored(km_minter *minter, km_secret *token) {
 
 static KM_RESULT take_refresh_token(km_supply *supply, km_reading *reading, km_error *err) {
     (void)err;
-    note_stored(minter_of(supply), km_reading_take(reading, 0));
+    note_stored(minter_of(supply), reading);
     return KM_OK;
 }
 
@@ -182,7 +185,7 @@ static void on_locked(void *owner, km_reading *reading, const km_error *failure)
         finish(minter, failure);
         return;
     }
-    note_stored(minter, km_reading_take(reading, 0));
+    note_stored(minter, reading);
     if (minter->is_rotated) /* an earlier save failed */
         save_rotated(minter, on_saved_before_use);
     else

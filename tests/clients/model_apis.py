@@ -1,4 +1,4 @@
-"""Mocks of the two model APIs, each with one turn: it has the agent run a shell command, and then says DONE."""
+"""Mocks of the two model APIs, which have the agent run one shell command, and then say DONE."""
 
 import gzip
 import json
@@ -35,7 +35,8 @@ class _Api:
         headers = exchange.request.headers
         if headers["upgrade"]:
             return self._fail(exchange, 426, "upgrade_required")
-        if not self._accepts(headers["x-api-key"] or headers.get("authorization", "").removeprefix("Bearer ")):
+        key = headers["x-api-key"] or headers.get("authorization", "").removeprefix("Bearer ")
+        if not self._accepts(key):
             return self._fail(exchange, 401, "authentication_error")
         body = _DECODERS[headers["content-encoding"]](exchange.read_body())
         _stream(exchange, self._answer(json.loads(body)))
@@ -49,7 +50,8 @@ class Messages(_Api):
                    for block in message["content"] if block["type"] == "tool_result"]
         self.outputs += [json.dumps(result["content"]) for result in results]
         if results or not any(tool["name"] == "Bash" for tool in request.get("tools", [])):
-            block, delta, stop = {"type": "text", "text": ""}, {"type": "text_delta", "text": DONE}, "end_turn"
+            block, stop = {"type": "text", "text": ""}, "end_turn"
+            delta = {"type": "text_delta", "text": DONE}
         else:
             block, stop = {"type": "tool_use", "id": "toolu_1", "name": "Bash", "input": {}}, "tool_use"
             delta = {"type": "input_json_delta", "partial_json": json.dumps({"command": self._command})}

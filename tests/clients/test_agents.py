@@ -1,4 +1,4 @@
-"""Claude Code and Codex each finish a turn that runs a shell command, under the policies in docs/tokens.md."""
+"""Claude Code and Codex finish a turn that runs a shell command, with the policies of docs/tokens.md."""
 
 import itertools
 import json
@@ -67,7 +67,8 @@ def finish(run, api, real_tokens):
     seen = api.outputs[-1] + result.stdout + result.stderr + result.log.text
     assert not any(token in seen for token in real_tokens)
     assert not result.log.where(kind="alert")
-    assert {record["code"] for record in result.log.where(decision="deny", probe=None)} <= {"secret-unavailable"}
+    denials = result.log.where(decision="deny", probe=None)
+    assert {record["code"] for record in denials} <= {"secret-unavailable"}
     return result.log
 
 

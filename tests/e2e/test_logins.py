@@ -1,4 +1,4 @@
-"""`type: login`: a program's credentials file shows fakes, and only the host ever renews what they stand for."""
+"""`type: login`: a program's credentials file shows fakes, and only the host renews the real tokens."""
 
 import contextlib
 import json
@@ -30,8 +30,7 @@ class LoggedIn(InsideWithClock):
         self.login = kind(life_s=life_s)
         path = self.login.save(keymoat)
         super().__init__(keymoat, options=[], policy=policy_of(keymoat, kind, **settings))
-        [command] = [pid for pid in descendants(self.run.pid) if b"-IS" in Path(f"/proc/{pid}/cmdline").read_bytes()
-                     and Path(f"/proc/{pid}/comm").read_text().startswith("python")]
+        [command] = [pid for pid, name in descendants(self.run.pid).items() if name == "python3"]
         shown = json.loads(Path(f"/proc/{command}/root{path}").read_text())
         self.fakes = list(shown[kind.pointer.split("/")[1]].values())[:len(self.login.real)]
 
@@ -116,7 +115,8 @@ def test_anything_else_at_the_endpoint_is_refused(start, endpoint):
     for token in ("another", inside.fakes[0], 5):
         assert inside.refresh(refresh_token=token).refusal == (403, "foreign-credential")
     assert inside.refresh(padding="x" * 70000).refusal == (413, "body-too-large")
-    for path in ("/oauth/token/", "//oauth/%74oken", "/OAuth/Token;x", "/x/../oauth/token", "/oauth/token.json"):
+    for path in ("/oauth/token/", "//oauth/%74oken", "/OAuth/Token;x", "/x/../oauth/token",
+                 "/oauth/token.json"):
         assert inside.refresh(path=path).refusal == (403, "denied-by-rule"), path
     assert inside.refresh(client=inside.http1(AUTH, 8443)).refusal == (403, "denied-by-rule")
     for method in ("GET", "POST"):

@@ -27,7 +27,8 @@ def endpoint(world):
 def policy_of(task=(), **secret):
     """Unless it has a refresh token, the client's secret is in $KEY."""
     secret = {"type": "oauth2", "token_url": TOKEN_URL, "client_id": "the app", "hosts": [API], **secret}
-    return {"secrets": {"KEY": secret}, "tasks": {"default": {"secrets": ["KEY"], "allow": [API], **dict(task)}}}
+    return {"secrets": {"KEY": secret},
+            "tasks": {"default": {"secrets": ["KEY"], "allow": [API], **dict(task)}}}
 
 
 @pytest.fixture
@@ -53,7 +54,8 @@ def ask(inside, path="/"):
 def token_used(inside, world):
     """The number of the token that the API gets with one more request."""
     assert ask(inside).status == 200
-    return [f"Bearer {access_token(n)}" for n in range(99)].index(world.api.requests[-1].headers["authorization"])
+    numbered = [f"Bearer {access_token(n)}" for n in range(99)]
+    return numbered.index(world.api.requests[-1].headers["authorization"])
 
 
 def message_of(response):
@@ -137,7 +139,8 @@ def test_a_failing_endpoint_is_left_alone_for_longer_and_longer(start, world, en
     endpoint.failure = 401, json.dumps({"error": "invalid_client", "error_description": REAL_KEY})
     inside = start()
     for _ in range(30):
-        assert message_of(ask(inside)) == "keymoat: secret KEY: the token endpoint answered 401, invalid_client."
+        assert message_of(ask(inside)) == (
+            "keymoat: secret KEY: the token endpoint answered 401, invalid_client.")
         inside.advance(2)
     assert 4 <= len(endpoint.forms) <= 8 and world.api.connections == []
     endpoint.failure = None
@@ -226,6 +229,17 @@ def test_no_token_or_secret_comes_back_in(start, world, endpoint, token_file):
     inside.advance(HOUR_S)
     echoed = ask(inside, "/echo").body.decode().split()
     assert echoed[1:3] == [inside.key] * 2 and len(echoed) == len(real) and not set(echoed) & set(real)
+
+
+def test_the_other_tokens_in_a_refresh_token_s_file_stay_out_too(keymoat, world, endpoint):
+    saved = {"refresh_token": refresh_token(0), "access_token": access_token(0), "user": "someone"}
+    path = keymoat.write(keymoat.home / "tokens/all.json", json.dumps(saved))
+    world.api.on("/")(lambda exchange: exchange.reply(200, iter([access_token(0).encode()])))
+    result = keymoat.run(f'cat {path}; curl -sf -H "x-api-key: $KEY" https://{API}',
+                         policy=policy_of(refresh_token=f"json:{path}#/refresh_token"))
+    assert result.status == 0 and "someone" in result.stdout and "made-up" not in result.stdout
+    assert json.loads(path.read_text()) == {**saved, "refresh_token": refresh_token(1)}
+    assert keymoat.cli("log", "verify", *result.log_paths).status == 0
 
 
 def test_a_source_that_fails_stops_the_launch(keymoat, endpoint):
