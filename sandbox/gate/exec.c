@@ -137,6 +137,8 @@ bool km_exec_repeats(const km_exec *exec, const km_exec *earlier) {
     const km_exec_facts *now = &exec->forecast.facts;
     const km_exec_facts *then = &earlier->forecast.facts;
     if (exec->thread != earlier->thread || strcmp(exec->name, earlier->name) == 0 ||
+        !is_same_place(&exec->folder, &earlier->folder) ||
+        !are_same(&exec->loader_variables, &earlier->loader_variables) ||
         now->argv.count != then->argv.count || now->is_script_executed != then->is_script_executed ||
         now->is_script_fixed != then->is_script_fixed || strcmp(now->program.path, then->program.path) != 0 ||
         (now->is_script_executed && strcmp(now->script.path, then->script.path) != 0))

@@ -47,6 +47,16 @@ def test_the_command_itself_is_denied_with_126_and_missing_with_127(keymoat):
     assert result.status == 127 and "no-such-program in 'commands' is not in the sandbox" in result.stderr
 
 
+@pytest.mark.parametrize("first", ["os.execve(NAME, ARGV, {'LD_PRELOAD': '/tmp/x.so'})",
+                                   "os.chdir('/tmp'); os.execve(NAME, ARGV, {})"])
+def test_a_denial_does_not_carry_over_to_an_exec_that_differs(keymoat, first):
+    program = (f"import os\nNAME, ARGV, project = '/bin/./echo', ['echo', 'x'], os.getcwd()\ntry: {first}\n"
+               "except PermissionError: os.chdir(project); os.execve('/bin/echo', ARGV, {})")
+    result = keymoat.run(["python3", "-c", program],
+                         policy=gated("python3", {"run": "echo", "args": [{"under": "."}]}))
+    assert (result.stdout, len(denials(result))) == ("x\n", 1)
+
+
 def test_a_miss_on_path_is_no_denial(keymoat):
     keymoat.write("plain/true", "not executable")
     keymoat.env["PATH"] = f"/nowhere:{keymoat.project}/plain:/usr/share:/etc/passwd:/usr/bin"
