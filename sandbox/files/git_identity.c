@@ -1,5 +1,7 @@
 #include "sandbox/files/git_identity.h"
 
+#include <unistd.h>
+
 #include "base/memory.h"
 #include "sandbox/environment.h"
 
@@ -35,6 +37,10 @@ static void write_setting(km_buffer *out, const char *section, const char *name,
 void km_git_identity_write(const km_git_settings *settings, const km_strings *host_variables,
                            km_buffer *out) {
     write_setting(out, "include", "path", "/etc/gitconfig");
+    /* Root's sandbox sees other owners than the index notes. Git would take each file for changed, and fail
+     * to write a read-only one anew. */
+    if (geteuid() == 0)
+        write_setting(out, "core", "checkStat", "minimal");
     for (size_t i = 0; i < KM_COUNT(parts); i++) {
         const char *name = parts[i].name;
         const char *user = users_setting(settings, "user", name);

@@ -1,14 +1,13 @@
 #include "sandbox/files/git_index.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <stdlib.h>
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "sandbox/files/git_entries.h"
 
-/* See gitformat-index(5). */
-enum { HEADER_BYTES = 12, MODE_AT = 24, HASH_AT = 40, FLAGS_BYTES = 2, EXTENDED_FLAG = 0x4000 };
-enum { LENGTH_MASK = 0xfff, GITLINK = 0160000, COMPRESSED_VERSION = 4 };
 /* The index doesn't say which it has. Read with the wrong one, it names paths that don't exist. */
 static const size_t hash_sizes[] = {20, 32};
 
@@ -19,63 +18,33 @@ typedef struct {
     bool is_complete;
 } search;
 
-static size_t number_at(km_slice bytes, size_t at, size_t len) {
-    size_t number = 0;
-    for (size_t i = at; i < at + len && i < bytes.len; i++)
-        number = number << 8 | (unsigned char)bytes.ptr[i];
-    return number;
+/* Git writes no such name, but follows one, to a place where no review would look. */
+static bool leaves_work_tree(const char *name) {
+    KM_AUTO(km_free_drop) char *framed = km_format("/%s/", name);
+    return name[0] == '/' || strstr(framed, "/../") != NULL;
 }
 
-static size_t take_varint(km_slice *rest) {
-    for (size_t number = 0;; number = (number + 1) << 7) {
-        size_t byte = number_at(*rest, 0, 1);
-        *rest = km_slice_skip(*rest, 1);
-        number |= byte & 0x7f;
-        if (byte < 0x80)
-            return number;
-    }
-}
-
-/* `name` holds the previous entry's, of which version 4 keeps a part. */
-static void take_entry(km_slice *rest, size_t hash_size, bool is_compressed, km_buffer *name) {
-    size_t flags = number_at(*rest, HASH_AT + hash_size, FLAGS_BYTES);
-    size_t name_at = HASH_AT + hash_size + ((flags & EXTENDED_FLAG) != 0 ? 2 * FLAGS_BYTES : FLAGS_BYTES);
-    km_slice text = km_slice_skip(*rest, name_at);
-    size_t dropped = is_compressed ? take_varint(&text) : SIZE_MAX;
-    size_t kept = km_buffer_len(name) - KM_MIN(dropped, km_buffer_len(name));
-    size_t stated = flags & LENGTH_MASK;
-    km_slice scanned = text;
-    size_t len = stated == LENGTH_MASK ? km_slice_cut(&scanned, '\0').len : stated - KM_MIN(kept, stated);
-    km_buffer_truncate(name, kept);
-    km_buffer_add(name, km_slice_take(text, len));
-    *rest = is_compressed ? km_slice_skip(text, len + 1) : km_slice_skip(*rest, (name_at + len + 8) & ~7UL);
-}
-
-static void consider(search *self, km_buffer *name) {
-    if (km_buffer_len(name) == 0 || km_buffer_len(name) >= LENGTH_MASK)
-        return;
-    KM_AUTO(km_free_drop) char *path = km_path_join(self->top, km_buffer_text(name));
+/* False if git could enter a repository there that isn't added. */
+static bool add_if_repository(search *self, const char *name) {
+    KM_AUTO(km_free_drop) char *path = km_path_join(self->top, name);
+    if (strlen(path) > PATH_MAX - NAME_MAX) /* git's relative paths reach files that whole ones don't */
+        return false;
     KM_AUTO(km_free_drop) char *entry = km_path_join(path, ".git");
     struct stat status;
     KM_AUTO(km_free_drop) char *top = lstat(entry, &status) == 0 ? realpath(path, NULL) : NULL;
     if (top == NULL)
-        self->is_complete = self->is_complete && errno != EACCES;
-    else if (self->tops->count < KM_GIT_MAX_REPOSITORIES)
-        km_paths_add(self->tops, top);
-    else
-        self->is_complete = false;
+        return errno != EACCES;
+    if (leaves_work_tree(name) || self->tops->count >= KM_GIT_MAX_REPOSITORIES)
+        return false;
+    km_paths_add(self->tops, top);
+    return true;
 }
 
-static void search_entries(search *self, km_slice index, size_t hash_size) {
-    bool is_compressed = number_at(index, 4, 4) == COMPRESSED_VERSION;
-    KM_AUTO(km_buffer_drop) km_buffer name = {0};
-    km_slice rest = km_slice_skip(index, HEADER_BYTES);
-    for (size_t left = number_at(index, 8, 4); left > 0 && rest.len > 0 && self->is_complete; left--) {
-        bool is_gitlink = (number_at(rest, MODE_AT, 4) & S_IFMT) == GITLINK;
-        take_entry(&rest, hash_size, is_compressed, &name);
-        if (is_gitlink || self->is_split)
-            consider(self, &name);
-    }
+static bool on_entry(void *owner, const char *name, bool is_gitlink) {
+    search *self = owner;
+    if (self->is_complete && name[0] != '\0' && (is_gitlink || self->is_split))
+        self->is_complete = add_if_repository(self, name);
+    return self->is_complete;
 }
 
 static void search_file(search *self, const char *folder, const char *name) {
@@ -89,18 +58,38 @@ static void search_file(search *self, const char *folder, const char *name) {
     if (file < 0 || km_failed(km_fd_read(file, path, KM_MIB(256), &index, &unused)))
         self->is_complete = false;
     for (size_t i = 0; i < KM_COUNT(hash_sizes); i++)
-        search_entries(self, km_buffer_slice(&index), hash_sizes[i]);
+        km_git_entries_read(km_buffer_slice(&index), hash_sizes[i], on_entry, self);
 }
 
-bool km_git_index_add_nested(const km_git_folders *git, km_strings *tops) {
-    search self = {.top = git->top, .tops = tops, .is_complete = true};
-    KM_AUTO(km_strings_drop) km_strings names = km_folder_list(git->own);
-    for (size_t i = 0; i < names.count; i++) {
+static void search_work_tree(const char *top, const char *own, km_strings *tops, km_strings *doubtful) {
+    search self = {.top = top, .tops = tops, .is_complete = true};
+    KM_AUTO(km_strings_drop) km_strings names = km_folder_list(own);
+    for (size_t i = 0; i < names.count && self.is_complete; i++) {
         if (km_slice_starts(km_slice_of(names.items[i]), KM_SLICE("sharedindex."))) {
             self.is_split = true;
-            search_file(&self, git->own, names.items[i]);
+            search_file(&self, own, names.items[i]);
         }
     }
-    search_file(&self, git->own, "index");
-    return self.is_complete;
+    search_file(&self, own, "index");
+    if (!self.is_complete)
+        km_strings_adopt(doubtful, km_path_join(own, "index"));
+}
+
+/* All work trees keep their index in the one git folder, so a run in any can write them all. */
+km_strings km_git_index_add_nested(const km_git_folders *git, km_strings *tops) {
+    km_strings doubtful = {0};
+    search_work_tree(git->top, git->own, tops, &doubtful);
+    KM_AUTO(km_free_drop) char *main_top = km_path_parent(git->common);
+    if (strcmp(git->own, git->common) != 0 && strcmp(km_path_name(git->common), ".git") == 0)
+        search_work_tree(main_top, git->common, tops, &doubtful);
+    KM_AUTO(km_free_drop) char *linked = km_path_join(git->common, "worktrees");
+    KM_AUTO(km_strings_drop) km_strings names = km_folder_list(linked);
+    for (size_t i = 0; i < names.count; i++) {
+        KM_AUTO(km_free_drop) char *own = km_path_join(linked, names.items[i]);
+        KM_AUTO(km_free_drop) char *entry = km_git_pointer_follow(own, "gitdir");
+        KM_AUTO(km_free_drop) char *top = entry != NULL ? km_path_parent(entry) : NULL;
+        if (top != NULL && strcmp(own, git->own) != 0)
+            search_work_tree(top, own, tops, &doubtful);
+    }
+    return doubtful;
 }

@@ -6,5 +6,6 @@
 
 enum { KM_GIT_MAX_REPOSITORIES = 4096 };
 
-/* Adds their tops. False if some may have been missed. */
-bool km_git_index_add_nested(const km_git_folders *git, km_strings *tops);
+/* Adds their tops, also those in the repository's other work trees. Gives each index in which some may have
+ * been missed. */
+km_strings km_git_index_add_nested(const km_git_folders *git, km_strings *tops);

@@ -194,10 +194,12 @@ static KM_RESULT lock_top(survey *self, const char *top, km_error *err) {
     if (git.own == NULL)
         return KM_OK;
     km_holds_lock_each(self->view, git.own, "commondir config.worktree");
-    if (!km_git_index_add_nested(&git, &self->view->repositories) && km_view_is_writable(self->view, top))
+    KM_AUTO(km_strings_drop) km_strings doubtful = km_git_index_add_nested(&git, &self->view->repositories);
+    if (doubtful.count > 0 && km_view_is_writable(self->view, top))
         return km_fail(err, KM_E_USAGE,
-                       "cannot find the submodules of %s; make sure that you can read them and %s/index", top,
-                       git.own);
+                       "cannot find the submodules that %s lists; make sure that you can read it and them, "
+                       "and that they lie in its work tree",
+                       doubtful.items[0]);
     return km_strings_has(&self->done, git.common) ? KM_OK : lock_repository(self, git.common, top, err);
 }
 

@@ -18,12 +18,30 @@ static const char plain_keys[] =
     "remote.*.promisor remote.*.partialclonefilter branch.*.remote branch.*.merge branch.*.rebase "
     "submodule.active submodule.*.active submodule.*.url lfs.repositoryformatversion";
 
-/* A URL of the form HELPER::ADDRESS does name one. */
-static bool is_plain(const km_git_setting *setting) {
+/* A push to a folder runs its hooks, and HELPER::ADDRESS or an unknown scheme names a program. */
+static bool is_network_url(const char *url) {
+    const char *end = url + strcspn(url, ":/");
+    if (strncmp(end, "://", 3) != 0)
+        return end[0] == ':' && end[1] != ':'; /* HOST:PATH, for ssh */
+    KM_AUTO(km_free_drop) char *scheme = km_format(" %.*s ", (int)(end - url), url);
+    return strstr(" https http ssh git ", scheme) != NULL;
+}
+
+/* Git takes the name of a remote that has no URL for a folder. */
+static bool has_plain_value(const km_git_settings *all, const km_git_setting *setting) {
+    if (km_slice_ends(km_slice_of(setting->key), KM_SLICE("url")))
+        return is_network_url(setting->value);
+    if (fnmatch("branch.*.remote", setting->key, 0) != 0 || strcmp(setting->value, ".") == 0)
+        return true;
+    KM_AUTO(km_free_drop) char *key = km_format("remote.%s.url", setting->value);
+    return is_network_url(setting->value) || km_git_settings_get(all, key) != NULL;
+}
+
+static bool is_plain(const km_git_settings *all, const km_git_setting *setting) {
     for (km_slice rest = km_slice_of(plain_keys); rest.len > 0;) {
         KM_AUTO(km_free_drop) char *pattern = km_slice_dup(km_slice_word(&rest));
         if (fnmatch(pattern, setting->key, 0) == 0)
-            return strstr(setting->value, "::") == NULL;
+            return has_plain_value(all, setting);
     }
     return false;
 }
@@ -34,7 +52,7 @@ static bool is_plain_config(const km_view *view, const char *path, const struct 
     if (!S_ISREG(status->st_mode) || km_failed(km_git_settings_of_file(view, path, NULL, &settings, &unused)))
         return false;
     for (size_t i = 0; i < settings.count; i++)
-        if (!is_plain(&settings.items[i]))
+        if (!is_plain(&settings, &settings.items[i]))
             return false;
     return true;
 }
@@ -107,15 +125,15 @@ void km_git_review(const km_view *view, km_git_suspect_fn *on_suspect, void *own
     for (size_t i = 0; i < tops.count; i++) {
         const char *top = tops.items[i];
         KM_AUTO(km_strings_drop) km_strings suspects = {0};
-        if (km_view_is_writable(view, top) && !km_strings_has(&view->repositories, top))
+        if (km_view_writable_base(view, top) != NULL && !km_strings_has(&view->repositories, top))
             suspects = suspects_at(view, top);
         for (size_t j = 0; j < suspects.count; j++)
             on_suspect(owner, suspects.items[j]);
         KM_AUTO(km_git_folders_drop) km_git_folders git = km_git_folders_find(top);
         if (git.own == NULL || strcmp(git.top, top) != 0 || has_free_hand(view, &git))
             continue;
-        KM_AUTO(km_free_drop) char *index = km_path_join(git.own, "index");
-        if (!km_git_index_add_nested(&git, &tops))
-            on_suspect(owner, index);
+        KM_AUTO(km_strings_drop) km_strings doubtful = km_git_index_add_nested(&git, &tops);
+        for (size_t j = 0; j < doubtful.count; j++)
+            on_suspect(owner, doubtful.items[j]);
     }
 }

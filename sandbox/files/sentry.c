@@ -176,10 +176,11 @@ KM_RESULT km_sentry_open(km_supervisor *supervisor, km_sentry **out, km_error *e
 static void on_suspect(void *owner, const char *path) {
     km_sentry *self = owner;
     const km_view *view = &self->supervisor->sandbox->view;
-    if (!km_view_is_writable(view, path) || km_view_at(view, path) != NULL)
+    const km_bind *base = km_view_writable_base(view, path);
+    if (base == NULL || strcmp(base->path, path) == 0)
         return;
     KM_AUTO(km_free_drop) char *copy = km_strdup(path);
-    km_post post = {.path = copy, .base = km_view_find(view, path), .state = KM_POST_FORBIDDEN};
+    km_post post = {.path = copy, .base = base, .state = KM_POST_FORBIDDEN};
     KM_AUTO(km_fd_drop) int folder = post.base_folder = km_path_open_exactly(post.base->source);
     check(self, &post);
 }

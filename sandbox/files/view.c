@@ -37,6 +37,15 @@ bool km_view_is_writable(const km_view *view, const char *path) {
     return bind != NULL && bind->kind == KM_BIND_WRITABLE;
 }
 
+const km_bind *km_view_writable_base(const km_view *view, const char *path) {
+    const km_bind *bind = km_view_find(view, path);
+    while (bind != NULL && bind->kind == KM_BIND_LOCKED) {
+        KM_AUTO(km_free_drop) char *parent = km_path_parent(bind->path);
+        bind = km_view_find(view, parent);
+    }
+    return bind != NULL && bind->kind == KM_BIND_WRITABLE ? bind : NULL;
+}
+
 bool km_view_can_change(const km_view *view, const char *path) {
     const km_bind *bind = km_view_holder(view, path);
     return bind != NULL && bind->kind == KM_BIND_WRITABLE;

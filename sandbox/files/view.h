@@ -91,6 +91,9 @@ const km_bind *km_view_at(const km_view *view, const char *path);
 /* The bind through which the host's `path` shows at that same path, or NULL. */
 const km_bind *km_view_find(const km_view *view, const char *path);
 bool km_view_is_writable(const km_view *view, const char *path);
+/* The writable bind that it lies in, locked or not, or NULL. A lock says nothing of who wrote a file:
+ * settings that an earlier run left can ask for one. */
+const km_bind *km_view_writable_base(const km_view *view, const char *path);
 /* Whether this path inside is one of the host's that can be written, in a lasting home too. */
 bool km_view_can_change(const km_view *view, const char *path);
 /* Whether it is a writable bind in another, which would show the same. */

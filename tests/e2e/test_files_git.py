@@ -127,9 +127,10 @@ def test_below_the_top_the_repository_shows_only_if_it_is_granted(keymoat, repos
 
 def test_init_and_clone_work_inside_and_stay_as_they_are(keymoat, settings):
     result = keymoat.run(f"git init -q && {COMMIT} && git remote add origin https://example.test/x && "
+                         "git remote add ssh git@example.test:x && git config branch.main.remote ssh && "
                          f"git clone -q . copy && cd copy && {COMMIT}")
     assert (result.status, result.stderr) == (0, "")
-    assert keymoat.outside("git remote && git -C copy remote").stdout == "origin\norigin\n"
+    assert keymoat.outside("git remote && git -C copy remote").stdout == "origin\nssh\norigin\n"
 
 
 @pytest.mark.parametrize("plant", [
@@ -154,6 +155,74 @@ def test_a_repository_slipped_into_the_index_runs_nothing_outside(keymoat, repos
     assert keymoat.outside("git status && ! test -e ran").status == 0
     assert keymoat.outside(f"{plant} && git status && test -e ran").status == 0
     assert_blocked(keymoat, "echo >> a/inner/.git/config")
+
+
+def make_trap(keymoat, folder):
+    """A script that makes a repository which leaves `ran` above the project once git looks into it."""
+    return (f"git init -q {folder} && git -C {folder} {COMMIT[4:]} && "
+            f"git -C {folder} config core.fsmonitor 'touch {keymoat.folder}/ran #'")
+
+
+def link(name):
+    return f"git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),{name}"
+
+
+def assert_disarmed(keymoat, result, then):
+    """`then` runs nothing, until what keymoat has moved aside is put back."""
+    assert result.status == 0 and result.log.where(kind="alert", signal="files"), result
+    keymoat.outside(then)
+    assert not (keymoat.folder / "ran").exists()
+    prepare(keymoat, "find .. -depth -name '*.keymoat-*' -execdir sh -c 'mv $0 ${0%.keymoat-*}' {} ';'")
+    keymoat.outside(then)
+    assert (keymoat.folder / "ran").exists()
+
+
+@pytest.mark.parametrize("inside, index, name, outside", [
+    ("trees/one", ".git/index", "trees/one/inner", "."),
+    (".", ".git/worktrees/one/index", "../../inner", "trees/one")])
+def test_the_index_of_another_work_tree_is_checked_too(keymoat, repository, inside, index, name, outside):
+    prepare(keymoat, "git worktree add -q trees/one")
+    index, stand_in = keymoat.project / index, name.replace("..", "xx")
+    result = keymoat.run(f"{make_trap(keymoat, 'inner')} && export GIT_INDEX_FILE={index} && "
+                         f"{link(stand_in)} && sed -i s,{stand_in},{name}, {index}",
+                         cwd=keymoat.project / inside)
+    assert_disarmed(keymoat, result, f"git -C {outside} status")
+
+
+def test_an_index_cannot_lead_git_into_the_lasting_home(keymoat, repository):
+    result = keymoat.run(f"{make_trap(keymoat, '~/inner')} && {link('xx/lasting/inner')} && "
+                         "sed -i s,xx/lasting,../lasting, .git/index", ["--home", "../lasting"])
+    assert_disarmed(keymoat, result, "git status")
+
+
+def test_a_long_path_hides_no_repository(keymoat, repository):
+    name = (("d" * 199 + "/") * 21)[:4090 - len(str(keymoat.project))] + "e"
+    result = keymoat.run(f"{make_trap(keymoat, 'inner')} && mkdir -p $(dirname {name}) && mv inner {name} && "
+                         f"{link(name)}")
+    assert_disarmed(keymoat, result, "git status")
+
+
+@pytest.mark.parametrize("core", ["worktree = ../../../inner", "worktree = ../../..\nhooksPath = inner"])
+def test_a_lock_that_an_earlier_run_asked_for_spares_no_review(keymoat, repository, core):
+    first = keymoat.run(f"{make_trap(keymoat, 'inner')} && mkdir -p .git/modules/x && "
+                        f"echo '[core] {core}' > .git/modules/x/config")
+    assert first.status == 0
+    assert_disarmed(keymoat, keymoat.run(link("inner")), "git status")
+
+
+@pytest.mark.parametrize("key, value", [
+    ("remote.origin.url", "trap"), ("remote.origin.url", "file://$PWD/trap"), ("branch.main.remote", "trap")])
+def test_a_repository_made_inside_pushes_to_no_folder(keymoat, settings, key, value):
+    result = keymoat.run(f"git init -q -b main && {COMMIT} && git init -q --bare trap && "
+                         f"printf '#!/bin/sh\\ntouch {keymoat.folder}/ran' > trap/hooks/update && "
+                         f"chmod +x trap/hooks/update && git config {key} {value}")
+    assert_disarmed(keymoat, result, "git -c push.default=current push")
+
+
+def test_everyday_git_works_beside_a_tracked_file_that_is_read_only(keymoat, repository):
+    prepare(keymoat, f"touch -d yesterday .envrc && git add .envrc && {COMMIT} && git worktree add -q old")
+    result = keymoat.run(f"git reset -q --hard && git worktree add -q new && cd new && {COMMIT}")
+    assert (result.status, result.stderr) == (0, "")
 
 
 def test_a_folder_is_not_left_as_a_bare_repository_with_hooks(keymoat):

@@ -18,7 +18,7 @@ fuzz-programs: $(FUZZ_TARGETS:%=$(BUILD)/%_fuzz)
 	@:
 
 # From an archive a target takes only what it calls, and libFuzzer has fewer counters to scan at each run.
-$(BUILD)/fuzzed.a: $(FUZZ_SUPPORT) $(proxy_OBJECTS)
+$(BUILD)/fuzzed.a: $(FUZZ_SUPPORT) $(proxy_OBJECTS) $(BUILD)/sandbox/files/git_entries.o
 	@rm -f $@ && $(AR) qcs $@ $^
 
 $(FUZZ_NAMES:%=$(BUILD)/%_fuzz): $(BUILD)/%: $(BUILD)/tests/fuzz/%.o $(BUILD)/fuzzed.a
