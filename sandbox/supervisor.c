@@ -45,17 +45,22 @@ static void on_command_exited(km_supervisor *self, int wait_status) {
                         : (km_outcome){WEXITSTATUS(wait_status), "exit"};
 }
 
+static void on_init_failed(km_supervisor *self, int status, const char *reason) {
+    self->has_init_failed = self->explanation == NULL;
+    km_supervisor_end(self, KM_OUTCOME_FAILURE(status), "%s", reason);
+}
+
 static void hear_init(km_supervisor *self) {
     km_note note;
     KM_AUTO(km_fds_drop) km_fds sockets = {0};
     if (!km_note_receive(self->sandbox->channel, &note, &sockets))
-        km_supervisor_end(self, NO_SANDBOX, "the sandbox's init was killed");
+        on_init_failed(self, KM_EXIT_NO_SANDBOX, "the sandbox's init was killed");
     else if (note.kind == KM_NOTE_SOCKETS)
         km_publisher_give_sockets(self->publisher, &sockets);
     else if (note.kind == KM_NOTE_EXITED)
         on_command_exited(self, note.value);
     else if (note.kind == KM_NOTE_FAILED)
-        km_supervisor_end(self, KM_OUTCOME_FAILURE(note.value), "%s", note.error.reason);
+        on_init_failed(self, note.value, note.error.reason);
     else
         km_terminal_hear(self->sandbox->terminal, &note);
 }

@@ -21,6 +21,7 @@ typedef struct km_supervisor {
     km_duty own_duty; /* the first in the list */
 
     bool is_over;
+    bool has_init_failed; /* and that is why */
     km_outcome outcome;
     char *explanation; /* NULL if the command ended by itself */
 } km_supervisor;

@@ -10,6 +10,7 @@
 #include "base/memory.h"
 #include "sandbox/caps/controllers.h"
 #include "sandbox/caps/setting.h"
+#include "sandbox/gvisor/gvisor.h"
 
 enum { PROCESSES_PER_CPU = 2048 };
 
@@ -49,7 +50,10 @@ static KM_RESULT omit(const km_plan *plan, const char *name, uint64_t amount, km
 
 static KM_RESULT grant_named(const km_plan *plan, const km_cage *cage, km_cap cap, km_allowance *out,
                              km_error *err) {
-    uint64_t amount = out->amounts[cap] = plan->caps.values[cap];
+    uint64_t amount = plan->caps.values[cap];
+    if (km_failed(km_gvisor_check_cap(plan, cap, err)))
+        return omit(plan, km_cap_name(cap), amount, out, err);
+    out->amounts[cap] = amount;
     if (km_failed(km_controllers_enforce(cage, cap, amount, true, err))) {
         km_error_prefix(err, "cannot cap %s", km_cap_name(cap));
         return omit(plan, km_cap_name(cap), amount, out, err);
@@ -62,9 +66,9 @@ static KM_RESULT grant_named(const km_plan *plan, const km_cage *cage, km_cap ca
 static void grant_default(const km_plan *plan, const km_cage *cage, km_cap cap, km_allowance *out) {
     if (out->sources[cap] != KM_UNCAPPED)
         return;
-    if (!plan->caps.is_named[cap])
-        out->amounts[cap] = cap == KM_CAP_MEMORY ? default_memory(cage) : default_processes(cage);
     km_error unused;
+    if (!plan->caps.is_named[cap] || km_failed(km_gvisor_check_cap(plan, cap, &unused)))
+        out->amounts[cap] = cap == KM_CAP_MEMORY ? default_memory(cage) : default_processes(cage);
     if (!km_failed(km_controllers_enforce(cage, cap, out->amounts[cap], false, &unused)))
         out->sources[cap] = KM_CAP_BY_DEFAULT;
 }

@@ -30,8 +30,7 @@ static char *describe(const km_warden *self, km_cap cap, const char *what) {
 
 /* A cap can take init with it, which the supervisor may have seen first and taken for a failure. */
 static bool has_lost_sandbox(const km_supervisor *supervisor) {
-    return supervisor->explanation != NULL && supervisor->outcome.status == KM_EXIT_NO_SANDBOX &&
-           !supervisor->proxy->is_broken;
+    return supervisor->has_init_failed && supervisor->outcome.status == KM_EXIT_NO_SANDBOX;
 }
 
 static void end_run(km_warden *self, km_cap cap, const char *what) {
@@ -90,6 +89,8 @@ static void judge_memory(km_warden *self) {
 
 static void judge_hits(km_warden *self) {
     judge_memory(self);
+    if (is_named(self, KM_CAP_CPU_TIME) && self->reading.cpu_ms >= self->allowance->amounts[KM_CAP_CPU_TIME])
+        end_run(self, KM_CAP_CPU_TIME, "it had used all of that, so it was killed");
     tell_hits(self, KM_CAP_PROCESSES, &self->refused_forks, self->reading.refused_forks,
               "a new process or thread was refused");
     tell_hits(self, KM_CAP_DISK, &self->full_disks, self->times_full,
@@ -148,8 +149,6 @@ static int64_t sample_interval_ms(const km_warden *self) {
 static void sample(km_warden *self) {
     measure(self);
     judge_hits(self);
-    if (is_named(self, KM_CAP_CPU_TIME) && self->reading.cpu_ms >= self->allowance->amounts[KM_CAP_CPU_TIME])
-        end_run(self, KM_CAP_CPU_TIME, "it had used all of that, so it was killed");
     if (km_deadline_left_ms(self->next_report) == 0) {
         km_proxy_submit(self->supervisor->proxy, "usage", usage_of(self), NULL, NULL);
         self->next_report = km_deadline_after(report_interval_ms(self));

@@ -23,12 +23,16 @@ static KM_RESULT check_controls(const km_plan *plan, km_error *err) {
     if (plan->commands.is_gated)
         return km_fail(err, KM_E_USAGE,
                        "cannot enforce 'commands' under gVisor: the host sees no exec there; " OTHERWISE);
-    if (plan->caps.is_named[KM_CAP_PROCESSES])
-        return km_fail(err, KM_E_USAGE, "cannot cap processes under gVisor: " COUNTS_THREADS "; " OTHERWISE);
     for (size_t i = 0; i < KM_COUNT(unseen_signals); i++)
         if (plan->watches[unseen_signals[i].signal])
             return km_fail(err, KM_E_USAGE, "cannot monitor %s under gVisor: %s; " OTHERWISE,
                            km_signal_name(unseen_signals[i].signal), unseen_signals[i].reason);
+    return KM_OK;
+}
+
+KM_RESULT km_gvisor_check_cap(const km_plan *plan, km_cap cap, km_error *err) {
+    if (km_uses_gvisor(plan) && cap == KM_CAP_PROCESSES)
+        return km_fail(err, KM_E_USAGE, "cannot cap processes under gVisor: " COUNTS_THREADS "; " OTHERWISE);
     return KM_OK;
 }
 

@@ -14,7 +14,9 @@ static inline bool km_uses_gvisor(const km_plan *plan) {
 
 /* These do nothing for a sandbox that has another isolation. */
 
-/* Once the view is laid out. Fails without runsc, or if the plan has a control that can't hold there. */
+/* Fails if the cap would count something else there. */
+KM_RESULT km_gvisor_check_cap(const km_plan *plan, km_cap cap, km_error *err);
+/* Once the view is laid out. Fails without runsc, or if a gate or a signal can't hold there. */
 KM_RESULT km_gvisor_check(const km_sandbox *sandbox, km_error *err);
 /* Has the command's own exec recorded, as the gate will see none. Call it after km_gate_open. */
 KM_RESULT km_gvisor_record_command(const km_supervisor *supervisor, km_error *err);

@@ -1,5 +1,6 @@
 """The caps that need cgroups. tests/vm/test_systemd.py runs these again, in scopes that systemd delegates."""
 
+import os
 import re
 import signal
 import time
@@ -8,11 +9,12 @@ import pytest
 
 from harness import cgroups
 from harness.cgroups import command_of, until
-from harness.process import descendants
+from harness.process import descendants, stat_of
 
 pytestmark = pytest.mark.skipif(not cgroups.are_ours(), reason="needs root, and cgroup controllers")
 
 HOG = "dd if=/dev/zero of=/dev/null bs=96M count=1 status=none"
+SLOWDOWN = int(os.environ.get("TESTS_SLOWDOWN", 1))
 SPIN = "while :; do :; done"
 
 
@@ -67,6 +69,18 @@ def test_a_fork_past_the_process_cap_is_refused_and_told_even_at_the_very_end(ke
 def test_cpu_time_counts_processes_that_have_exited(keymoat):
     assert keymoat.run("/bin/true", caps(cpu_time="20s")).status == 0
     assert_killed_by(keymoat.run("while :; do /bin/true; done", caps(cpu_time="300ms")), "cpu_time")
+
+
+def test_cpu_time_is_judged_even_if_the_command_ends_before_the_launcher_looks(keymoat):
+    spin = f"import time; print(flush=True); input()\nwhile time.process_time() < 0.6 * {SLOWDOWN}: pass"
+    run = keymoat.start(["python3", "-ISc", spin], caps(cpu_time=f"{500 * SLOWDOWN}ms"))
+    run.read_line()
+    init = int(stat_of(command_of(run, "python3"))[1][1])
+    run.signal(signal.SIGSTOP)
+    run.write("\n")
+    until(lambda: stat_of(init)[1][0] == "Z")
+    run.signal(signal.SIGCONT)
+    assert_killed_by(run.wait(), "cpu_time")
 
 
 def test_cpus_slows_the_sandbox_down(keymoat):

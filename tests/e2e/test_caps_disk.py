@@ -1,12 +1,13 @@
 """The disk cap: hard on the sandbox's own folders, and counted on the host's."""
 
 import os
+import signal
 
 import pytest
 
 from harness import cgroups
 from harness.network import small_disk
-from harness.process import ordinary_user
+from harness.process import ordinary_user, stat_of
 from test_caps import assert_killed_by, caps
 
 CAP = caps(disk="2M")
@@ -103,6 +104,28 @@ def test_the_sandboxs_own_folders_hold_no_more_than_the_cap_together(keymoat):
     assert result.stdout == "ok\n" * 2 and "No space left" in result.stderr
     assert result.log.one(kind="cap", cap="disk")["action"] == "refuse"
     assert "reached its disk cap of 2M" in result.stderr
+
+
+def test_a_hit_that_is_found_at_the_end_does_not_hide_why_the_run_was_ended(keymoat):
+    key = keymoat.write("key", "made-up-key-0123456789")
+    policy = {"secrets": {"KEY": {"from": f"file:{key}", "hosts": ["api.example.test"]}},
+              "tasks": {"default": {"secrets": ["KEY"]}}}
+    run = keymoat.start("echo ready; read go", CAP, policy=policy)
+    run.read_line()
+    run.signal(signal.SIGSTOP)
+    cgroups.until(lambda: stat_of(run.pid)[1][0] == "T")
+    keymoat.write("big", bytes(4 << 20))
+    keymoat.write("fresh", "made-up-key-9876543210").rename(key)
+    run.signal(signal.SIGCONT)
+    assert run.wait_for_record(kind="exit")["status"] == 125
+    assert "ended the run: " in run.wait().stderr and run.log.one(kind="cap", cap="disk")
+
+
+def test_empty_files_fill_the_sandboxs_own_folders_too(keymoat):
+    fill = "cd /tmp && seq 3000 | xargs touch"
+    assert keymoat.run(fill).status == 0
+    result = keymoat.run(fill, CAP)
+    assert "No space left" in result.stderr and result.log.one(kind="cap", cap="disk")["action"] == "refuse"
 
 
 @pytest.mark.both_users

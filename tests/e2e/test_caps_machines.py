@@ -16,10 +16,10 @@ import pytest
 from harness import cgroups, init
 from harness.cgroups import command_of, until
 from harness.process import ordinary_user, stat_of
-from test_caps import HOG, SPIN, assert_killed_by, caps, crowd
+from test_caps import HOG, SLOWDOWN, SPIN, assert_killed_by, caps, crowd
 
 CLONE_NEWNS, CLONE3, SECCOMP_ALLOW, SECCOMP_ERRNO = 0x20000, 435, 0x7fff0000, 0x50000
-WALL_S = 2 * int(os.environ.get("TESTS_SLOWDOWN", 1))  # long enough for the command to get going
+WALL_S = 2 * SLOWDOWN  # long enough for the command to get going
 
 needs_cgroups = pytest.mark.skipif(not cgroups.are_ours(), reason="needs root, and cgroup controllers")
 needs_v1 = pytest.mark.skipif(cgroups.IS_V2 or not cgroups.are_ours(), reason="needs root, and cgroup v1")

@@ -275,6 +275,39 @@ def test_memory_is_capped(keymoat):
 
 
 @needs_runsc
+@needs_cgroups
+def test_the_commands_processor_time_is_throttled_and_counted(keymoat):
+    run = started(keymoat, "echo ready; while :; do :; done",
+                  policy=gvisor(caps={"cpus": 0.5, "cpu_time": "2s"}))
+    folder = cgroups.folder_of(run.child("runsc"), "cpu")
+    cgroups.until(lambda: "nr_throttled 0" not in (folder / "cpu.stat").read_text())
+    result = run.wait()
+    assert (result.status, result.log.one(kind="cap")["cap"]) == (137, "cpu_time")
+
+
+@needs_runsc
+@needs_cgroups
+def test_the_monitor_freezes_and_thaws_it(keymoat):
+    command = ("(while :; do echo >> beats; done) & until test -s beats; do :; done; "
+               "curl -s http://denied.example.test/; kill $!")
+    run = keymoat.start(command, policy=gvisor(monitor={"denied_requests": {"action": "freeze"}}))
+    wait_until(lambda: "kill -CONT" in run.stderr)
+    sizes = [(keymoat.run("true").status, (keymoat.project / "beats").stat().st_size) for _ in range(2)]
+    assert sizes[0] == sizes[1]  # each of those runs takes far longer than a beat
+    run.signal(signal.SIGCONT)
+    result = run.wait()
+    assert result.status == 0 and "host-not-allowed" in result.stdout
+
+
+@needs_runsc
+@both_users
+def test_best_effort_skips_the_cap_on_processes(keymoat):
+    result = keymoat.run("echo ran", policy=gvisor(caps={"processes": 2, "best_effort": True}))
+    assert (result.status, result.stdout) == (0, "ran\n")
+    assert "under gVisor" in result.log.one(kind="cap", cap="processes", action="skip")["reason"]
+
+
+@needs_runsc
 @both_users
 def test_the_disk_cap_covers_the_sandboxs_own_folders(keymoat):
     fill = "for f in /tmp/f /dev/shm/f; do head -c 1M /dev/zero > $f && ! head -c 5M /dev/zero > $f"
@@ -283,7 +316,8 @@ def test_the_disk_cap_covers_the_sandboxs_own_folders(keymoat):
 
 
 @pytest.mark.parametrize("task, name", [
-    ({"commands": ["true"]}, "'commands'"), ({"caps": {"processes": 500}}, "cap processes"),
+    ({"commands": ["true"]}, "'commands'"),
+    pytest.param({"caps": {"processes": 500}}, "cap processes", marks=needs_runsc),
     *(({"monitor": {name: {"over": 500}}}, f"monitor {name}")
       for name in ("denied_commands", "denied_syscalls", "failed_commands", "processes"))])
 def test_a_control_that_cannot_hold_refuses_the_launch(keymoat, task, name):
