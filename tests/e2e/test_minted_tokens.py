@@ -200,6 +200,14 @@ def test_the_endpoint_passes_the_address_guard(start, world):
     assert token_used(start(task={"private": ["10.9.8.7/32"]}), world) == 1
 
 
+def test_the_endpoint_is_never_a_metadata_address(keymoat, start, world):
+    endpoint = TokenEndpoint(world, world.add_origin(AUTH, "169.254.169.254"))
+    inside = start(task={"private": ["0.0.0.0/0"]})
+    assert ask(inside).refusal == (503, "secret-unavailable") and endpoint.origin.connections == []
+    assert inside.finish().one(kind="fetch", decision="deny")["code"] == "metadata"
+    assert keymoat.outside(f"curl -sS https://{AUTH}/").stdout == endpoint.origin.greeting
+
+
 def test_the_endpoint_is_reached_through_the_upstream_proxy(keymoat, world, endpoint):
     hosts = {API: world.api.address, AUTH: endpoint.origin.address}
     corporate = world.enter_context(contextlib.closing(ConnectProxy("10.9.8.7", 3128, hosts)))
