@@ -6,8 +6,10 @@ import re
 from datetime import datetime, timedelta, timezone
 
 import pytest
+from h2.errors import ErrorCodes
 
 from harness.aws import CHUNKS, CHUNKS_AND_TRAILER, REAL, Signer, policy_for
+from harness.call import numbered_blocks
 from harness.clients import output_of
 from harness.inside import Inside
 from harness.world import API, OTHER
@@ -74,6 +76,34 @@ def test_a_body_that_must_be_hashed_is_asked_for_and_bounded(inside, world, conn
     Signer.check(world.api.requests[0])
     call = connect(inside).begin("/", "POST", signed, (64 << 20) + 1)
     assert call.response().refusal == (413, "body-too-large") and len(world.api.requests) == 1
+
+
+def test_a_body_of_the_largest_size_is_hashed_and_sent_whole(inside, world):
+    body = b"".join(numbered_blocks(64 << 20))
+    assert ask(inside, Signer(inside.env, "lambda"), method="POST", body=body).status == 200
+    [received] = world.api.requests
+    assert received.body_sha256 == hashlib.sha256(body).hexdigest()
+    assert inside.finish().one(kind="response")["sent"] == len(body)
+
+
+@pytest.mark.parametrize("is_chunked", [False, True])
+def test_a_request_that_the_origin_turns_away_is_signed_afresh(inside, world, is_chunked):
+    @world.api.on("/")
+    def refuse_once(exchange):
+        exchange.read_body()
+        if len(world.api.requests) == 1:
+            exchange.abort(ErrorCodes.REFUSED_STREAM)
+        else:
+            exchange.reply(200)
+
+    world.api.offer_http2()
+    signer = Signer(inside.env, "s3" if is_chunked else "sqs")
+    signed = signer.headers(API, "/", "PUT", {"X-Amz-Content-SHA256": CHUNKS} if is_chunked else {}, b"data")
+    body = signer.chunks(signed, [b"data"]) if is_chunked else b"data"
+    assert inside.http2().ask("/", "PUT", signed, body).status == 200
+    _, again = world.api.requests
+    real = Signer.check(again)
+    assert again.body == (real.chunks(again.headers, [b"data"]) if is_chunked else b"data")
 
 
 def test_held_bodies_count_towards_the_runs_memory_until_their_clients_leave(inside, world):

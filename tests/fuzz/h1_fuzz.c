@@ -13,7 +13,8 @@
 static bool has_unforwarded_request; /* one that the exchange refuses, or completes, before it is written */
 
 static const km_keyring *keyring(void) {
-    static km_key key;
+    static const km_secret_spec spec = {.name = "KEY"};
+    static km_key key = {.spec = &spec};
     static km_key *keys[] = {&key};
     static const km_keyring ring = {.keys = keys, .count = 1};
     km_error err;
@@ -58,11 +59,13 @@ static void check_swap(km_fields fields) {
     static km_swapped space;
     km_swap swap;
     km_error err;
-    if (km_failed(km_swap_find(keyring(), fields, &swap, &err))) {
+    km_head request = {.fields = fields};
+    if (km_failed(km_swap_find(keyring(), &request, &swap, &err))) {
         REQUIRE(fields.count > KM_SWAP_MAX_CREDENTIALS);
         return;
     }
-    km_fields swapped = km_swap_apply(keyring(), &swap, fields, &space);
+    km_swap_apply(keyring(), &swap, &request, &space);
+    km_fields swapped = request.fields;
     REQUIRE(swapped.count == fields.count && swap.key_count == (swap.field_count > 0));
     require_safe_fields(swapped);
     for (size_t i = 0; i < fields.count; i++) {
@@ -76,7 +79,7 @@ static void check_swap(km_fields fields) {
             check_credential(before->value, after->value);
         }
     }
-    km_buffer_drop(&space.values);
+    km_swapped_drop(&space);
 }
 
 static void inspect(const km_head *head, km_fields trailers) {
