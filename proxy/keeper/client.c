@@ -11,14 +11,15 @@ typedef struct pending {
     km_keeper_request request;
     km_answered_fn *on_answer;
     void *owner;
-    struct pending *prev, *next;
+    bool is_sent;
+    struct pending *next;
 } pending;
 
 struct km_keeper_client {
     int socket;
     km_watch *watch;
     uint64_t last_id;
-    pending *unsent, *sent;
+    pending *requests; /* oldest first */
 };
 
 /* False if the socket is full. Another failure needs no handling here: the socket then reads as closed. */
@@ -72,21 +73,21 @@ void km_keeper_answer_drop(km_keeper_answer *answer) {
 }
 
 static void send_more(km_keeper_client *client) {
-    while (client->unsent != NULL && send_request(client->socket, client->unsent->request)) {
-        pending *first = client->unsent;
-        DL_DELETE(client->unsent, first);
-        DL_APPEND(client->sent, first);
+    bool is_full = false;
+    for (pending *entry = client->requests; entry != NULL && !is_full; entry = entry->next) {
+        entry->is_sent = entry->is_sent || send_request(client->socket, entry->request);
+        is_full = !entry->is_sent;
     }
-    km_watch_set(client->watch,
-                 (client->sent != NULL ? UV_READABLE : 0) | (client->unsent != NULL ? UV_WRITABLE : 0));
+    km_watch_set(client->watch, (client->requests != NULL ? UV_READABLE : 0) | (is_full ? UV_WRITABLE : 0));
 }
 
 static pending *take_pending(km_keeper_client *client, uint64_t id) {
-    pending *entry = client->sent;
-    while (entry != NULL && id != 0 && entry->request.id != id)
-        entry = entry->next;
+    pending **link = &client->requests;
+    while (*link != NULL && id != 0 && (*link)->request.id != id)
+        link = &(*link)->next;
+    pending *entry = *link;
     if (entry != NULL)
-        DL_DELETE(client->sent, entry);
+        *link = entry->next;
     return entry;
 }
 
@@ -114,19 +115,11 @@ KM_RESULT km_keeper_client_new(km_loop *loop, int socket, km_keeper_client **out
     return KM_OK;
 }
 
-static void free_all(pending *rest) {
-    while (rest != NULL) {
-        pending *first = rest;
-        rest = first->next;
-        free(first);
-    }
-}
-
 void km_keeper_client_free(km_keeper_client *client) {
     if (client == NULL)
         return;
-    free_all(client->unsent);
-    free_all(client->sent);
+    while (client->requests != NULL)
+        free(take_pending(client, 0));
     km_watch_free(client->watch);
     free(client);
 }
@@ -136,23 +129,20 @@ void km_keeper_ask(km_keeper_client *client, km_keeper_request request, km_answe
     pending *added = KM_NEW(pending);
     request.id = ++client->last_id;
     *added = (pending){.request = request, .on_answer = on_answer, .owner = owner};
-    DL_APPEND(client->unsent, added);
+    LL_APPEND(client->requests, added);
     send_more(client);
-}
-
-static void remove_owned(pending **list, const void *owner) {
-    for (pending *entry = *list, *next; entry != NULL; entry = next) {
-        next = entry->next;
-        if (entry->owner == owner) {
-            DL_DELETE(*list, entry);
-            free(entry);
-        }
-    }
 }
 
 /* A cancelled request must not keep the loop alive: a command may take long to answer. */
 void km_keeper_cancel(km_keeper_client *client, const void *owner) {
-    remove_owned(&client->unsent, owner);
-    remove_owned(&client->sent, owner);
+    for (pending **link = &client->requests; *link != NULL;) {
+        pending *entry = *link;
+        if (entry->owner == owner) {
+            *link = entry->next;
+            free(entry);
+        } else {
+            link = &entry->next;
+        }
+    }
     send_more(client);
 }

@@ -87,6 +87,16 @@ static KM_RESULT respell(const km_source *source, km_slice text, km_slice value,
     return old->len > 0 ? KM_OK : km_fail(err, KM_E_SECRET_UNAVAILABLE, "the old value is no longer there");
 }
 
+/* A quote that another line leaves open could pair differently now. */
+static KM_RESULT check_reads_back(const km_source *source, km_slice saved, km_slice value, km_error *err) {
+    KM_AUTO(km_reading_drop) km_reading reading = {0};
+    if (km_failed(km_key_text_read(source, saved, &reading, err)) || reading.values[0] == NULL ||
+        km_secret_describe(reading.values[0]).len != value.len || !km_secret_is_in(reading.values[0], value))
+        return km_fail(err, KM_E_SECRET_UNAVAILABLE,
+                       "the new value would not read back; check the file's quotes");
+    return KM_OK;
+}
+
 KM_RESULT km_key_text_replace(const km_source *source, km_slice saved, km_slice value, km_buffer *out,
                               km_error *err) {
     KM_AUTO(km_buffer_drop) km_buffer decoded = {0};
@@ -101,5 +111,5 @@ KM_RESULT km_key_text_replace(const km_source *source, km_slice saved, km_slice 
     km_encoding_encode(encoding, km_slice_take(text, start), out);
     km_encoding_encode(encoding, km_buffer_slice(&spelled), out);
     km_encoding_encode(encoding, km_slice_skip(text, start + old.len), out);
-    return KM_OK;
+    return check_reads_back(source, km_buffer_slice(out), value, err);
 }

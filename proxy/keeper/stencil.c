@@ -82,7 +82,7 @@ static void cut_copies(km_stencil *self, size_t index, km_slice spelling) {
 /* `written` is empty if the value has no place of its own here. */
 static void cut(km_stencil *self, const km_secret_spec *secret, km_slice value, km_slice written,
                 claim wanted) {
-    value = km_slice_trim(value);
+    value = km_slice_trim(km_without_mark(value)); /* as km_secret_new takes it */
     if (value.len == 0)
         return;
     size_t index = 0;

@@ -1,5 +1,4 @@
 /* The supplies that have one value from one source: an ordinary key, and the login of `upstream.proxy`. */
-#include "base/memory.h"
 #include "proxy/secrets/base64.h"
 #include "proxy/supply/feed.h"
 
@@ -18,11 +17,7 @@ static KM_RESULT take_key(km_supply *supply, km_reading *reading, km_error *err)
         self->key = km_keyring_add(&supply->run->keyring, spec, spec->name, spec->variables.items[0], real);
     else
         km_supply_renew(supply, self->key, real);
-    for (size_t i = 1; i < spec->from.key_count; i++)
-        if (reading->values[i] != NULL) {
-            KM_AUTO(km_free_drop) char *name = km_format("%s#%s", spec->name, spec->from.items.items[i]);
-            km_keyring_conceal(&supply->run->keyring, spec, name, km_reading_take(reading, i));
-        }
+    km_supply_conceal_others(supply, &spec->from, reading, NULL);
     return KM_OK;
 }
 
