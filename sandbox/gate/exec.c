@@ -41,6 +41,12 @@ static int check_loader(km_exec *exec, request asked, const km_catalogue *catalo
     return failure;
 }
 
+static km_found take(km_found *found) {
+    km_found taken = *found;
+    *found = KM_FOUND_NOTHING;
+    return taken;
+}
+
 static int read_call(km_exec *exec, request asked, int root, const km_catalogue *catalogue) {
     int failure = read_name(exec, asked);
     if (failure != 0)
@@ -55,8 +61,7 @@ static int read_call(km_exec *exec, request asked, int root, const km_catalogue 
     failure = file.failure != 0 ? file.failure : km_caller_read_strings(exec->thread, asked.argv, &argv);
     if (failure != 0)
         return failure;
-    failure = km_forecast_make(&exec->forecast, catalogue, &from, file, exec->name, &argv);
-    file = KM_FOUND_NOTHING;
+    failure = km_forecast_make(&exec->forecast, catalogue, &from, take(&file), exec->name, &argv);
     return failure == 0 && catalogue != NULL ? check_loader(exec, asked, catalogue, &from) : failure;
 }
 
