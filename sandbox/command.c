@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/privilege.h"
 #include "sandbox/gvisor/deputy.h"
 #include "sandbox/gvisor/gvisor.h"
 #include "sandbox/reaper.h"
@@ -35,7 +36,7 @@ _Noreturn void km_command_execute(const km_sandbox *sandbox) {
     const km_plan *plan = sandbox->plan;
     int channel = sandbox->channel;
     km_error err = {0};
-    if (km_failed(km_terminal_give_to_command(sandbox, &err)))
+    if (km_failed(km_drop_capabilities(&err)) || km_failed(km_terminal_give_to_command(sandbox, &err)))
         km_reaper_abort(channel, KM_EXIT_NO_SANDBOX, &err);
     const char *program = plan->argv.items[0];
     errno = km_uses_gvisor(plan) ? km_deputy_run(sandbox) : execute(plan);

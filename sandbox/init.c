@@ -1,10 +1,12 @@
 #include "sandbox/init.h"
 
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <linux/netlink.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -81,10 +83,18 @@ static KM_RESULT open_handles(km_sandbox *sandbox, km_error *err) {
     return KM_OK;
 }
 
+/* The sandbox dies only once init has run, so nothing inside may lower its priority or pin it to a busy
+ * processor. The kernel refuses that to a process that lacks one of the target's capabilities. So init keeps
+ * one, which grants nothing in a user namespace. */
 static KM_RESULT drop_privileges(km_sandbox *sandbox, km_error *err) {
     (void)sandbox;
     KM_TRY(km_drop_bounding_set(err));
-    return km_drop_capabilities(err);
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct kept[_LINUX_CAPABILITY_U32S_3] = {0};
+    kept[CAP_TO_INDEX(CAP_WAKE_ALARM)].permitted = CAP_TO_MASK(CAP_WAKE_ALARM);
+    if (syscall(SYS_capset, &header, kept) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
+        return km_fail_errno(err, "cannot drop capabilities");
+    return KM_OK;
 }
 
 static KM_RESULT filter_system_calls(km_sandbox *sandbox, km_error *err) {

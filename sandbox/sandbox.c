@@ -14,6 +14,7 @@
 #include "sandbox/gvisor/gvisor.h"
 #include "sandbox/init.h"
 #include "sandbox/namespaces.h"
+#include "sandbox/stragglers.h"
 #include "sandbox/terminal/terminal.h"
 
 static KM_RESULT start_init(km_sandbox *sandbox, km_error *err) {
@@ -93,8 +94,10 @@ void km_sandbox_kill(km_sandbox *sandbox) {
 /* The kernel kills all else in a PID namespace before its init can be reaped. */
 void km_sandbox_end(km_sandbox *sandbox) {
     km_sandbox_kill(sandbox);
-    if (sandbox->init > 0)
+    if (sandbox->init > 0) {
+        km_stragglers_kill(sandbox->init, sandbox->handles[KM_HANDLE_ROOT]);
         waitpid(sandbox->init, NULL, 0);
+    }
     sandbox->init = 0;
 }
 

@@ -161,6 +161,11 @@ KM_RESULT km_cage_join(const km_cage *cage, km_error *err) {
     return KM_OK;
 }
 
+void km_cage_kill(const km_cage *cage) {
+    if (cage->count > 0 && cage->made[0].is_v2)
+        km_setting_write(cage->made[0].folder, "cgroup.kill", "1");
+}
+
 void km_cage_sweep(const km_cage *cage) {
     for (size_t i = 0; i < cage->count; i++)
         km_cgroup_sweep(&cage->made[i]);

@@ -26,4 +26,6 @@ pid_t km_cage_fork(km_cage *cage, uint64_t flags);
 /* Moves this process, which has one thread, to the cgroups that it was not born in. */
 KM_RESULT km_cage_join(const km_cage *cage, km_error *err);
 void km_cage_sweep(const km_cage *cage);
+/* Sends SIGKILL to all in it, where cgroup v2 is mounted: among many busy processes init may wait long. */
+void km_cage_kill(const km_cage *cage);
 void km_cage_close(km_cage *cage);

@@ -79,6 +79,14 @@ static KM_RESULT limit_processes(uint64_t count, km_error *err) {
     return km_fail_errno(err, "cannot limit the number of processes");
 }
 
+/* A real-time process escapes `cpus`, and one of a higher priority could starve init and the launcher. */
+static KM_RESULT limit_priority(km_error *err) {
+    const struct rlimit none = {0, 0};
+    if (setrlimit(RLIMIT_RTPRIO, &none) < 0 || setrlimit(RLIMIT_NICE, &none) < 0)
+        return km_fail_errno(err, "cannot limit priorities");
+    return KM_OK;
+}
+
 static km_deadline inits_wall;
 
 /* The command can send the signal too. */
@@ -104,6 +112,7 @@ static KM_RESULT set_alarm(km_deadline wall, km_error *err) {
 
 KM_RESULT km_limits_settle(km_sandbox *sandbox, km_error *err) {
     const km_limits *self = sandbox->limits;
+    KM_TRY(limit_priority(err));
     if (self->allowance.process_rlimit > 0)
         KM_TRY(limit_processes(self->allowance.process_rlimit, err));
     return sandbox->plan->caps.is_named[KM_CAP_WALL] ? set_alarm(self->warden.wall, err) : KM_OK;
@@ -126,8 +135,10 @@ void km_limits_thaw(km_limits *limits) {
 }
 
 void km_limits_release(km_limits *limits) {
-    if (limits != NULL)
-        km_freezer_release(&limits->freezer);
+    if (limits == NULL)
+        return;
+    km_cage_kill(&limits->cage);
+    km_freezer_release(&limits->freezer);
 }
 
 json_t *km_limits_conclude(km_supervisor *supervisor) {

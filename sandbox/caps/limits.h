@@ -19,7 +19,8 @@ KM_RESULT km_limits_attend(km_supervisor *supervisor, km_error *err);
 /* Freezes nest. False if there is no freezer. */
 bool km_limits_freeze(km_limits *limits);
 void km_limits_thaw(km_limits *limits);
-/* Undoes whatever would hold up the death of processes that have been sent SIGKILL. Also for NULL. */
+/* Once init has been sent SIGKILL: hastens the death of the rest, and undoes what holds it up. Also for NULL.
+ */
 void km_limits_release(km_limits *limits);
 /* Once no process is left. It may blame the end on a cap. Returns `usage` for `finish`. */
 json_t *km_limits_conclude(km_supervisor *supervisor);

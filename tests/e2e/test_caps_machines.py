@@ -77,6 +77,40 @@ def test_wall_time_holds_while_the_launcher_is_stopped(keymoat):
     assert (result.status, result.log.one(kind="cap")["cap"]) == (124, "wall")
 
 
+@pytest.mark.both_users
+@pytest.mark.parametrize("slow_down", ["chrt --idle -p 0", "renice -n 19 -p", "taskset -p -c $cpu",
+                                       "ionice -c 3 -p"], ids=["policy", "nice", "affinity", "io"])
+def test_init_cannot_be_kept_from_the_processor_on_which_it_ends_the_sandbox(keymoat, slow_down):
+    result = keymoat.run(f"cpu={min(os.sched_getaffinity(0))}; {slow_down} $$ && ! {slow_down} 1")
+    assert result.status == 0 and "not permitted" in result.stderr
+
+
+def test_the_users_right_to_higher_priorities_is_not_passed_on(keymoat):
+    raised, show = ["prlimit", "--rtprio=5", "--nice=30"], ["prlimit", "-re", "--noheadings", "-o", "HARD"]
+    control = keymoat.outside([*raised, *show])
+    if control.status != 0:
+        pytest.skip("this user can't raise those limits")
+    assert sorted(control.stdout.split()) == ["30", "5"]
+    assert keymoat.outside([*raised, keymoat.binary, "run", "--", *show]).stdout.split() == ["0", "0"]
+
+
+@needs_v1
+@pytest.mark.both_users
+def test_a_kill_does_not_wait_for_init_to_get_its_turn(keymoat):
+    run = keymoat.start(["cat"])
+    command = command_of(run, "cat")
+    with cgroups.enclosure("freezer") as (folder, _):
+        (folder / "cgroup.procs").write_text(stat_of(command)[1][1])
+        try:
+            (folder / "freezer.state").write_text("FROZEN")
+            until(lambda: "FROZEN" in (folder / "freezer.state").read_text())
+            os.kill(run.proxy_pid, signal.SIGKILL)
+            until(lambda: is_dead(command))
+        finally:
+            (folder / "freezer.state").write_text("THAWED")
+    assert run.wait().status == 125
+
+
 @undelegated
 @pytest.mark.parametrize("task, words", [
     ({"caps": {"memory": "1G"}}, "cannot cap memory: the memory cgroup controller"),

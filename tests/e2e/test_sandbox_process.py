@@ -12,6 +12,7 @@ from harness.process import descendants
 
 pytestmark = pytest.mark.both_users
 
+CAP_WAKE_ALARM = 35  # it grants nothing in a user namespace
 NAMESPACES = [f"/proc/self/ns/{kind}" for kind in ("user", "net", "pid", "mnt", "ipc", "uts", "cgroup")]
 WAITS = "echo ready; exec cat"
 
@@ -63,10 +64,11 @@ def test_every_namespace_is_new(keymoat):
     assert len(inside) == len(NAMESPACES) and not inside & outside
 
 
-@pytest.mark.parametrize("process", ["self", "1"])
-def test_there_are_no_privileges(keymoat, process):
+@pytest.mark.parametrize("process, permitted", [("self", 0), ("1", 1 << CAP_WAKE_ALARM)], ids=["self", "1"])
+def test_there_are_no_privileges(keymoat, process, permitted):
     status = fields_of(keymoat.run(["cat", f"/proc/{process}/status"]).stdout)
-    assert {int(status[f"Cap{kind}"][0], 16) for kind in ("Inh", "Prm", "Eff", "Bnd", "Amb")} == {0}
+    assert {int(status[f"Cap{kind}"][0], 16) for kind in ("Inh", "Eff", "Bnd", "Amb")} == {0}
+    assert int(status["CapPrm"][0], 16) == permitted
     assert (status["NoNewPrivs"], status["Seccomp"]) == (["1"], ["2"])
     assert "0" not in status["Uid"]
 
