@@ -4,8 +4,10 @@
 #include <openssl/crypto.h>
 #include <stdlib.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include "base/memory.h"
+#include "base/text.h"
 
 #define MAX_BYTES KM_MIB(8)
 #define MIN_BYTES KM_KIB(64)
@@ -29,7 +31,12 @@ KM_RESULT km_vault_open(km_error *err) {
 }
 
 void *km_vault_alloc(size_t size) {
-    return km_must(OPENSSL_secure_zalloc(KM_MAX(size, 1)));
+    void *memory = OPENSSL_secure_zalloc(KM_MAX(size, 1));
+    if (memory == NULL && CRYPTO_secure_malloc_initialized()) {
+        km_say("the keys have filled the locked memory; if 'ulimit -l' is under 8192, raise it");
+        _exit(EXIT_FAILURE);
+    }
+    return km_must(memory);
 }
 
 void km_vault_free(void *memory, size_t size) {

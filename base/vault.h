@@ -6,7 +6,7 @@
 
 /* Once for a process, after its last fork. Until then the memory is ordinary, though still wiped. */
 KM_RESULT km_vault_open(km_error *err);
-/* Zeroed. If the vault is full the process ends, as for any memory. */
+/* Zeroed. If the vault is full the process says so, and ends. */
 void *km_vault_alloc(size_t size) __attribute__((returns_nonnull));
 void km_vault_free(void *memory, size_t size);
 

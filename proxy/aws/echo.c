@@ -32,8 +32,7 @@ static char pass(km_echo *echo, char byte) {
 }
 
 static KM_RESULT on_head(km_filter *filter, km_head *head, km_error *err) {
-    KM_OWNER(filter, km_echo, filter)->is_error =
-        head->status >= 400 && km_fields_find(head->fields, KM_SLICE("content-encoding")) == NULL;
+    KM_OWNER(filter, km_echo, filter)->is_error = head->status >= 400;
     return km_filter_head(filter->next, head, err);
 }
 

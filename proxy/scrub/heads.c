@@ -1,6 +1,6 @@
 #include "proxy/scrub/heads.h"
 
-enum { SWITCHING_PROTOCOLS = 101, PARTIAL_CONTENT = 206 };
+enum { SWITCHING_PROTOCOLS = 101, PARTIAL_CONTENT = 206, FIRST_ERROR = 400 };
 
 #define CONTENT_ENCODING KM_SLICE("content-encoding")
 #define WEBSOCKET_EXTENSIONS KM_SLICE("sec-websocket-extensions")
@@ -112,8 +112,13 @@ static bool marks_download(const km_field *field) {
             km_slice_contains(field->value, KM_SLICE("no-transform")));
 }
 
-/* An event stream often says no-transform, but only so that nobody holds its events back. */
-static bool is_download(km_fields fields, km_slice type) {
+/* An event stream often says no-transform, but only so that nobody holds its events back. S3's errors have
+ * its headers too, and quote the request: they must arrive, and decoded, so that proxy/aws/echo.c can read
+ * them. */
+static bool is_download(const km_head *response, km_slice type) {
+    if (response->status >= FIRST_ERROR && ends_nocase(type, "xml"))
+        return false;
+    km_fields fields = response->fields;
     for (size_t i = 0; i < fields.count; i++)
         if (marks_download(&fields.items[i]))
             return !km_slice_eq_nocase(type, KM_SLICE("text/event-stream"));
@@ -128,6 +133,14 @@ static km_reader *reader_for_text(km_head *response, km_scanner scanner, km_codi
         return km_reader_plain(scanner, KM_FRAMING_NONE);
     km_fields_remove(&response->fields, CONTENT_ENCODING);
     return km_reader_decoding(scanner, coding);
+}
+
+void km_heads_match_bodiless(km_head *response) {
+    if (coding_of(response->fields) == KM_CODING_NONE ||
+        is_download(response, media_type_of(response->fields)))
+        return;
+    response->has_length = false;
+    km_fields_remove(&response->fields, CONTENT_ENCODING);
 }
 
 KM_RESULT km_heads_choose_reader(km_head *response, km_scanner scanner, km_reader **out, km_error *err) {
@@ -150,7 +163,7 @@ KM_RESULT km_heads_choose_reader(km_head *response, km_scanner scanner, km_reade
     scanner.fit = KM_FIT_LENGTH;
     if (coding == KM_CODING_NONE && framing_of(type) != KM_FRAMING_NONE)
         *out = km_reader_plain(scanner, framing_of(type));
-    else if (is_download(response->fields, type))
+    else if (is_download(response, type))
         *out = km_reader_ahead(scanner, coding);
     else
         *out = reader_for_text(response, scanner, coding);

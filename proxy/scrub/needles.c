@@ -222,10 +222,14 @@ size_t km_needles_shortest(const km_needles *needles) {
     return needles->shortest;
 }
 
+size_t km_needles_reach(const km_needles *needles) {
+    return needles->longest_key * MAX_GROWTH + EDGE_BYTES;
+}
+
 /* No key has a control character, so the line end that closes an event always ends the doubt. A cut within
  * a row of backslashes must not change which of them begin an escape. */
 size_t km_needles_doubtful_tail(const km_needles *needles, km_slice text) {
-    size_t bound = KM_MIN(needles->longest_key * MAX_GROWTH + EDGE_BYTES, text.len);
+    size_t bound = KM_MIN(km_needles_reach(needles), text.len);
     size_t tail = 0;
     for (; tail < bound; tail++) {
         char byte = text.ptr[text.len - tail - 1];

@@ -30,6 +30,8 @@ void km_needles_free(km_needles *needles);
 void km_needles_search(const km_needles *needles, km_slice text, km_needle_found_fn *on_found, void *owner);
 /* No text shorter than this holds a key. */
 size_t km_needles_shortest(const km_needles *needles);
+/* No spelling of a key is longer than this. */
+size_t km_needles_reach(const km_needles *needles);
 /* How many of the last bytes could be the start of a key in any spelling, escapes included. That depends on
  * the keys' lengths and on whether they are all of the usual characters, but not on their values. */
 size_t km_needles_doubtful_tail(const km_needles *needles, km_slice text);

@@ -72,8 +72,20 @@ static KM_RESULT cross_seam(km_scanner *scanner, km_slice *data, bool is_last, k
     return KM_OK;
 }
 
+/* A search goes through all that is held. So a run that comes a few bytes at a time may grow a quarter beyond
+ * what must be held before it is searched again. */
+static bool can_wait(const km_scanner *scanner, km_slice data) {
+    const km_needles *needles = scanner->lookout->needles(scanner->lookout);
+    return km_buffer_len(&scanner->held) + data.len <= km_needles_reach(needles) / 4 * 5 &&
+           km_needles_doubtful_tail(needles, data) == data.len;
+}
+
 static KM_RESULT scan(km_scanner *scanner, km_slice data, bool is_last, km_error *err) {
     scanner->held.is_sensitive = true;
+    if (!is_last && can_wait(scanner, data)) {
+        km_buffer_add(&scanner->held, data);
+        return KM_OK;
+    }
     KM_TRY(cross_seam(scanner, &data, is_last, err));
     size_t cleared = 0;
     if (data.len > 0)

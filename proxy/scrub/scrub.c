@@ -70,7 +70,9 @@ static KM_RESULT pass_on(void *owner, km_slice clean, km_error *err) {
 
 static KM_RESULT on_response_head(km_filter *filter, km_head *head, km_error *err) {
     km_scrub *scrub = KM_OWNER(filter, km_scrub, response_filter);
-    if (head->has_body && !km_head_is_interim(head))
+    if (!head->has_body)
+        km_heads_match_bodiless(head);
+    else if (!km_head_is_interim(head))
         KM_TRY(km_heads_choose_reader(
             head, (km_scanner){.lookout = &scrub->lookout, .emit = pass_on, .owner = scrub}, &scrub->reader,
             err));

@@ -16,9 +16,12 @@ typedef struct {
     const km_host *host;
 } guard;
 
-/* Frameworks fold case, read '_' for '-' or '.', and take key[] for key. */
+/* Frameworks fold case, read '_' for '-' or '.', take key[] and [key] for key, and end a name at a NUL. */
 static bool is_alike(km_slice given, km_slice listed) {
-    if (given.len < listed.len || (given.len > listed.len && given.ptr[listed.len] != '['))
+    while (given.len > listed.len && (given.ptr[0] == '[' || given.ptr[0] == ']'))
+        given = km_slice_skip(given, 1);
+    if (given.len < listed.len ||
+        (given.len > listed.len && !km_slice_has(KM_SLICE("[]\0"), given.ptr[listed.len])))
         return false;
     for (size_t i = 0; i < listed.len; i++)
         if (km_ascii_lower(given.ptr[i]) != km_ascii_lower(listed.ptr[i]) &&
@@ -62,11 +65,13 @@ static bool is_aws_fake(const guard *on, km_slice key_id) {
     return key != NULL && key->spec->type == KM_SECRET_AWS;
 }
 
-/* NULL if there is nothing foreign in it. */
-static const char *flaw_of_header(const guard *on, km_slice value) {
+/* NULL if there is nothing foreign in it. Of an AWS signature nothing goes on, but only in Authorization. */
+static const char *flaw_of_header(const guard *on, const km_field *field) {
+    km_slice value = field->value;
     KM_AUTO(km_credential_drop) km_credential parsed = {0};
     km_credential_read(value, &parsed);
-    if (is_blank(value) || is_aws_fake(on, km_claim_key_id(value)))
+    if (is_blank(value) ||
+        (km_field_is(field, KM_SLICE("authorization")) && is_aws_fake(on, km_claim_key_id(value))))
         return NULL;
     if (is_fake(on, parsed.token))
         return is_plain_word(km_slice_trim(parsed.scheme), MAX_NAME_BYTES)
@@ -87,13 +92,17 @@ static KM_RESULT refuse(const guard *on, const char *place, km_slice name, const
                    KM_SLICE_ARGS(km_slice_take(name, 64)), flaw, on->host->text, on->secret->name);
 }
 
+/* Some of AWS's older services also take a signature in a header of their own. */
+static bool is_guarded_header(const guard *on, km_slice name) {
+    return km_is_credential_header(name, is_alike) ||
+           km_name_is_listed(name, &on->secret->headers, is_alike) ||
+           (on->secret->type == KM_SECRET_AWS && is_alike(name, KM_SLICE("x-amzn-authorization")));
+}
+
 static KM_RESULT check_fields(const guard *on, km_fields fields, km_error *err) {
     for (size_t i = 0; i < fields.count; i++) {
         const km_field *field = &fields.items[i];
-        if (!km_is_credential_header(field->name, is_alike) &&
-            !km_name_is_listed(field->name, &on->secret->headers, is_alike))
-            continue;
-        const char *flaw = flaw_of_header(on, field->value);
+        const char *flaw = is_guarded_header(on, field->name) ? flaw_of_header(on, field) : NULL;
         if (flaw != NULL)
             return refuse(on, "header ", field->name, flaw, err);
     }

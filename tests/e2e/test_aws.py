@@ -1,5 +1,6 @@
 """The sandbox signs with fakes; keymoat checks that, and signs again with the real keys."""
 
+import gzip
 import hashlib
 import json
 import re
@@ -173,6 +174,8 @@ def test_another_access_key_is_a_foreign_credential(keymoat, world, foreign):
         answers = [inside.http1().ask(headers=signed),
                    inside.http1().ask(f"/?x-amz-credential={THEIRS['AWS_ACCESS_KEY_ID']}%2F20260101"),
                    inside.http1().ask("/", "POST", {"Content-Type": "multipart/form-data"}, b"--a--")]
+        older = f"AWS3-HTTPS AWSAccessKeyId={THEIRS['AWS_ACCESS_KEY_ID']},Algorithm=HmacSHA256,Signature=x"
+        answers.append(inside.http1().ask(headers={"X-Amzn-Authorization": older}))
         assert inside.http1().ask().status == 200
     if foreign == "deny":
         assert {each.refusal for each in answers} == {(403, "foreign-credential")}
@@ -181,6 +184,14 @@ def test_another_access_key_is_a_foreign_credential(keymoat, world, foreign):
         assert {each.status for each in answers} == {200}
         Signer.check(world.api.requests[0], THEIRS)
     assert b"REAL" not in world.api.received
+
+
+def test_the_fake_id_shelters_no_other_key(inside, world):
+    sheltered = f"AWS {inside.env['AWS_ACCESS_KEY_ID']}: {THEIRS['AWS_SECRET_ACCESS_KEY']}"
+    assert inside.http1().ask(headers={"x_api_key": sheltered}).refusal == (403, "foreign-credential")
+    beside_a_signature = ask(inside, Signer(inside.env), headers={"x-api-key": sheltered})
+    assert beside_a_signature.refusal == (403, "foreign-credential")
+    assert world.api.requests == []
 
 
 def test_the_fake_id_at_another_host_trips_the_wire(inside, world):
@@ -213,15 +224,17 @@ def test_hosts_that_mint_or_that_customers_run_must_be_named(keymoat, inside, wo
     Signer.check(origin.requests[0])
 
 
-def test_an_error_that_quotes_the_request_gives_nothing_real_away(inside, world):
+@pytest.mark.parametrize("coding, pack", [("identity", bytes), ("gzip", gzip.compress)])
+def test_an_error_that_quotes_the_request_gives_nothing_real_away(inside, world, coding, pack):
     @world.api.on("/")
     def complain(exchange):
         headers = exchange.request.headers
         token = headers["x-amz-security-token"]
-        exchange.reply(403, f"<Error>{headers['authorization']} {token}"
-                            f"<SignatureProvided>{headers['authorization'][-64:]}</SignatureProvided>"
-                            f"<CanonicalRequestBytes>{token.encode().hex(' ')}</CanonicalRequestBytes>"
-                            "</Error>", {"content-type": "application/xml", "x-amz-request-id": "1"})
+        error = (f"<Error>{headers['authorization']} {token}"
+                 f"<SignatureProvided>{headers['authorization'][-64:]}</SignatureProvided>"
+                 f"<CanonicalRequestBytes>{token.encode().hex(' ')}</CanonicalRequestBytes></Error>")
+        exchange.reply(403, pack(error.encode()), {"content-type": "application/xml",
+                                                   "content-encoding": coding, "x-amz-request-id": "1"})
 
     text = ask(inside, Signer(inside.env), headers=UNSIGNED).body.decode()
     assert inside.env["AWS_ACCESS_KEY_ID"] in text and inside.env["AWS_SESSION_TOKEN"] in text

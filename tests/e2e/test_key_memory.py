@@ -13,7 +13,7 @@ import pytest
 from harness.clients import REAL_KEY, WITH_KEY
 from harness.inside import Inside
 from harness.process import ordinary_user
-from harness.usage import is_sanitized
+from harness.usage import KIB, is_sanitized
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can read an undumpable process")
 needs_plain_build = pytest.mark.skipif(is_sanitized(), reason="ASan maps terabytes of shadow memory")
@@ -87,3 +87,16 @@ def test_a_key_that_cannot_be_locked_stops_the_launch(keymoat):
     result = keymoat.run("true", preexec_fn=forbid_locking, **WITH_KEY)
     assert (result.status, "ulimit -l" in result.stderr) == (125, True)
     assert keymoat.run("true", preexec_fn=forbid_locking).status == 0
+
+
+@pytest.mark.parametrize("user", [ordinary_user()])
+def test_keys_that_outgrow_the_locked_memory_end_the_run_with_the_fix(keymoat):
+    def lock_little():
+        resource.setrlimit(resource.RLIMIT_MEMLOCK, (64 * KIB, 64 * KIB))
+
+    fetch, long_key = "curl -sS https://api.example.test/", {**WITH_KEY, "env": {"KEY": "made-up-" * 1024}}
+    run = keymoat.start(fetch, preexec_fn=lock_little, **long_key)
+    run.may_be_disturbed = True
+    result = run.wait()
+    assert (result.status, "ulimit -l" in result.stderr) == (125, True)
+    assert keymoat.run(fetch, preexec_fn=lock_little, **WITH_KEY).status == 0

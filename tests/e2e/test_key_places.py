@@ -39,7 +39,7 @@ def foreign_requests(fake):
         yield "/", [("Authorization", f"Bearer {fake}"), (name, THEIRS)]
     yield "/", [("x-api-key", fake), ("x-api-key", THEIRS)]
     yield "/", [("x-api-key", THEIRS), ("x-api-key", fake)]
-    for query in "key", "KEY", "k%65y", "key[]", "a=b;key", f"key={fake}&key":
+    for query in "key", "KEY", "k%65y", "key[]", "[key]", "key%00x", "a=b;key", f"key={fake}&key":
         yield f"/?{query}={THEIRS}", []
 
 

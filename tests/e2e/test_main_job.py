@@ -36,7 +36,7 @@ def test_the_origin_gets_the_real_key_and_the_command_never_does(keymoat, world,
             "path": "/v1", "secrets": ["KEY"]}.items() <= record.items()
     assert result.log.one(kind="response", req=record["req"], status=200)["address"] == world.api.address
     assert REAL_KEY not in result.log.text and fake not in result.log.text
-    assert "abc123" not in result.log.one(kind="request").values()
+    assert "abc123" not in result.log.text
 
 
 @every_client

@@ -104,6 +104,15 @@ def test_compressed_text_arrives_decoded_and_clean(inside, world, connect, codin
         assert "content-encoding" not in response.headers
 
 
+def test_a_head_does_not_tell_how_well_a_text_compresses(inside, world, connect):
+    client, packed = connect(inside), gzip.compress(KEY)
+    answer(world.api, packed, {**JSON, "content-encoding": "gzip"})
+    headers = client.ask("/", "HEAD").headers
+    assert "content-length" not in headers and "content-encoding" not in headers
+    answer(world.api, packed, {**FILE, "content-encoding": "gzip"})
+    assert client.ask("/", "HEAD").headers["content-length"] == str(len(packed))
+
+
 @pytest.mark.parametrize("coding, body", [
     ("GZIP", gzip.compress(KEY[:20]) + gzip.compress(KEY[20:])), ("identity, x-gzip", gzip.compress(KEY)),
     ("deflate", zlib.compress(KEY, wbits=-15)),

@@ -285,6 +285,22 @@ static void what_is_held_back_does_not_depend_on_the_key(void **state) {
     }
 }
 
+/* Each search goes through all that is held, so one for each byte would starve the loop. */
+static void an_unbroken_text_in_single_bytes_is_searched_in_batches_and_held_within_bounds(void **state) {
+    (void)state;
+    KM_AUTO(rig_drop) rig with = rig_for(keys[0]);
+    km_reader *reader = km_reader_plain(scanner_of(&with, KM_FIT_ANY), KM_FRAMING_NONE);
+    size_t batches = 0;
+    for (size_t given = 1; given <= 20000; given++) {
+        size_t passed = km_buffer_len(&with.out);
+        assert_true(give(reader, KM_SLICE("x")));
+        batches += km_buffer_len(&with.out) > passed;
+        assert_in_range(given - km_buffer_len(&with.out), 1, 15 * strlen(keys[0]) + 80);
+    }
+    assert_in_range(batches, 1, 20000 / strlen(keys[0]));
+    reader->ops->free(reader);
+}
+
 static km_buffer compress_with(km_coding coding, km_slice text) {
     km_buffer packed = {0};
     uLongf len = compressBound(text.len) + ZSTD_compressBound(text.len);
@@ -342,6 +358,7 @@ int main(void) {
         cmocka_unit_test(a_fixed_length_is_kept_or_nothing_of_the_key_comes_out),
         cmocka_unit_test(a_short_key_gets_its_longer_fake_without_shifting_the_base64_after_it),
         cmocka_unit_test(what_is_held_back_does_not_depend_on_the_key),
+        cmocka_unit_test(an_unbroken_text_in_single_bytes_is_searched_in_batches_and_held_within_bounds),
         cmocka_unit_test(a_compressed_body_is_decoded_or_stops_short_of_the_key),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
