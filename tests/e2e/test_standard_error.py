@@ -43,8 +43,9 @@ def test_a_full_pipe_holds_up_neither_the_record_nor_the_result_nor_a_signal(key
     with open(reader, "rb") as pipe:
         run = keymoat.start(["python3", "-ISc", fill], ["--result", path], stderr=writer, policy=policy)
         os.close(writer)
-        wait_until(lambda: path.exists() and path.read_text().endswith("\n"))
-        assert json.loads(path.read_text())["cause"] == run.log.one(kind="exit")["cause"] == "monitor"
+        run.wait_for_record(kind="exit", cause="monitor")
+        wait_until(lambda: path.read_text().endswith("\n"))
+        assert json.loads(path.read_text())["cause"] == "monitor"
         if ending == "signal":
             run.signal(signal.SIGTERM)
         else:
