@@ -43,11 +43,7 @@ static km_stage *const refresh_way[] = {km_stage_divert_refresh, km_stage_spend,
 
 km_flow km_stage_divert_refresh(km_exchange *exchange) {
     const km_task *task = exchange->run->task;
-    if (!exchange->request->has_body || !km_is_refresh_of_some_login(task, &exchange->facts))
-        return KM_FLOW_NEXT;
-    km_verdict_allow(&exchange->verdict, NULL,
-                     (const char *[]){"keymoat itself answers a login's refresh, and sends nothing to ",
-                                      exchange->origin.host.text, NULL});
-    exchange->stage = refresh_way;
+    if (exchange->request->has_body && km_decide_login_refresh(task, &exchange->facts, &exchange->verdict))
+        exchange->stage = refresh_way;
     return KM_FLOW_NEXT;
 }

@@ -1,5 +1,7 @@
 #include "rules/sample.h"
 
+#include "rules/token_endpoint.h"
+
 static KM_RESULT parse_method(km_slice method, km_sample_request *out, km_error *err) {
     bool is_valid = method.len > 0 && method.len < sizeof out->method;
     for (size_t i = 0; is_valid && i < method.len; i++) {
@@ -90,9 +92,9 @@ static void guard_pinned(const km_task *task, const km_host *host, const km_pinn
         *out = guarded;
 }
 
-/* A relay carries whatever fits it, HTTP too, so a request there is judged as its connection is. */
+/* A relay carries whatever fits it, HTTP too, so a request there is judged as its connection is, whose
+ * verdict `out` comes with. */
 static void decide_by_rules(const km_task *task, const km_sample_request *sample, km_verdict *out) {
-    km_decide_connection(task, &sample->host, sample->port, out);
     if (out->protocol == KM_PROTOCOL_TCP || (out->protocol == KM_PROTOCOL_TLS && sample->is_tls))
         return;
     km_request_facts request = km_sample_facts(sample);
@@ -106,6 +108,11 @@ static void decide_by_rules(const km_task *task, const km_sample_request *sample
 
 void km_decide_sample(const km_policy *policy, const km_task *task, const km_sample_request *sample,
                       km_verdict *out) {
+    km_request_facts request = km_sample_facts(sample);
+    km_decide_connection(task, &sample->host, sample->port, out);
+    if (out->decision == KM_ALLOW && out->protocol == KM_PROTOCOL_HTTP &&
+        km_decide_login_refresh(task, &request, out))
+        return;
     decide_by_rules(task, sample, out);
     const km_pinned_host *pinned = km_policy_pinned(policy, &sample->host);
     if (pinned != NULL)

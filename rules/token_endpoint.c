@@ -40,10 +40,15 @@ bool km_is_login_refresh(const km_secret_spec *secret, const km_request_facts *r
            km_slice_eq(request->path, path_of(secret->token_url));
 }
 
-bool km_is_refresh_of_some_login(const km_task *task, const km_request_facts *request) {
+bool km_decide_login_refresh(const km_task *task, const km_request_facts *request, km_verdict *out) {
     for (size_t i = 0; i < task->secret_count; i++)
-        if (km_is_login_refresh(task->secrets[i], request))
+        if (km_is_login_refresh(task->secrets[i], request)) {
+            km_verdict_allow(
+                out, NULL,
+                (const char *[]){"keymoat itself answers a login's refresh, and sends nothing to ",
+                                 request->host->text, NULL});
             return true;
+        }
     return false;
 }
 

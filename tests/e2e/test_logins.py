@@ -150,3 +150,11 @@ def test_every_token_of_the_login_is_scrubbed(start, world):
     inside = start()
     world.api.on("/")(lambda exchange: exchange.reply(200, iter([" ".join(inside.login.real).encode()])))
     assert inside.call_api().body.decode().split() == inside.fakes
+
+
+@pytest.mark.parametrize("method, deny, decision", [("POST", [], "allow"), ("GET", [], "deny"),
+                                                    ("POST", [AUTH], "deny")])
+def test_explain_knows_that_a_refresh_is_answered(keymoat, method, deny, decision):
+    policy = policy_of(keymoat, CodexLogin)
+    policy["tasks"]["default"]["deny"] = deny
+    assert keymoat.cli("explain", method, TOKEN_URL, policy=policy).stdout.split()[0] == decision
