@@ -29,8 +29,8 @@ static KM_RESULT cut_all(km_stencil *stencil, const km_source *shown, const stru
 }
 
 /* Which sources share the file is known only if it stayed the same while they were compared. */
-static KM_RESULT add_file(const km_keeper_config *config, const km_source *source, const struct stat *file,
-                          km_buffer *out, km_error *err) {
+static KM_RESULT add_file(const km_keeper_config *config, const km_secret_spec *secret,
+                          const km_source *source, const struct stat *file, km_buffer *out, km_error *err) {
     KM_AUTO(km_buffer_drop) km_buffer saved = {0};
     KM_AUTO(km_buffer_drop) km_buffer text = {0};
     KM_AUTO(km_buffer_drop) km_buffer packed = {0};
@@ -46,6 +46,10 @@ static KM_RESULT add_file(const km_keeper_config *config, const km_source *sourc
     KM_TRY(cut_all(&stencil, source, file, err));
     if (!is_at(source, file))
         return km_fail(err, KM_E_SECRET_UNAVAILABLE, "it was replaced during the launch; try again");
+    if (!km_stencil_has_named_key(&stencil)) /* an optional key may be there under another name */
+        return KM_OK;
+    if (stencil.is_json)
+        km_stencil_cut_tokens(&stencil, secret);
     km_stencil_pack(&stencil, &packed);
     char encoding = (char)km_encoding_of(km_buffer_slice(&saved));
     km_piece_add(out, km_slice_of(source->path));
@@ -66,7 +70,7 @@ KM_RESULT km_answer_shown_files(km_call *call, km_error *err) {
             km_strings_has(&done, source->path) || stat(source->path, &file) < 0 || !S_ISREG(file.st_mode))
             continue;
         km_strings_add(&done, km_slice_of(source->path));
-        if (km_failed(add_file(config, source, &file, &files, err)))
+        if (km_failed(add_file(config, secret, source, &file, &files, err)))
             return km_fail(err, KM_E_SECRET_UNAVAILABLE, "secret %s: cannot show %s with fakes in it: %s",
                            secret->name, source->path, err->reason);
     }

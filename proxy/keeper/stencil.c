@@ -7,7 +7,7 @@
 #include "proxy/keeper/json_text.h"
 
 /* Where holes coincide, the first of these says whose fake goes there. */
-typedef enum { NAMED_PLACE, IMPLIED_PLACE, COPY, OF_OTHER_TASK } claim;
+typedef enum { NAMED_PLACE, IMPLIED_PLACE, COPY, NOT_LOADED } claim;
 
 typedef struct km_cut_value {
     const km_secret_spec *secret;
@@ -20,12 +20,18 @@ typedef struct km_hole {
     claim claim;
 } hole;
 
+static size_t add_value(km_stencil *self, const km_secret_spec *secret, bool is_loaded) {
+    self->values = km_resize(self->values, self->value_count + 1, sizeof(cut_value));
+    self->values[self->value_count] = (cut_value){secret, is_loaded, {.is_sensitive = true}};
+    return self->value_count++;
+}
+
 static void add_hole(km_stencil *self, km_slice written, size_t value, claim wanted) {
     size_t start = (size_t)(written.ptr - self->text.ptr);
     if ((self->hole_count & (self->hole_count - 1)) == 0)
         self->holes = km_resize(self->holes, 2 * self->hole_count + 1, sizeof(hole));
     self->holes[self->hole_count++] =
-        (hole){start, start + written.len, value, self->values[value].is_loaded ? wanted : OF_OTHER_TASK};
+        (hole){start, start + written.len, value, self->values[value].is_loaded ? wanted : NOT_LOADED};
 }
 
 static km_slice inside_quotes(km_slice string) {
@@ -90,9 +96,7 @@ static void cut(km_stencil *self, const km_secret_spec *secret, km_slice value, 
                                          !km_slice_eq(km_buffer_slice(&self->values[index].text), value)))
         index++;
     if (index == self->value_count) {
-        self->values = km_resize(self->values, ++self->value_count, sizeof(cut_value));
-        self->values[index] =
-            (cut_value){secret, km_task_loads(self->policy, self->task, secret), {.is_sensitive = true}};
+        add_value(self, secret, km_task_loads(self->policy, self->task, secret));
         km_buffer_add(&self->values[index].text, value);
         cut_copies(self, index, value);
         cut_whole_values(self, index);
@@ -141,6 +145,35 @@ KM_RESULT km_stencil_cut_source(km_stencil *stencil, const km_secret_spec *secre
         else
             cut_variable(stencil, secret, source->items.items[i]);
     return KM_OK;
+}
+
+bool km_stencil_has_named_key(const km_stencil *stencil) {
+    for (size_t i = 0; i < stencil->hole_count; i++)
+        if (stencil->holes[i].claim == NAMED_PLACE)
+            return true;
+    return false;
+}
+
+static bool is_token_name(km_slice string) {
+    static const char *const names[] = {"accessToken", "access_token", "refreshToken", "refresh_token",
+                                        "idToken",     "id_token",     "clientSecret", "client_secret"};
+    for (size_t i = 0; i < KM_COUNT(names); i++)
+        if (km_slice_eq_nocase(inside_quotes(string), km_slice_of(names[i])))
+            return true;
+    return false;
+}
+
+/* Their values stay with the keeper, since they may be other tasks' keys. */
+void km_stencil_cut_tokens(km_stencil *stencil, const km_secret_spec *secret) {
+    size_t unloaded = add_value(stencil, secret, false);
+    km_slice rest = stencil->text;
+    for (km_slice name = {0}, string; (string = km_json_text_next_string(&rest)).len > 0; name = string) {
+        if (name.len == 0 || !is_token_name(name) || inside_quotes(string).len == 0)
+            continue;
+        km_slice between = km_slice_skip((km_slice){name.ptr, (size_t)(string.ptr - name.ptr)}, name.len);
+        if (km_slice_eq(km_slice_trim(between), KM_SLICE(":")))
+            add_hole(stencil, inside_quotes(string), unloaded, NOT_LOADED);
+    }
 }
 
 static int compare_holes(const void *first, const void *second) {

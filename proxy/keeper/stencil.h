@@ -27,5 +27,9 @@ KM_RESULT km_stencil_cut_source(km_stencil *stencil, const km_secret_spec *secre
                                 km_error *err);
 /* For a key that comes from elsewhere: cuts out every copy. */
 void km_stencil_cut_value(km_stencil *stencil, const km_secret_spec *secret, km_slice value);
+/* For JSON: cuts out the members, at any depth, that are named as OAuth's tokens are. */
+void km_stencil_cut_tokens(km_stencil *stencil, const km_secret_spec *secret);
+/* Was a key of the task found where the policy says it is? */
+bool km_stencil_has_named_key(const km_stencil *stencil);
 void km_stencil_pack(km_stencil *stencil, km_buffer *out);
 void km_stencil_drop(km_stencil *stencil);

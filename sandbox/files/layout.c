@@ -36,7 +36,7 @@ KM_RESULT km_layout_make(km_sandbox *sandbox, km_error *err) {
     KM_TRY(km_view_start(view, plan->home, sandbox->identity.account_home, err));
     KM_TRY(show(view, plan, err));
     KM_TRY(hold_back(view, plan, err));
-    km_shown_add(view, plan);
+    KM_TRY(km_shown_add(view, plan, err));
     km_warn_of_keys_in_view(view, plan);
     km_pins_add_ways(view, plan->commands.is_gated);
     return KM_OK;

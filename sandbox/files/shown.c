@@ -52,12 +52,27 @@ static void add_file(km_view *view, const km_trail *trail, size_t file) {
     km_view_add_links(view, trail);
 }
 
-void km_shown_add(km_view *view, const km_plan *plan) {
+/* Such a link would choose which of the user's files is shown, sent as a key, or written. */
+static KM_RESULT refuse_planted_link(const km_view *view, const char *path, km_error *err) {
+    KM_AUTO(km_trail_drop) km_trail trail = km_trail_follow(path);
+    const char *link = km_view_planted_link(view, &trail);
+    if (link == NULL || trail.failure != 0 || km_view_was_in_reach(view, trail.end))
+        return KM_OK;
+    return km_fail(err, KM_E_USAGE,
+                   "a sandbox could have made the symlink %s, which leads to the key file %s; if that is the "
+                   "file you mean, name it in the policy",
+                   link, trail.end);
+}
+
+KM_RESULT km_shown_add(km_view *view, const km_plan *plan, km_error *err) {
+    for (size_t i = 0; i < plan->key_files.count; i++)
+        KM_TRY(refuse_planted_link(view, plan->key_files.items[i], err));
     for (size_t i = 0; i < plan->shown_count; i++) {
         KM_AUTO(km_trail_drop) km_trail trail = km_trail_follow(plan->shown[i].path);
         if (trail.failure == 0 && !is_hidden_by_user(view, plan, trail.end))
             add_file(view, &trail, i);
     }
+    return KM_OK;
 }
 
 static KM_RESULT cover(const km_shown_spot *spot, km_slice content, size_t number, km_error *err) {

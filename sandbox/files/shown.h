@@ -4,8 +4,8 @@
 #include "sandbox/files/view.h"
 #include "sandbox/plan.h"
 
-/* Chooses their places, once the real files are hidden. */
-void km_shown_add(km_view *view, const km_plan *plan);
+/* Chooses their places, once the real files are hidden. Fails if a sandbox could have chosen any key file. */
+KM_RESULT km_shown_add(km_view *view, const km_plan *plan, km_error *err);
 /* In the new root, after the covers. */
 KM_RESULT km_shown_place(const km_view *view, const km_plan *plan, km_error *err);
 

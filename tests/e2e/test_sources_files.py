@@ -134,3 +134,34 @@ def test_an_undeclared_dotenv_file_gets_a_warning(keymoat):
 def test_a_token_in_the_repositorys_config_gets_a_warning(keymoat, setting, count):
     output_of(keymoat.outside(f"git init -q && git config {setting}"))
     assert [".git/config" in line for line in warnings_of(keymoat)] == [True] * count
+
+
+@pytest.mark.parametrize("source, content", [("dotenv:{}", f"KEYY={FIRST}"),
+                                             ("json:{}#/logn/k", json.dumps({"login": {"k": FIRST}}))])
+def test_a_file_in_which_an_optional_key_is_not_found_stays_hidden(keymoat, source, content):
+    for folder in (keymoat.project, keymoat.home):
+        path = keymoat.write(folder / "keys", content)
+        policy = policy_from(source.format(path), optional=True)
+        assert_blocked(keymoat, f"grep made-up {path}", policy=policy)
+
+
+def test_the_tokens_of_other_logins_in_a_json_file_do_not_show(keymoat):
+    rest = {"names": ["accessToken", "kept"], "idToken": None, "id_token": "", "refreshToken": {"a": "b"}}
+    servers = [{"accessToken": SECOND, "client_secret": THIRD}]
+    path = private(keymoat, "auth.json", json.dumps({"k": FIRST, "servers": servers, "rest": rest}))
+    fake, content = shown(keymoat, path, policy_from(f"json:{path}#/k"))
+    document = json.loads(content)
+    assert b"made-up" not in content and (document["k"], document["rest"]) == (fake, rest)
+
+
+@pytest.mark.both_users
+@pytest.mark.parametrize("kind", ["dotenv", "file"])
+def test_a_symlink_that_a_sandbox_could_have_made_chooses_no_key_file(keymoat, world, kind):
+    target = private(keymoat, "other.env", f"KEY={FIRST}")
+    output_of(keymoat.run(f"ln -s {target} .env"))
+    result = keymoat.run("cat .env", policy=policy_from(f"{kind}:{keymoat.project}/.env"))
+    assert_stops(result, f"symlink {keymoat.project}/.env", str(target))
+    assert key_read(keymoat, world, policy_from(f"{kind}:{target}")).endswith(FIRST)
+    keymoat.write("local.env", f"KEY={SECOND}")
+    output_of(keymoat.run("ln -sf local.env .env"))
+    assert key_read(keymoat, world, policy_from(f"{kind}:{keymoat.project}/.env")).endswith(SECOND)
