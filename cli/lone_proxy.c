@@ -194,7 +194,7 @@ KM_RESULT km_lone_proxy_start(const km_arguments *arguments, const km_policy *po
                                .roots_path = roots_path};
     KM_TRY(choose_scope(arguments, policy, &keeper.task, err));
     if (needs_survey(policy))
-        km_exposure_survey(policy, keeper.task, &exposure);
+        km_exposure_survey(policy, &exposure);
     keeper.job = keeper.task != NULL && runs_command(policy, keeper.task) ? getpgrp() : 0;
     KM_AUTO(proxy_config_drop) km_proxy_config proxy = {.policy = policy, .roots_path = roots_path};
     list_paths(&keeper, &proxy);

@@ -40,23 +40,54 @@ static void add_each(km_strings *trees, const km_strings *paths) {
         add_real(trees, paths->items[i]);
 }
 
-static void add_trees_of(km_exposure *exposure, const km_task *task) {
-    add_real(&exposure->trees, task->files.home);
-    add_each(&exposure->trees, &task->files.write);
-    add_each(&exposure->seen, &task->files.read);
+/* A grant of "/" leaves these read-only. */
+static bool is_in_system_folder(const char *real) {
+    return real[0] == '\0' || matches_any(SYSTEM_FOLDERS, real, FNM_LEADING_DIR | FNM_PATHNAME);
 }
 
-void km_exposure_survey(const km_policy *policy, const km_task *task, km_exposure *out) {
+/* The length of the deepest tree that holds it, or 0. */
+static size_t depth_within(const km_strings *trees, const char *real) {
+    size_t depth = 0;
+    for (size_t i = 0; i < trees->count; i++) {
+        size_t len = strlen(trees->items[i]);
+        if (len == 1 ? !is_in_system_folder(real)
+                     : strncmp(real, trees->items[i], len) == 0 && (real[len] == '\0' || real[len] == '/'))
+            depth = KM_MAX(depth, len);
+    }
+    return depth;
+}
+
+static bool is_within(const km_strings *trees, const char *real) {
+    return depth_within(trees, real) > 0;
+}
+
+static void add_those_within(km_strings *out, const km_strings *paths, const km_strings *trees) {
+    for (size_t i = 0; i < paths->count; i++)
+        if (is_within(trees, paths->items[i]))
+            add_real(out, paths->items[i]);
+}
+
+static void add_scope(km_exposure *exposure, const km_task *scope, bool is_first) {
+    add_real(&exposure->trees, scope->files.home);
+    add_each(&exposure->trees, &scope->files.write);
+    add_each(&exposure->seen, &scope->files.read);
+    KM_AUTO(km_strings_drop) km_strings own = {0};
+    KM_AUTO(km_strings_drop) km_strings so_far = exposure->hidden;
+    add_each(&own, &scope->files.hide);
+    exposure->hidden = (km_strings){0};
+    add_those_within(&exposure->hidden, &own, is_first ? &own : &so_far);
+    add_those_within(&exposure->hidden, &so_far, &own);
+}
+
+void km_exposure_survey(const km_policy *policy, km_exposure *out) {
     add_real(&out->trees, ".");
     add_real(&out->seen, "/etc");
     add_real(&out->seen, "/usr");
     for (const km_task *each = policy->tasks; each < policy->tasks + policy->task_count; each++) {
-        add_trees_of(out, each);
+        add_scope(out, each, each == policy->tasks);
         for (size_t i = 0; i < each->tool_count; i++)
-            add_trees_of(out, &each->tools[i]);
+            add_scope(out, &each->tools[i], false);
     }
-    if (task != NULL)
-        add_each(&out->hidden, &task->files.hide);
 }
 
 void km_exposure_drop(km_exposure *exposure) {
@@ -65,24 +96,9 @@ void km_exposure_drop(km_exposure *exposure) {
     km_strings_drop(&exposure->hidden);
 }
 
-/* A grant of "/" leaves these read-only. */
-static bool is_in_system_folder(const char *real) {
-    return real[0] == '\0' || matches_any(SYSTEM_FOLDERS, real, FNM_LEADING_DIR | FNM_PATHNAME);
-}
-
-static bool is_within(const km_strings *trees, const char *real) {
-    for (size_t i = 0; i < trees->count; i++) {
-        size_t len = strlen(trees->items[i]);
-        if (len == 1 ? !is_in_system_folder(real)
-                     : strncmp(real, trees->items[i], len) == 0 && (real[len] == '\0' || real[len] == '/'))
-            return true;
-    }
-    return false;
-}
-
-bool km_exposure_shows(const km_exposure *exposure, const char *folder) {
-    return (is_within(&exposure->trees, folder) || is_within(&exposure->seen, folder)) &&
-           !is_within(&exposure->hidden, folder);
+bool km_exposure_shows(const km_exposure *exposure, const char *real) {
+    size_t hidden = depth_within(&exposure->hidden, real);
+    return depth_within(&exposure->trees, real) > hidden || depth_within(&exposure->seen, real) > hidden;
 }
 
 static void go_up(km_buffer *path) {
@@ -143,68 +159,86 @@ char *km_exposure_find_program(const km_exposure *exposure, const char *name) {
     return NULL;
 }
 
-static void add_if_exposed(const km_exposure *exposure, const char *path, km_strings *guarded) {
-    if (path != NULL && path[0] == '/' && is_exposed(exposure, path) && !km_strings_has(guarded, path))
-        km_strings_add(guarded, km_slice_of(path));
+static void add_path(const char *path, km_strings *named) {
+    if (path != NULL && !km_strings_has(named, path))
+        km_strings_add(named, km_slice_of(path));
 }
 
-/* A word is taken as a path, as a shell would expand a home in it, and as the name of a program. */
-static void add_word(const km_exposure *exposure, const char *word, km_strings *guarded) {
+/* A word is taken as a path, as a shell would expand a home in it, or as the name of a program. */
+static char *path_of_word(const km_exposure *exposure, km_slice text) {
     static const char *const homes[] = {"~/", "$HOME/", "${HOME}/"};
-    for (size_t i = 0; i < KM_COUNT(homes) && getenv("HOME") != NULL; i++)
-        if (strncmp(word, homes[i], strlen(homes[i])) == 0) {
-            KM_AUTO(km_free_drop) char *path = km_path_join(getenv("HOME"), word + strlen(homes[i]));
-            add_if_exposed(exposure, path, guarded);
-        }
-    KM_AUTO(km_free_drop) char *path = km_exposure_find_program(exposure, word);
-    add_if_exposed(exposure, path, guarded);
+    KM_AUTO(km_free_drop) char *word = km_slice_dup(text);
+    const char *home = getenv("HOME");
+    for (size_t i = 0; i < KM_COUNT(homes) && home != NULL && home[0] == '/'; i++)
+        if (strncmp(word, homes[i], strlen(homes[i])) == 0)
+            return km_path_join(home, word + strlen(homes[i]));
+    return km_exposure_find_program(exposure, word);
 }
 
-static void add_words_in(const km_exposure *exposure, const char *text, km_strings *guarded) {
+/* A folder's name may hold a separator, so a path is read on, word by word, in case it leads into a tree. */
+static void add_word_at(const km_exposure *exposure, const char *text, km_strings *named) {
+    size_t first_len = strcspn(text, SEPARATORS);
+    for (size_t len = first_len; len < PATH_MAX; len += 1 + strcspn(text + len + 1, SEPARATORS)) {
+        KM_AUTO(km_free_drop) char *path = path_of_word(exposure, (km_slice){text, len});
+        bool is_in_tree = path != NULL && is_exposed(exposure, path);
+        if (len == first_len || is_in_tree)
+            add_path(path, named);
+        if (is_in_tree || text[len] == '\0' || memchr(text, '/', first_len) == NULL)
+            return;
+    }
+}
+
+static void add_words_in(const km_exposure *exposure, const char *text, km_strings *named) {
     if (text[0] == '/' && access(text, F_OK) == 0) {
-        add_word(exposure, text, guarded);
+        add_path(text, named);
         return;
     }
-    KM_AUTO(km_free_drop) char *copy = km_strdup(text);
-    char *rest = NULL;
-    for (char *word = strtok_r(copy, SEPARATORS, &rest); word != NULL;
-         word = strtok_r(NULL, SEPARATORS, &rest))
-        add_word(exposure, word, guarded);
+    for (; *(text += strspn(text, SEPARATORS)) != '\0'; text += strcspn(text, SEPARATORS))
+        add_word_at(exposure, text, named);
 }
 
-static void add_interpreter(const km_exposure *exposure, const char *program, km_strings *guarded) {
+static void add_interpreter(const km_exposure *exposure, const char *program, km_strings *named) {
     KM_AUTO(km_fd_drop) int fd = open(program, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     char line[FIRST_LINE_BYTES + 1] = "";
     if (fd < 0 || pread(fd, line, FIRST_LINE_BYTES, 0) < 2 || strncmp(line, "#!", 2) != 0)
         return;
     line[strcspn(line, "\n")] = '\0';
-    add_words_in(exposure, line + 2, guarded);
+    add_words_in(exposure, line + 2, named);
 }
 
-static void list_named(const km_exposure *exposure, const km_strings *words, km_strings *guarded) {
+static void list_in_command(const km_exposure *exposure, const km_strings *words, km_strings *named) {
     KM_AUTO(km_free_drop) char *program = km_exposure_find_program(exposure, words->items[0]);
-    add_if_exposed(exposure, program, guarded);
+    add_path(program, named);
     if (program != NULL)
-        add_interpreter(exposure, program, guarded);
+        add_interpreter(exposure, program, named);
     for (size_t i = 1; i < words->count; i++)
-        add_words_in(exposure, words->items[i], guarded);
+        add_words_in(exposure, words->items[i], named);
 }
 
-void km_exposure_list_guarded(const km_exposure *exposure, const km_strings *words, km_strings *guarded) {
-    list_named(exposure, words, guarded);
+void km_exposure_list_named(const km_exposure *exposure, const km_strings *words, km_strings *named) {
+    list_in_command(exposure, words, named);
     for (char **variable = environ; *variable != NULL; variable++) {
         km_slice value = km_slice_of(*variable);
         KM_AUTO(km_free_drop) char *name = km_slice_dup(km_slice_cut(&value, '='));
         if (matches_any(SETTINGS, name, 0) && value.len > 0)
-            add_words_in(exposure, value.ptr, guarded);
+            add_words_in(exposure, value.ptr, named);
     }
+}
+
+void km_exposure_list_guarded(const km_exposure *exposure, const km_strings *words, km_strings *guarded) {
+    KM_AUTO(km_strings_drop) km_strings named = {0};
+    km_exposure_list_named(exposure, words, &named);
+    for (size_t i = 0; i < named.count; i++)
+        if (is_exposed(exposure, named.items[i]))
+            add_path(named.items[i], guarded);
 }
 
 void km_exposure_clean_environment(const km_exposure *exposure, const km_strings *words) {
     KM_AUTO(km_strings_drop) km_strings named = {0};
-    list_named(exposure, words, &named);
-    if (named.count > 0) /* Python would import from the script's folder, which stays writable */
-        setenv("PYTHONSAFEPATH", "1", 1);
+    list_in_command(exposure, words, &named);
+    for (size_t i = 0; i < named.count; i++)
+        if (is_exposed(exposure, named.items[i])) /* Python would import from beside the script */
+            setenv("PYTHONSAFEPATH", "1", 1);
     for (km_slice rest = KM_SLICE(SEARCH_PATHS); rest.len > 0;) {
         KM_AUTO(km_free_drop) char *name = km_slice_dup(km_slice_word(&rest));
         KM_AUTO(km_buffer_drop) km_buffer kept = {0};

@@ -7,19 +7,20 @@
 /* The real paths of the trees that a sandbox of this policy, started here, could write. */
 typedef struct {
     km_strings trees;
-    km_strings seen, hidden; /* those that it could read, and what this task hides of them */
+    km_strings seen, hidden; /* those that it could read, and those that every task hides */
 } km_exposure;
 
-/* `task` may be NULL. */
-void km_exposure_survey(const km_policy *policy, const km_task *task, km_exposure *out);
+void km_exposure_survey(const km_policy *policy, km_exposure *out);
 void km_exposure_drop(km_exposure *exposure);
 
-/* Would a new file in this folder, a real path, show in a sandbox? */
-bool km_exposure_shows(const km_exposure *exposure, const char *folder);
+/* Would this real path, or a new file in it, show in a sandbox of some task? */
+bool km_exposure_shows(const km_exposure *exposure, const char *real);
 
 /* An absolute path is returned as it is. NULL if there is no such program. To be freed. */
 char *km_exposure_find_program(const km_exposure *exposure, const char *name);
 /* Changes this process's variables to those that the command gets. */
 void km_exposure_clean_environment(const km_exposure *exposure, const km_strings *words);
+/* Adds the paths that the command's words, its #! line and the user's settings name. */
+void km_exposure_list_named(const km_exposure *exposure, const km_strings *words, km_strings *named);
 /* Adds the paths that no sandbox may change. */
 void km_exposure_list_guarded(const km_exposure *exposure, const km_strings *words, km_strings *guarded);

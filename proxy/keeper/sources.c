@@ -5,6 +5,7 @@
 #include "proxy/keeper/command.h"
 #include "proxy/keeper/key_file.h"
 #include "proxy/keeper/key_text.h"
+#include "proxy/keeper/stray_keys.h"
 
 typedef struct {
     const km_secret_spec *spec;
@@ -59,6 +60,8 @@ static KM_RESULT attach_text(km_call *call, const order *wanted, km_slice text, 
     KM_AUTO(km_reading_drop) km_reading reading = {0};
     if (!km_failed(km_key_text_read(source, text, &reading, err))) {
         const char *missing = find_missing(source, &reading);
+        if (missing == NULL && source->kind == KM_SOURCE_EXEC && call->request.stamp == 0)
+            KM_TRY(km_refuse_stray_keys(call->config, source, &reading, err));
         if (missing == NULL)
             return attach_reading(call, &reading, err);
         if (wanted->may_be_missing)

@@ -13,6 +13,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "proxy/keeper/encoding.h"
 #include "proxy/keeper/key_file.h"
 #include "proxy/keeper/key_text.h"
 #include "proxy/keeper/sources.h"
@@ -89,15 +90,39 @@ static KM_RESULT replace(const held_file *file, km_slice bytes, km_error *err) {
                                              : km_fail_errno(err, "cannot sync the folder of %s", file->path);
 }
 
-/* What hides a file from a sandbox hides neither a draft beside it nor a file that takes its place. */
-static KM_RESULT overwrite(const held_file *file, km_slice bytes, km_error *err) {
-    KM_AUTO(km_fd_drop) int fd = open(file->path, O_WRONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY);
+static KM_RESULT write_at(int fd, const char *path, size_t offset, km_slice bytes, km_error *err) {
+    if (lseek(fd, (off_t)offset, SEEK_SET) < 0)
+        return km_fail_errno(err, "cannot write %s", path);
+    KM_TRY(km_fd_write(fd, path, bytes, err));
+    return fsync(fd) == 0 ? KM_OK : km_fail_errno(err, "cannot write %s", path);
+}
+
+/* Line ends at its end change no key file's meaning. */
+static void pad(km_slice saved, size_t len, km_buffer *out) {
+    out->is_sensitive = true;
+    km_buffer_add(out, saved);
+    while (km_buffer_len(out) < len)
+        km_encoding_encode(km_encoding_of(saved), KM_SLICE("\n"), out);
+}
+
+/* What hides a file from a sandbox hides neither a draft beside it nor a file that takes its place. So the
+ * file grows first and shrinks last, and is whole after each step, also on a disk that a sandbox has filled.
+ */
+static KM_RESULT overwrite(const char *path, km_slice before, km_slice after, km_error *err) {
+    KM_AUTO(km_fd_drop) int fd = open(path, O_WRONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY);
     if (fd < 0)
-        return km_fail_errno(err, "cannot write %s", file->path);
-    KM_TRY(km_fd_write(fd, file->path, bytes, err));
-    if (ftruncate(fd, (off_t)bytes.len) < 0 || fsync(fd) < 0)
-        return km_fail_errno(err, "cannot write %s", file->path);
-    return KM_OK;
+        return km_fail_errno(err, "cannot write %s", path);
+    KM_AUTO(km_buffer_drop) km_buffer grown = {0};
+    KM_AUTO(km_buffer_drop) km_buffer padded = {0};
+    pad(before, after.len, &grown);
+    pad(after, before.len, &padded);
+    km_status status =
+        write_at(fd, path, before.len, km_slice_skip(km_buffer_slice(&grown), before.len), err);
+    if (!km_failed(status))
+        KM_TRY(write_at(fd, path, 0, km_buffer_slice(&padded), err));
+    if (ftruncate(fd, (off_t)(km_failed(status) ? before : after).len) < 0)
+        return km_fail_errno(err, "cannot write %s", path);
+    return status;
 }
 
 /* The file is read afresh: a program that knows nothing of the lock may have changed the rest of it. */
@@ -112,8 +137,9 @@ static KM_RESULT save(const held_file *file, km_slice token, km_error *err) {
     if (km_failed(km_key_text_replace(file->source, km_buffer_slice(&before), token, &after, err)))
         return km_fail(err, KM_E_SECRET_UNAVAILABLE, "cannot change %s: %s", file->path, err->reason);
     KM_AUTO(km_free_drop) char *folder = km_strdup(file->path);
-    bool is_in_view = km_exposure_shows(file->exposure, dirname(folder));
-    return (is_in_view ? overwrite : replace)(file, km_buffer_slice(&after), err);
+    if (km_exposure_shows(file->exposure, dirname(folder)))
+        return overwrite(file->path, km_buffer_slice(&before), km_buffer_slice(&after), err);
+    return replace(file, km_buffer_slice(&after), err);
 }
 
 /* The lock is on the old file, so it can guard only one save. */

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "proxy/keeper/key_file.h"
 
 #define NEVER UINT64_MAX
 
@@ -83,7 +84,7 @@ static void note_failure(km_feed *feed, const km_error *err) {
     if (feed->failures++ == 0)
         feed->failing_since_ms = now_ms(feed);
     uint64_t pause_ms =
-        feed->failures == 1 ? QUICK_RETRY_MS : (uint64_t)MIN_PAUSE_MS << KM_MIN(feed->failures - 2, 5);
+        feed->failures == 1 ? QUICK_RETRY_MS : (uint64_t)MIN_PAUSE_MS << KM_MIN(feed->failures - 2, 5U);
     feed->next_try_ms = now_ms(feed) + KM_MIN(pause_ms, MAX_PAUSE_MS);
 }
 
@@ -208,6 +209,10 @@ km_flow km_feed_await(km_feed *feed, km_waiter waiter, km_error *err) {
 
 bool km_feed_is_absent(const km_feed *feed) {
     return feed->is_absent;
+}
+
+bool km_feed_has_ordinary_file(const km_feed *feed) {
+    return is_file(feed) && feed->stamp != KM_STAMP_FINAL;
 }
 
 void km_feed_expire_in(km_feed *feed, uint64_t ms) {

@@ -20,6 +20,8 @@ void km_feed_free(km_feed *feed);
 km_flow km_feed_await(km_feed *feed, km_waiter waiter, km_error *err);
 /* The secret is optional, and its source was missing at launch. It stays so. */
 bool km_feed_is_absent(const km_feed *feed);
+/* Its source is a file, and not a pipe. */
+bool km_feed_has_ordinary_file(const km_feed *feed);
 /* From within `take`: this reading is of no use after so long. */
 void km_feed_expire_in(km_feed *feed, uint64_t ms);
 /* An origin refused what was read. `since_ms` is as in `on_rejected`. */

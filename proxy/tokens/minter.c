@@ -120,7 +120,7 @@ static bool take_rotated(km_minter *minter) {
         km_keyring_find_value(&minter->supply.run->keyring, next) == refresh_key_of(minter))
         return false;
     if (minter->rotated == NULL && minter->lock == NULL)
-        tell_of_unsaved_token(minter, "it can be saved only if 'refresh_token' names a file");
+        tell_of_unsaved_token(minter, "it can be saved only if 'refresh_token' names a file, not a pipe");
     minter->grant.refresh_token = NULL;
     minter->rotated = conceal(minter, "new_refresh_token", next);
     minter->is_rotated = true;
@@ -196,7 +196,7 @@ static void on_locked(void *owner, km_reading *reading, const km_error *failure)
 static void gather_credentials(km_job *job) {
     km_minter *minter = KM_OWNER(job, km_minter, job);
     km_waiter waiter = {job, minter->started_ms};
-    bool needs_lock = km_source_is_file(&minter->supply.spec->refresh_token);
+    bool needs_lock = minter->refresh_feed != NULL && km_feed_has_ordinary_file(minter->refresh_feed);
     km_flow flow = await_feed(minter->client_feed, waiter, &minter->failure);
     if (flow == KM_FLOW_NEXT && !needs_lock)
         flow = await_feed(minter->refresh_feed, waiter, &minter->failure);

@@ -140,14 +140,40 @@ def test_python_imports_nothing_from_the_project(keymoat, world, command):
 def test_what_any_tasks_command_names_cannot_be_changed(keymoat):
     names = ["tools/program", "argument", "in-script", "option", "settings"]
     program, argument, in_script, option, settings = (
-        keymoat.write(name, f"#!/bin/sh\necho {FIRST}\n", 0o755) for name in names)
+        keymoat.write(name, "#!/bin/sh\nprintenv STORED\n", 0o755) for name in names)
     policy = policy_from(f"exec:{program}", others={
         "A": f"exec:sh {argument}", "B": f"exec:sh -c 'true; {in_script} | cat'",
         "C": f"exec:env --x={option}"})
     assert_blocked(keymoat, *(f"echo >> {name}" for name in names), "rm argument", "mv tools aside",
-                   policy=policy, env={"TOOL_CONFIG_FILE": str(settings)})
+                   policy=policy, env={"TOOL_CONFIG_FILE": str(settings), "STORED": FIRST})
 
 
 def test_a_missing_script_that_a_sandbox_could_make_stops_the_launch(keymoat):
     policy = policy_from(f"exec:echo {FIRST}", others={"THEIRS": f"exec:sh {keymoat.project}/later.sh"})
     assert_stops(keymoat.run("echo ran", policy=policy), "later.sh", "create it first")
+
+
+def test_a_path_with_blanks_is_guarded_within_an_argument_too(keymoat):
+    project = keymoat.mkdir(keymoat.folder / "my project (copy)")
+    quoted, option = (keymoat.write(project / name, "") for name in ("quoted", "option"))
+    others = {"A": f"""exec:sh -c 'sh "{quoted}" a b'""", "B": f"exec:env '--x={option}'"}
+    assert_blocked(keymoat, "echo >> quoted", "echo >> option", cwd=project,
+                   policy=policy_from(f"exec:echo {FIRST}", others=others))
+
+
+@pytest.mark.parametrize("command", ["cat {key}", "sh -c 'head -n 1 < {key}'", "{script}"])
+def test_a_key_in_a_file_that_it_names_and_a_sandbox_sees_stops_the_launch(keymoat, world, command):
+    source = "exec:" + command.format(key=keymoat.write("keys/key", FIRST),
+                                      script=keymoat.write("keys/get", f"#!/bin/sh\necho {FIRST}\n", 0o755))
+    result = keymoat.run("cat keys/*", policy=policy_from(source))
+    assert_stops(result, "secret KEY", f"its key is in {keymoat.project}/keys/")
+    assert FIRST not in result.stderr
+    policy = policy_from(source, {"files": {"hide": ["keys"]}})
+    assert key_read(keymoat, world, policy) == FIRST
+    policy["tasks"]["other"] = {}
+    assert_stops(keymoat.run("echo ran", policy=policy), "every task's files.hide")
+
+
+def test_so_does_a_key_in_a_policy_that_it_sees(keymoat):
+    path = keymoat.write_policy(policy_from(f"exec:echo {FIRST}"))
+    assert_stops(keymoat.run(f"cat {path}", ["--read", path.parent], policy=path), f"its key is in {path}")
