@@ -12,7 +12,7 @@ import pytest
 
 from harness.clients import REAL_KEY, WITH_KEY
 from harness.inside import Inside
-from harness.process import ordinary_user
+from harness.process import descendants, ordinary_user
 from harness.usage import KIB, is_sanitized
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can read an undumpable process")
@@ -32,10 +32,8 @@ def regions_with(pid, *texts):
     return found
 
 
-def descendants(pid):
-    children = [int(child) for task in Path(f"/proc/{pid}/task").iterdir()
-                for child in (task / "children").read_text().split()]
-    return children + [each for child in children for each in descendants(child)]
+def parent_of(pid):
+    return int(re.search(r"^PPid:\s*(\d+)", Path(f"/proc/{pid}/status").read_text(), re.MULTILINE)[1])
 
 
 def echo(exchange):
@@ -53,8 +51,9 @@ def test_no_process_of_the_sandbox_has_a_real_key_init_and_the_launcher_included
               "headers={'authorization': os.environ['KEY']})).read().decode(), flush=True); sys.stdin.read()")
     run = keymoat.start(["sh", "-c", 'python3 -c "$0"; true', client], **WITH_KEY)
     fake = run.read_line().strip().encode()
-    init, shell, python = sorted(set(descendants(run.pid)) - {run.proxy_pid, run.keeper_pid})
-    for pid in run.pid, init, shell, python:
+    init = parent_of(run.child("sh"))  # the launcher also has children that come and go
+    assert sorted(descendants(init).values()) == ["python3", "sh"]
+    for pid in run.pid, init, *descendants(init):
         assert regions_with(pid, SECRET_PART) == [] and regions_with(pid, fake) != []
     assert regions_with(run.proxy_pid, SECRET_PART) != []
 
