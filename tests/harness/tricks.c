@@ -74,7 +74,7 @@ static void *flip(void *texts) {
     return NULL;
 }
 
-/* ONE OTHER PROGRAM ARGUMENT...: a thread keeps rewriting the word "?" as ONE and OTHER during each exec.
+/* ONE OTHER PROGRAM [ARGUMENT]: a thread keeps rewriting the word "?" as ONE and OTHER during each exec.
  * With no such word, it rewrites the environment's only entry. */
 static void race(char **words) {
     char *environment[] = {contested, NULL};
@@ -90,8 +90,7 @@ static void race(char **words) {
             pthread_create(&rival, NULL, flip, words);
             while (!is_flipping)
                 sched_yield();
-            char *argv[] = {"raced", words[3], words[3] != NULL ? words[4] : NULL, NULL};
-            argv[0] = words[2] != contested ? words[2] : argv[0];
+            char *argv[] = {words[2] != contested ? words[2] : words[0], words[3], NULL};
             execve(words[2], argv, environment);
             _exit(0);
         }
