@@ -37,6 +37,7 @@ static KM_RESULT check_bus(const char *path, km_error *err) {
     return peer.pid != 0 ? KM_OK : km_fail(err, KM_E_SYSTEM, "systemd is outside this PID namespace");
 }
 
+/* A user's bus starts at its first use, and then holds the call until systemd has joined it. */
 static _Noreturn void execute_busctl(const char *unit, const char *runtime_folder, int output) {
     char *pid = km_format("%d", getppid());
     char *variables[] = {runtime_folder != NULL ? km_format("XDG_RUNTIME_DIR=%s", runtime_folder) : NULL,
@@ -46,11 +47,10 @@ static _Noreturn void execute_busctl(const char *unit, const char *runtime_folde
         dup2(output, STDIN_FILENO) < 0 || km_failed(km_fd_close_others(NULL, 0, &unused)))
         _exit(1);
     for (size_t i = 0; i < KM_COUNT(busctl_paths); i++)
-        execle(busctl_paths[i], "busctl", runtime_folder != NULL ? "--user" : "--system", "--quiet",
-               "--auto-start=no", "call", "org.freedesktop.systemd1", "/org/freedesktop/systemd1",
-               "org.freedesktop.systemd1.Manager", "StartTransientUnit", "ssa(sv)a(sa(sv))", unit, "fail",
-               "3", "PIDs", "au", "1", pid, "Delegate", "b", "true", "CollectMode", "s", "inactive-or-failed",
-               "0", NULL, variables);
+        execle(busctl_paths[i], "busctl", runtime_folder != NULL ? "--user" : "--system", "--quiet", "call",
+               "org.freedesktop.systemd1", "/org/freedesktop/systemd1", "org.freedesktop.systemd1.Manager",
+               "StartTransientUnit", "ssa(sv)a(sa(sv))", unit, "fail", "3", "PIDs", "au", "1", pid,
+               "Delegate", "b", "true", "CollectMode", "s", "inactive-or-failed", "0", NULL, variables);
     dprintf(STDERR_FILENO, "busctl is not installed");
     _exit(1);
 }

@@ -85,16 +85,15 @@ static void advance(km_duty *duty, const struct pollfd *polled) {
         receive(gate);
     if (can_activate(gate) && !gate->supervisor->is_over)
         activate_next(gate);
+    for (km_ticket *ticket = gate->active; ticket != NULL && has_child_changed; ticket = ticket->next)
+        km_gate_follow_exec(ticket);
     for (km_ticket *ticket = gate->active, *next = NULL; ticket != NULL; ticket = next) {
         next = ticket->next;
-        if (has_child_changed)
-            km_gate_follow_exec(ticket);
+        if (ticket->stage == KM_TICKET_ADMITTED)
+            km_gate_escort_exec(ticket);
         if (is_finished(ticket))
             retire(gate, ticket);
     }
-    for (km_ticket *ticket = gate->active; ticket != NULL; ticket = ticket->next)
-        if (ticket->stage == KM_TICKET_ADMITTED)
-            km_gate_escort_exec(ticket);
 }
 
 static KM_RESULT look_up_commands(km_gate *gate, km_error *err) {

@@ -13,6 +13,7 @@ from harness.inside import Inside
 from harness.network import TIMEOUT_S
 from harness.usage import MIB
 from harness.world import API, DENIED, OTHER
+from harness.websocket import frame
 
 HOP = {"Connection": "keep-alive", "Keep-Alive": "timeout=5", "Proxy-Connection": "close", "X-Kept": "1"}
 CLIENTS = {"h1": Inside.http1, "h2": Inside.http2}
@@ -224,7 +225,7 @@ def test_a_websocket_takes_http1_to_an_origin_that_offers_http2(inside, origin):
     @origin.on("/socket")
     def _(exchange):
         exchange.inform(101, {"connection": "upgrade", "upgrade": "websocket"})
-        exchange.send(exchange.reader.read(4).upper())
+        exchange.send(frame(1, exchange.reader.read(4).upper()))
         exchange.hang_up(close_notify=True)
 
     client = inside.http1()
@@ -232,10 +233,10 @@ def test_a_websocket_takes_http1_to_an_origin_that_offers_http2(inside, origin):
     upgrade = {"Connection": "Upgrade", "Upgrade": "websocket", "x-api-key": inside.key}
     assert client.send("/socket", headers=upgrade).head().status == 101
     client.raw(b"ping")
-    assert client.reader.read() == b"PING" and inside.http1().ask().status == 200
+    assert client.reader.read() == frame(1, b"PING") and inside.http1().ask().status == 200
     assert [each.version for each in origin.requests] == ["HTTP/2", "HTTP/1.1", "HTTP/2"]
     assert origin.requests[1].headers["x-api-key"] == REAL_KEY
-    inside.finish().one(kind="response", status=101, sent=4, received=4)
+    inside.finish().one(kind="response", status=101, sent=4, received=6)
 
 
 def test_plain_http2_by_prior_knowledge_stays_http2_and_http1_stays_http1(inside, world, origin):

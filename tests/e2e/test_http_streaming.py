@@ -66,8 +66,8 @@ def test_a_stream_that_is_silent_for_ten_minutes_or_busy_for_an_hour_stays_open(
     assert call.head().status == 200
     for pause_s in [10 * MINUTE_S] + [5 * MINUTE_S] * 12:
         timed.advance(pause_s)
-        call.write(b"still here")
-        assert call.read(10) == b"still here"
+        call.write(b"still here\n")
+        assert call.read(11) == b"still here\n"
     call.end()
     assert list(call.pieces) == []
     assert timed.finish().one(kind="response", aborted=None)["ms"] >= 70 * MINUTE_S * 1000
@@ -91,17 +91,17 @@ def test_an_origin_that_dies_in_mid_body_leaves_a_broken_transfer(inside, world,
     @world.api.on("/dies")
     def _(exchange):
         exchange.begin(length=100 if is_sized else None)
-        exchange.write(b"half")
+        exchange.write(b"half\n")
         arrived.wait(TIMEOUT_S)
         exchange.abort()
 
     call = connect(inside).send("/dies")
-    assert (call.head().status, call.read(4)) == (200, b"half")
+    assert (call.head().status, call.read(5)) == (200, b"half\n")
     arrived.set()
     with pytest.raises(Broken):
         list(call.pieces)
     assert connect(inside).ask().status == 200
-    assert "origin" in inside.finish().one(kind="response", req=1, received=4)["aborted"]
+    assert "origin" in inside.finish().one(kind="response", req=1, received=5)["aborted"]
 
 
 def test_an_origin_that_gives_up_before_its_head_is_a_502(inside, world, connect):
@@ -118,13 +118,13 @@ def test_a_client_that_gives_up_on_a_response_stops_the_origin(inside, world, co
     def _(exchange):
         if has_begun:
             exchange.begin()
-            exchange.write(b"token")
+            exchange.write(b"token\n")
         exchange.await_abort()
 
     call = connect(inside).send()
     [request] = world.api.wait_for(lambda: world.api.requests)
     if has_begun:
-        assert (call.head().status, call.read(5)) == (200, b"token")
+        assert (call.head().status, call.read(6)) == (200, b"token\n")
     call.abort()
     world.api.wait_for(lambda: request.is_aborted)
     assert "client" in inside.finish().one(kind="response")["aborted"]
