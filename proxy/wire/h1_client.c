@@ -18,6 +18,7 @@ typedef struct {
     km_leg leg;
     km_framing framing;
     bool asks_upgrade, has_body, must_close, is_request_sent;
+    uint64_t unsent_length; /* of a body that has one; otherwise 0 */
 
     km_h1_reader reader;
     input_state input;
@@ -65,14 +66,18 @@ static void send_head(km_leg *leg, const km_head *head) {
     client->asks_upgrade = head->upgrade.len > 0;
     client->has_body = head->has_body;
     client->is_request_sent = !head->has_body;
+    client->unsent_length = head->has_length ? head->length : 0;
     client->must_close = has_unusual_body(head);
     client->reader.answers_head = km_slice_eq(head->method, KM_SLICE("HEAD"));
     km_h1_write_head(km_stream_output(client->stream), head, client->framing,
                      client->must_close ? "close" : NULL);
 }
 
+/* The origin may answer at a sized body's last byte, before an HTTP/2 client has ended its stream. */
 static void send_body(km_leg *leg, km_slice data) {
     h1_client *client = client_of(leg);
+    client->is_request_sent |= client->unsent_length > 0 && data.len == client->unsent_length;
+    client->unsent_length -= KM_MIN(data.len, client->unsent_length);
     km_h1_write_body(km_stream_output(client->stream), client->framing, data);
 }
 

@@ -39,6 +39,16 @@ def test_each_request_of_a_connection_is_swapped_and_recorded(inside, world, con
     assert len(log.where(kind="response", status=200, sent=4, received=len(world.api.greeting))) == 3
 
 
+def test_a_sized_body_counts_as_sent_before_its_stream_ends(inside, world):
+    client = inside.http2()
+    call = client.begin("/", "POST", length=4)
+    call.write(b"sent")
+    assert call.head().status == 200
+    call.end()
+    assert b"".join(call.pieces).decode() == world.api.greeting
+    assert client.ask().status == 200 and len(world.api.connections) == 1
+
+
 def test_each_event_arrives_before_the_next_is_sent(inside, world, connect):
     events = [b"data: %d\n\n" % number for number in range(3)]
     arrived = threading.Semaphore(0)
