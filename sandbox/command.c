@@ -3,30 +3,20 @@
 #include <errno.h>
 #include <signal.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/default_signals.h"
 #include "base/privilege.h"
 #include "sandbox/gvisor/deputy.h"
 #include "sandbox/gvisor/gvisor.h"
 #include "sandbox/reaper.h"
 #include "sandbox/terminal/terminal.h"
 
-/* By system call, because libc refuses to touch the signals that it keeps for itself. */
-static void restore_default_signals(void) {
-    const uint64_t default_action[4] = {0};
-    for (int number = 1; number < NSIG; number++)
-        syscall(SYS_rt_sigaction, number, default_action, NULL, sizeof(uint64_t));
-    sigset_t none;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
-}
-
 /* Returns the errno. */
 static int execute(const km_plan *plan) {
     /* Unlike init, it must let the gate look in. No other process is there yet that could. */
     prctl(PR_SET_DUMPABLE, 1, 0, 0, 0);
-    restore_default_signals();
+    km_default_signals_restore();
     environ = plan->environment.items;
     execvp(plan->argv.items[0], plan->argv.items);
     return errno;

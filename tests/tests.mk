@@ -18,15 +18,16 @@ release/%:
 sanitized/%:
 	@$(MAKE) $* SANITIZE=1 BUILD=$(BUILD)/sanitize
 
+# The end-to-end tests come in halves, so that two cores stay busy to the end.
+SUITES := test-unit test-e2e-1-of-2 test-e2e-2-of-2
+
 .PHONY: test test-programs test-unit test-e2e test-vm bench
 test:
 	@tools/packages install build unit sealed e2e
 	@echo "Building the tests, for release and with ASan and UBSan"
 	@$(MAKE) $(IN_PARALLEL) SAY=: both/test-programs
 	@echo "Running them; each suite reports when it ends"
-	@status=0; for suite in unit e2e; do \
-	    $(MAKE) $(IN_PARALLEL) --keep-going --output-sync both/test-$$suite || status=1; \
-	done; exit $$status
+	@$(MAKE) $(IN_PARALLEL) --keep-going --output-sync $(SUITES:%=sanitized/%) $(SUITES:%=release/%)
 
 test-programs: $(BUILD)/keymoat $(UNIT_TESTS)
 	@:
@@ -34,8 +35,10 @@ test-programs: $(BUILD)/keymoat $(UNIT_TESTS)
 test-unit: $(UNIT_TESTS)
 	@echo "== Unit tests, $(FLAVOUR)" && $(SEALED) tests/run-unit $^
 
-test-e2e: $(BUILD)/keymoat
-	@echo "== End-to-end tests, $(FLAVOUR)" && $(SEALED) /usr/bin/python3 -B -m pytest -q $(PYTEST_FLAGS)
+test-e2e: test-e2e-1-of-1 ;
+test-e2e-%: $(BUILD)/keymoat
+	@echo "== End-to-end tests, $(FLAVOUR), part $(subst -, ,$*)"
+	@$(SEALED) /usr/bin/python3 -B -m pytest -q tests/e2e --shard $* $(PYTEST_FLAGS)
 
 test-vm:
 	@tools/packages install build sealed e2e vm

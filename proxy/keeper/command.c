@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/default_signals.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "proxy/keeper/prompt.h"
@@ -38,19 +39,11 @@ static void running_drop(running *child) {
     km_fd_drop(&child->start_failure);
 }
 
-static void reset_signals(void) {
-    sigset_t none;
-    sigemptyset(&none);
-    for (int number = 1; number < NSIG; number++)
-        signal(number, SIG_DFL);
-    sigprocmask(SIG_SETMASK, &none, NULL);
-}
-
 /* Its standard error is thrown away: a program that fails, or traces itself, may print the key there. */
 static _Noreturn void become(const running *child, const char *program, int output, int start_failure) {
     int null = open("/dev/null", O_RDWR | O_CLOEXEC);
     int terminal = child->prompt.terminal;
-    reset_signals();
+    km_default_signals_restore();
     if (null >= 0 && (terminal >= 0 ? setpgid(0, 0) : setsid()) >= 0 && chdir("/") == 0 &&
         dup2(terminal >= 0 ? terminal : null, STDIN_FILENO) >= 0 && dup2(output, STDOUT_FILENO) >= 0 &&
         dup2(null, STDERR_FILENO) >= 0 && close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC) == 0)

@@ -5,6 +5,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <sys/prctl.h>
+#include <sys/ptrace.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -79,15 +80,20 @@ static _Noreturn void execute(const order *wanted, int line) {
     _exit(KM_EXIT_CANNOT_RUN);
 }
 
+/* gVisor may tell a tracer of one stop twice, and the second would suspend the job again after `fg`. */
 static void reap(pid_t command, int line) {
+    static bool is_held_stopped;
     int status = 0;
     for (int i = 0; i < MAX_REAPED_AT_ONCE; i++) {
         pid_t child = waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL);
         if (child <= 0)
             return;
         bool goes_on = WIFSTOPPED(status) && km_automount_resume(child, status);
-        if (child == command && !goes_on)
+        if (child != command)
+            continue;
+        if (!goes_on && !(is_held_stopped && WIFSTOPPED(status)))
             km_line_say(line, KM_WORD_CHANGED, status);
+        is_held_stopped = !goes_on && (is_held_stopped || status >> 16 == PTRACE_EVENT_STOP);
     }
     kill(getpid(), SIGCHLD); /* the rest in a later turn, so that signals get through */
 }

@@ -20,6 +20,15 @@ def pytest_configure():
         raise pytest.UsageError(f"the network is not sealed: {fault}. Use `tests/sealed pytest-3 ...`")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--shard", default="1-of-1", metavar="N-of-COUNT", help="run every COUNTth test only")
+
+
+def pytest_collection_modifyitems(config, items):
+    number, count = map(int, config.getoption("shard").split("-of-"))
+    items[:] = items[number - 1::count]
+
+
 def pytest_generate_tests(metafunc):
     if metafunc.definition.get_closest_marker("both_users"):
         needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can start keymoat as root")

@@ -144,13 +144,12 @@ def test_ctrl_z_suspends_the_job_and_fg_resumes_it(keymoat):
         keymoat.write("echoes", 'echo ready; while read -r line; do echo "got $line"; done')
         terminal.type(f"{keymoat.binary} run --policy {keymoat.write_policy(gvisor())} -- sh echoes\n")
         terminal.expect("ready")
-        terminal.type("\x1a")
-        terminal.expect("Stopped")
-        terminal.expect(PROMPT)
-        terminal.type("fg\n")
-        wait_until(lambda: terminal.is_raw)
-        terminal.type("more\n")
-        terminal.expect("got more")
+        for _ in range(3):
+            terminal.type("\x1a")
+            terminal.expect("Stopped")
+            terminal.expect(PROMPT)
+            terminal.type("fg\nmore\n")  # a key that is waiting makes any stale report of a stop count
+            terminal.expect("got more")
         terminal.type("\x04")
         terminal.expect(PROMPT)
 
