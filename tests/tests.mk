@@ -35,8 +35,8 @@ test-programs: $(BUILD)/keymoat $(UNIT_TESTS)
 test-unit: $(UNIT_TESTS)
 	@echo "== Unit tests, $(FLAVOUR)" && $(SEALED) tests/run-unit $^
 
-test-e2e: test-e2e-1-of-1 ;
-test-e2e-%: $(BUILD)/keymoat
+test-e2e: test-e2e-1-of-1
+$(addprefix test-e2e-,1-of-1 1-of-2 2-of-2): test-e2e-%: $(BUILD)/keymoat
 	@echo "== End-to-end tests, $(FLAVOUR), part $(subst -, ,$*)"
 	@$(SEALED) /usr/bin/python3 -B -m pytest -q tests/e2e --shard $* $(PYTEST_FLAGS)
 
