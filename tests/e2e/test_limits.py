@@ -229,7 +229,8 @@ def test_stalled_transfers_stop_at_the_budget_and_can_still_finish(many_descript
         assert b"".join(call.pieces) == body
     for call in stalled:
         call.abort()
-    inside.run.wait_for_record(kind="response", conn=len(stalled))
+    last_allowed = max(each["conn"] for each in inside.run.log.where(kind="request", decision="allow"))
+    inside.run.wait_for_record(kind="response", conn=last_allowed)
     assert inside.http1().ask().status == 200
     log = inside.finish()
     assert len(log.where(kind="request", code="rate-limited")) == len(refused)
