@@ -1,8 +1,14 @@
 /* Descriptors and whole files, with blocking calls. */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "base/buffer.h"
 #include "base/status.h"
+
+static inline bool km_is_same_file(const struct stat *a, const struct stat *b) {
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
 
 /* Closes `*fd` unless it is -1, sets it to -1 and leaves errno alone. Also for KM_AUTO. */
 void km_fd_drop(int *fd);

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "base/file.h"
 #include "base/memory.h"
 #include "cli/commands.h"
 #include "cli/lone_proxy.h"
@@ -40,8 +41,8 @@ static KM_RESULT start_proxy(const km_arguments *arguments, int *control_socket,
 static bool is_same_file(const char *path, const char *other) {
     struct stat a;
     struct stat b;
-    return other != NULL && (strcmp(path, other) == 0 || (stat(path, &a) == 0 && stat(other, &b) == 0 &&
-                                                          a.st_dev == b.st_dev && a.st_ino == b.st_ino));
+    return other != NULL && (strcmp(path, other) == 0 ||
+                             (stat(path, &a) == 0 && stat(other, &b) == 0 && km_is_same_file(&a, &b)));
 }
 
 static KM_RESULT find_result_path(const km_arguments *arguments, char **out, km_error *err) {

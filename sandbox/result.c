@@ -21,7 +21,7 @@ static int find_without_symlinks(const char *path, uint64_t flags) {
 static bool is_same_file(int first, int second) {
     struct stat a;
     struct stat b;
-    return fstat(first, &a) == 0 && fstat(second, &b) == 0 && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+    return fstat(first, &a) == 0 && fstat(second, &b) == 0 && km_is_same_file(&a, &b);
 }
 
 /* Root could otherwise remove /dev/null, or the link /dev/stdout. */

@@ -3,14 +3,14 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "base/file.h"
 #include "proxy/keeper/json_text.h"
 #include "proxy/keeper/key_file.h"
 #include "proxy/keeper/stencil.h"
 
 static bool is_at(const km_source *source, const struct stat *file) {
     struct stat status;
-    return km_source_is_file(source) && stat(source->path, &status) == 0 && status.st_dev == file->st_dev &&
-           status.st_ino == file->st_ino;
+    return km_source_is_file(source) && stat(source->path, &status) == 0 && km_is_same_file(&status, file);
 }
 
 static KM_RESULT cut_all(km_stencil *stencil, const km_source *shown, const struct stat *file,

@@ -47,8 +47,7 @@ static KM_RESULT try_lock(held_file *file, bool *is_locked, km_error *err) {
     if (flock(file->fd, LOCK_EX | LOCK_NB) < 0)
         return errno == EWOULDBLOCK ? KM_OK : km_fail_errno(err, "cannot lock %s", file->path);
     struct stat named;
-    *is_locked = stat(file->source->path, &named) == 0 && named.st_dev == file->status.st_dev &&
-                 named.st_ino == file->status.st_ino;
+    *is_locked = stat(file->source->path, &named) == 0 && km_is_same_file(&named, &file->status);
     return KM_OK;
 }
 

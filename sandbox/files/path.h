@@ -3,12 +3,9 @@
 
 #include <sys/stat.h>
 
+#include "base/file.h"
 #include "base/status.h"
 #include "base/strings.h"
-
-static inline bool km_is_same_file(const struct stat *a, const struct stat *b) {
-    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
-}
 
 /* Both take paths without ".", ".." or spare slashes. A folder is within itself. */
 bool km_path_is_within(const char *path, const char *folder);
