@@ -14,7 +14,7 @@ import pytest
 
 from harness.clients import script
 from harness.network import TIMEOUT_S, family_of
-from harness.process import descendants
+from harness.process import descendants, descriptors_of
 from harness.streams import read_all, reset
 
 PUBLISH = ["--publish", "3000"]
@@ -222,8 +222,7 @@ def test_killing_keymoat_resets_its_connections(keymoat):
 
 
 def sockets_of(pid):
-    links = map(os.readlink, Path(f"/proc/{pid}/fd").iterdir())
-    return {link[len("socket:["):-1] for link in links if link.startswith("socket:")}
+    return {link[len("socket:["):-1] for link in descriptors_of(pid) if link.startswith("socket:")}
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can list the descriptors of init")

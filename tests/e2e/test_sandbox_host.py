@@ -8,6 +8,7 @@ import pytest
 
 from harness.files import ON_CHANGED_HOST, run_on_changed_host
 from harness.init import RESOLVER_ADDRESS
+from harness.process import descriptors_of
 
 pytestmark = pytest.mark.both_users
 
@@ -55,11 +56,8 @@ def test_the_proxys_sockets_are_in_no_other_process(keymoat):
     rows = [line.split() for line in (keymoat.project / "sockets").read_text().splitlines()]
     sockets = {f"socket:[{row[9]}]" for row in rows if row[0] != "sl"}
 
-    def held_by(pid):
-        return {os.readlink(f"/proc/{pid}/fd/{fd}") for fd in os.listdir(f"/proc/{pid}/fd")}
-
-    assert len(sockets) == 3 and sockets <= held_by(run.proxy_pid)
-    assert not sockets & (held_by(run.pid) | held_by(run.child("keymoat")))
+    assert len(sockets) == 3 and sockets <= set(descriptors_of(run.proxy_pid))
+    assert not sockets & {*descriptors_of(run.pid), *descriptors_of(run.child("keymoat"))}
 
 
 @pytest.mark.parametrize("layout", ["symlinks", "missing"])

@@ -3,12 +3,11 @@
 import base64
 import contextlib
 import os
-from pathlib import Path
 
 import pytest
 
 from harness.clients import REAL_KEY, WITH_KEY, Reply, output_of, request, script
-from harness.process import descendants
+from harness.process import descendants, descriptors_of
 from harness.streams import ConnectProxy, StreamServer
 from harness.world import ADDRESSES
 from test_processes import memory_holds
@@ -182,7 +181,7 @@ def test_the_password_is_not_in_the_memory_of_the_launcher_or_the_sandbox(keymoa
     others = {run.pid, *descendants(run.pid)} - {run.proxy_pid, run.keeper_pid}
     assert len(others) == 3, "the launcher, init and the command"
     assert not any(memory_holds(pid, "word-0123456789") or memory_holds(pid, BASIC) for pid in others)
-    assert not any("memfd" in os.readlink(fd) for pid in others for fd in Path(f"/proc/{pid}/fd").iterdir())
+    assert not any("memfd" in link for pid in others for link in descriptors_of(pid))
     assert memory_holds(run.proxy_pid, "word-0123456789") or memory_holds(run.proxy_pid, BASIC)
 
 

@@ -55,6 +55,15 @@ def descendants(pid):
     return dict(found)
 
 
+def descriptors_of(pid):
+    """What the process's descriptors lead to, less those that it closes meanwhile."""
+    links = []
+    for fd in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            links.append(os.readlink(fd))
+    return links
+
+
 class Process:
     """Runs in a session of its own. Standard streams are pipes, unless `popen` says otherwise."""
 
