@@ -24,10 +24,14 @@ static const struct {
     [KM_E_SECRET_WRONG_HOST] = {"secret-wrong-host", 403},
     [KM_E_SECRET_PLAINTEXT] = {"secret-plaintext", 403},
     [KM_E_FOREIGN_CREDENTIAL] = {"foreign-credential", 403},
+    [KM_E_APPROVAL_DENIED] = {"approval-denied", 403},
+    [KM_E_APPROVAL_TIMEOUT] = {"approval-timeout", 403},
+    [KM_E_JUDGE_DENIED] = {"judge-denied", 403},
     [KM_E_CAP_REACHED] = {"cap-reached", 403},
     [KM_E_COMMAND_NOT_ALLOWED] = {"command-not-allowed", 403},
     [KM_E_NO_SCOPE] = {"no-scope", 403},
     [KM_E_SYSCALL_NOT_ALLOWED] = {"syscall-not-allowed", 403},
+    [KM_E_APPROVAL_NEEDED] = {"approval-needed", 403},
     [KM_E_BAD_REQUEST] = {"bad-request", 400},
     [KM_E_BODY_TOO_LARGE] = {"body-too-large", 413},
     [KM_E_HOST_MISMATCH] = {"host-mismatch", 421},
@@ -40,6 +44,7 @@ static const struct {
     [KM_E_UPSTREAM_PROTOCOL] = {"upstream-protocol", 502},
     [KM_E_UPSTREAM_TIMEOUT] = {"upstream-timeout", 504},
     [KM_E_SECRET_UNAVAILABLE] = {"secret-unavailable", 503},
+    [KM_E_JUDGE_UNAVAILABLE] = {"judge-unavailable", 503},
     [KM_E_AUDIT_UNAVAILABLE] = {"audit-unavailable", 503},
 };
 

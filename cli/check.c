@@ -42,7 +42,7 @@ static KM_RESULT validate(const km_arguments *arguments, const km_policy **polic
 }
 
 static bool passes(const km_policy *policy, const km_policy_test *test) {
-    km_decision expected = test->expects_allow ? KM_ALLOW : KM_DENY;
+    km_decision expected = test->expected;
     km_verdict verdict;
     if (test->command.count > 0)
         km_decide_sample_command(test->task, &test->command, &verdict);
@@ -53,7 +53,7 @@ static bool passes(const km_policy *policy, const km_policy_test *test) {
     KM_AUTO(km_buffer_drop) km_buffer line = {0};
     km_buffer_format(&line, "%s:%u:%u: %s: expected %s, got %s (%s): %s", policy->path, test->line,
                      test->column, test->text, km_decision_name(expected), km_decision_name(verdict.decision),
-                     verdict.rule != NULL ? verdict.rule : km_code_name(verdict.code), verdict.reason);
+                     verdict.rule[0] != '\0' ? verdict.rule : km_code_name(verdict.code), verdict.reason);
     print_line(&line);
     return false;
 }

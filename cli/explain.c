@@ -7,13 +7,13 @@
 
 static void add_text(km_buffer *out, const km_verdict *verdict) {
     km_buffer_format(out, "%s\nrule:   %s\ncode:   %s\nreason: ", km_decision_name(verdict->decision),
-                     verdict->rule != NULL ? verdict->rule : "(none)", km_code_name(verdict->code));
+                     verdict->rule[0] != '\0' ? verdict->rule : "(none)", km_code_name(verdict->code));
     km_text_add_printable(out, km_slice_of(verdict->reason));
 }
 
 static void add_json(km_buffer *out, const km_verdict *verdict) {
     km_buffer_format(out, "{\"decision\":\"%s\",\"rule\":", km_decision_name(verdict->decision));
-    if (verdict->rule != NULL)
+    if (verdict->rule[0] != '\0')
         km_text_add_json(out, km_slice_of(verdict->rule));
     else
         km_buffer_add_text(out, "null");

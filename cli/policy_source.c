@@ -9,6 +9,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "cli/places.h"
+#include "rules/dossier.h"
 
 /* Only plain absence. Behind a folder that can't be searched, or a symlink that leads nowhere, there may be
  * a policy that the user counts on. */
@@ -35,20 +36,36 @@ static char *choose_file(const km_arguments *arguments) {
     return usual != NULL && !is_absent(usual) ? km_strdup(usual) : NULL;
 }
 
-KM_RESULT km_policy_load(const km_arguments *arguments, const km_policy **out, km_error *err) {
+static KM_RESULT parse(const km_policy_file *file, const km_policy_options *options, km_buffer *dossier,
+                       const km_policy **out, km_error *err) {
+    return dossier != NULL ? km_policy_parse_into_dossier(file, options, dossier, out, err)
+                           : km_policy_parse(file, options, out, err);
+}
+
+static KM_RESULT load(const km_arguments *arguments, km_buffer *dossier, const km_policy **out,
+                      km_error *err) {
     KM_AUTO(km_free_drop) char *name = choose_file(arguments);
     KM_AUTO(km_free_drop) char *home = km_place_home();
     km_policy_options options = arguments->policy;
     options.user_home = home;
     if (name == NULL)
-        return km_policy_parse(NULL, &options, out, err);
+        return parse(NULL, &options, dossier, out, err);
     KM_AUTO(km_free_drop) char *path = km_place_absolute(name);
     if (path == NULL)
         return km_fail_errno(err, "cannot find the policy %s from the working directory", name);
     KM_AUTO(km_buffer_drop) km_buffer text = {0};
     KM_TRY(km_file_read(name, "the policy", KM_POLICY_MAX_BYTES, &text, err));
     km_policy_file file = {.text = km_buffer_slice(&text), .name = name, .path = path, .home = home};
-    return km_policy_parse(&file, &options, out, err);
+    return parse(&file, &options, dossier, out, err);
+}
+
+KM_RESULT km_policy_load(const km_arguments *arguments, const km_policy **out, km_error *err) {
+    return load(arguments, NULL, out, err);
+}
+
+KM_RESULT km_policy_load_dossier(const km_arguments *arguments, km_buffer *dossier, const km_policy **out,
+                                 km_error *err) {
+    return load(arguments, dossier, out, err);
 }
 
 void km_policy_complain(const km_error *err) {

@@ -18,7 +18,7 @@ void km_run_record_decision(km_run *run, const char *kind, const km_verdict *ver
     km_run_record(run, kind);
     km_record_word(run->chain, "decision", km_decision_name(verdict->decision));
     km_record_word(run->chain, "code", km_code_name(verdict->code));
-    if (verdict->rule != NULL)
+    if (verdict->rule[0] != '\0')
         km_record_text(run->chain, "rule", km_slice_of(verdict->rule));
     km_record_text(run->chain, "reason", km_slice_of(verdict->reason));
 }

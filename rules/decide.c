@@ -68,7 +68,7 @@ static void refuse_by_rule(const question *asked, const km_rule *rule, km_verdic
                                                     : "";
     km_verdict_deny(out, KM_E_DENIED_BY_RULE, "%s%s is denied for %s by rule %s", what, asked->host->text,
                     asked->task->title, rule->name);
-    out->rule = rule->name;
+    km_verdict_set_rule(out, rule->name);
 }
 
 /* Names the first thing, from host to path, that no rule covers. */

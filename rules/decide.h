@@ -3,15 +3,17 @@
 
 #include "rules/policy.h"
 
-/* All zeroes denies. */
-typedef enum { KM_DENY, KM_ALLOW } km_decision;
+/* Room for the longest: "BASE.tools.TOOL.commands[N]". */
+enum { KM_RULE_NAME_SIZE = 160 };
 
+/* All zeroes denies. It points to nothing, so it outlives the policy that gave it. */
 typedef struct {
     km_decision decision;
-    km_code code;     /* KM_E_NONE when allowed */
-    const char *rule; /* the rule's id or place, such as "allow[0]", or NULL; lives as long as the policy */
-    km_protocol protocol; /* of the rule that allows a connection; HTTP in any other verdict */
-    char reason[512];     /* one sentence with no final stop; it never quotes a request's path */
+    km_code code;         /* KM_E_NONE when allowed, KM_E_APPROVAL_NEEDED when escalated */
+    km_protocol protocol; /* of the rule that allows or escalates a connection; HTTP in any other verdict */
+    bool needs_judge;     /* of a request that is allowed or escalated */
+    char rule[KM_RULE_NAME_SIZE]; /* the rule's id or place, such as "allow[0]"; "" for none */
+    char reason[512];             /* one sentence with no final stop; it never quotes a request's path */
 } km_verdict;
 
 typedef struct {
@@ -22,9 +24,9 @@ typedef struct {
     km_slice path; /* as sent, without the query; "*" for a server-wide OPTIONS */
 } km_request_facts;
 
-/* Could any request to this host be allowed? */
+/* Could any request to this host be allowed or approved? It never escalates. */
 void km_decide_name(const km_task *task, const km_host *host, km_verdict *out);
-/* Could any request to this host and port be allowed, or are its connections relayed? */
+/* The same for a host and port, or are its connections relayed? Only a relayed one is escalated. */
 void km_decide_connection(const km_task *task, const km_host *host, uint16_t port, km_verdict *out);
 /* A `tcp` or `tls` rule allows no request. */
 void km_decide_request(const km_task *task, const km_request_facts *request, km_verdict *out);

@@ -85,22 +85,25 @@ KM_RESULT km_policy_scope(const km_policy *policy, const char *task, const char 
 }
 
 size_t km_policy_source_count(const km_policy *policy) {
-    return 2 * policy->secret_count + (policy->upstream.proxy_auth != NULL);
+    return 2 * policy->secret_count + (policy->upstream.proxy_auth != NULL) + (policy->judge.auth != NULL);
 }
 
 const km_source *km_policy_source(const km_policy *policy, size_t index, const km_secret_spec **secret) {
-    const km_secret_spec *owner =
-        index / 2 < policy->secret_count ? &policy->secrets[index / 2] : policy->upstream.proxy_auth;
+    bool is_listed = index / 2 < policy->secret_count;
+    bool is_upstreams = index == 2 * policy->secret_count && policy->upstream.proxy_auth != NULL;
+    const km_secret_spec *owner = is_listed      ? &policy->secrets[index / 2]
+                                  : is_upstreams ? policy->upstream.proxy_auth
+                                                 : policy->judge.auth;
     if (secret != NULL)
         *secret = owner;
-    return index % 2 == 0 ? &owner->from : &owner->refresh_token;
+    return is_listed && index % 2 == 1 ? &owner->refresh_token : &owner->from;
 }
 
 bool km_task_loads(const km_policy *policy, const km_task *task, const km_secret_spec *secret) {
     for (size_t i = 0; i < task->secret_count; i++)
         if (task->secrets[i] == secret)
             return true;
-    return secret == policy->upstream.proxy_auth;
+    return secret == policy->upstream.proxy_auth || (task->uses_judge && secret == policy->judge.auth);
 }
 
 const km_pinned_host *km_policy_pinned(const km_policy *policy, const km_host *host) {

@@ -18,6 +18,9 @@ typedef struct km_command_rule km_command_rule;
 /* HTTP is inspected. The others are relayed unread: `tcp` is any bytes, `tls` is named by its SNI. */
 typedef enum { KM_PROTOCOL_HTTP, KM_PROTOCOL_TCP, KM_PROTOCOL_TLS } km_protocol;
 
+/* Whatever is not ALLOW refuses, unless it is ESCALATE and a person then approves. */
+typedef enum { KM_DENY, KM_ALLOW, KM_ESCALATE } km_decision;
+
 typedef struct {
     const char *name, *value;
 } km_variable;
@@ -27,7 +30,12 @@ typedef struct km_task {
     const char *title; /* for reasons: "task ci", or "task ci (tool build)" */
     const km_secret_spec *const *secrets;
     size_t secret_count;
-    const km_rule_set *allow, *deny;
+    const km_rule_set *allow, *deny, *escalate;
+    bool escalates_otherwise;
+    uint64_t approval_timeout_ms;
+    bool judges_all;  /* it says `judge: true` */
+    bool uses_judge;  /* it does, or one of its rules */
+    km_strings users; /* account names or numeric ids; none means the server's own. A tool has its task's */
     bool relays_tcp, relays_tls; /* it has a rule of that protocol */
     const km_range *private_ranges;
     size_t private_count;
@@ -76,13 +84,14 @@ typedef struct {
     km_sample_request request;
     km_strings command;  /* empty if it is a request */
     const km_task *task; /* or the tool that it names */
-    bool expects_allow;
+    km_decision expected;
     unsigned line, column;
 } km_policy_test;
 
 typedef struct {
     const char *path; /* absolute, or NULL without a file */
-    char hash[65];    /* SHA-256 in hex, of the file and the options */
+    km_strings files; /* what else steers it, absolute: included files, and the folders searched for them */
+    char hash[65];    /* SHA-256 in hex, of the files and the options */
     const km_secret_spec *secrets;
     size_t secret_count;
     const km_task *tasks;
@@ -99,10 +108,31 @@ typedef struct {
         const km_secret_spec *proxy_auth; /* gives USER:PASSWORD, or NULL; it is not among `secrets` */
         bool resolves_at_proxy;
     } upstream;
-    km_range made_up_range; /* `dns.range`: IPv4, with at least 256 addresses */
+    struct {
+        bool has_proxy; /* there is a judge */
+        km_host proxy_host;
+        uint16_t proxy_port;
+        const km_secret_spec *auth; /* or NULL; it is not among `secrets` */
+        const char *ca_path;        /* absolute, or NULL */
+        const char *return_address; /* ADDRESS:PORT, with IPv6 in brackets; or NULL */
+        bool is_trusted;
+    } judge;
+    const char *ca_folder;      /* of the lasting CA; absolute, or NULL */
+    const km_token_url *notify; /* or NULL. Its target may be a secret: never show it */
+    km_strings admins;          /* as a task's `users` */
+    km_strings revoked;         /* token ids, as 16 hex digits in lower case */
+    km_range made_up_range;     /* `dns.range`: IPv4, with at least 256 addresses */
     const km_policy_test *tests;
     size_t test_count;
 } km_policy;
+
+/* Supplies the files of `include`, since nothing in this folder opens one. */
+typedef struct km_includer {
+    /* Adds the absolute paths that `pattern` matches from `folder`, sorted, and the folders it searched. */
+    km_status (*find)(struct km_includer *self, const char *folder, const char *pattern, km_strings *paths,
+                      km_strings *searched, km_error *err);
+    km_status (*read)(struct km_includer *self, const char *path, km_buffer *text, km_error *err);
+} km_includer;
 
 /* `run`'s options. They add to `task` (NULL for "default") or to its `tool`, and create the default task. */
 typedef struct {
@@ -110,6 +140,8 @@ typedef struct {
     km_strings allow, secrets, private_ranges, env, caps, read, write;
     const char *home;      /* --home */
     const char *user_home; /* what "~" stands for when there is no file, or NULL */
+    bool keeps_home;       /* under `files` and `commands`, "~" is left for each launcher to expand */
+    km_includer *includer; /* without one, `include` is an error */
 } km_policy_options;
 
 typedef struct {
@@ -133,12 +165,12 @@ KM_RESULT km_policy_task(const km_policy *policy, const char *name, const km_tas
  * tools, fails with KM_E_NO_SCOPE; `out` is then the task, under which nothing may run. */
 KM_RESULT km_policy_scope(const km_policy *policy, const char *task, const char *tool, const km_task **out,
                           km_error *err);
-/* Every source, whatever its task: each secret's two, of which either may be NONE, and the upstream proxy's.
- */
+/* Every source, whatever its task: each secret's two, of which either may be NONE, the upstream proxy's and
+ * the judge's. */
 size_t km_policy_source_count(const km_policy *policy);
 /* `secret` may be NULL. */
 const km_source *km_policy_source(const km_policy *policy, size_t index, const km_secret_spec **secret);
-/* Is it one of the task's secrets, or the upstream proxy's? */
+/* Is it one of the task's secrets, the upstream proxy's, or that of a judge that the task uses? */
 bool km_task_loads(const km_policy *policy, const km_task *task, const km_secret_spec *secret);
 const km_pinned_host *km_policy_pinned(const km_policy *policy, const km_host *host);
 

@@ -4,13 +4,21 @@
 #include <stdio.h>
 
 const char *km_decision_name(km_decision decision) {
-    return decision == KM_ALLOW ? "allow" : "deny";
+    return decision == KM_ALLOW ? "allow" : decision == KM_ESCALATE ? "escalate" : "deny";
+}
+
+void km_verdict_set_rule(km_verdict *verdict, const char *rule) {
+    size_t len = rule != NULL ? strnlen(rule, sizeof verdict->rule - 1) : 0;
+    if (len > 0)
+        memcpy(verdict->rule, rule, len);
+    verdict->rule[len] = '\0';
 }
 
 void km_verdict_allow(km_verdict *out, const char *rule, const char *const *parts) {
     out->decision = KM_ALLOW;
     out->code = KM_E_NONE;
-    out->rule = rule;
+    km_verdict_set_rule(out, rule);
+    out->needs_judge = false;
     out->protocol = KM_PROTOCOL_HTTP;
     size_t len = 0;
     for (; *parts != NULL; parts++) {
@@ -24,7 +32,8 @@ void km_verdict_allow(km_verdict *out, const char *rule, const char *const *part
 void km_verdict_deny(km_verdict *out, km_code code, const char *format, ...) {
     out->decision = KM_DENY;
     out->code = code;
-    out->rule = NULL;
+    out->rule[0] = '\0';
+    out->needs_judge = false;
     out->protocol = KM_PROTOCOL_HTTP;
     va_list arguments;
     va_start(arguments, format);

@@ -13,7 +13,7 @@ static bool does_script_matter(const km_task *task, const km_exec_facts *facts, 
     bare.is_script_fixed = false;
     km_verdict without;
     km_decide_command(task, &bare, &without);
-    return without.decision != verdict->decision || without.rule != verdict->rule;
+    return without.decision != verdict->decision || strcmp(without.rule, verdict->rule) != 0;
 }
 
 static void record(km_run *run, const json_t *report, const km_exec_facts *facts, const km_process *process,

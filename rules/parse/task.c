@@ -2,6 +2,8 @@
 #include "rules/parse/fields.h"
 #include "rules/parse/values.h"
 
+enum { DEFAULT_APPROVAL_TIMEOUT_MS = 5 * 60 * 1000 };
+
 /* How the variable gets its value, or NULL. */
 static const char *origin_of(const km_task_draft *draft, const char *name) {
     km_slice key = km_slice_of(name);
@@ -144,6 +146,8 @@ km_task_draft *km_begin_draft(km_builder *builder, km_task *task) {
     draft->task = task;
     task->allow = draft->allow = KM_ARENA_NEW(builder->arena, km_rule_set);
     task->deny = draft->deny = KM_ARENA_NEW(builder->arena, km_rule_set);
+    task->escalate = KM_ARENA_NEW(builder->arena, km_rule_set);
+    task->approval_timeout_ms = DEFAULT_APPROVAL_TIMEOUT_MS;
     draft->deny->is_deny = true;
     return draft;
 }

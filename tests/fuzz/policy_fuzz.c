@@ -91,7 +91,7 @@ static void check_command(const km_task *task, const km_strings *argv) {
         .program = {(char *)"/x", task->commands.names, task->commands.names, .is_writable = false}};
     km_verdict verdict;
     km_decide_command(task, &facts, &verdict);
-    REQUIRE(verdict.decision == KM_DENY || (verdict.rule != NULL) == task->commands.is_gated);
+    REQUIRE(verdict.decision == KM_DENY || (verdict.rule[0] != '\0') == task->commands.is_gated);
     facts.program.is_writable = true;
     km_decide_command(task, &facts, &verdict);
     REQUIRE((verdict.decision == KM_DENY) == task->commands.is_gated);
@@ -133,7 +133,7 @@ static void check_policy(const km_policy *policy) {
         }
         km_verdict verdict;
         km_decide_sample(policy, policy->tests[i].task, &policy->tests[i].request, &verdict);
-        REQUIRE(verdict.decision == KM_ALLOW ? verdict.rule != NULL : verdict.code != KM_E_NONE);
+        REQUIRE(verdict.decision == KM_ALLOW ? verdict.rule[0] != '\0' : verdict.code != KM_E_NONE);
     }
 }
 

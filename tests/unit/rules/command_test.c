@@ -12,16 +12,12 @@ static km_verdict decide(const char *commands, km_exec_facts facts) {
     POLICY *policy = rig_policy(text);
     km_verdict verdict;
     km_decide_command(rig_task(policy), &facts, &verdict);
-    /* The rule's name ends with the policy. */
-    if (verdict.decision == KM_ALLOW)
-        memcpy(verdict.reason, verdict.rule, strlen(verdict.rule) + 1);
-    verdict.rule = NULL;
     return verdict;
 }
 
 static void allowed(const char *commands, km_exec_facts facts, const char *rule) {
     km_verdict verdict = decide(commands, facts);
-    assert_string_equal(verdict.reason, rule);
+    assert_string_equal(verdict.rule, rule);
     assert_int_equal(verdict.code, KM_E_NONE);
 }
 
@@ -36,7 +32,7 @@ TEST(without_the_key_all_may_run_and_with_an_empty_list_none) {
     POLICY *policy = rig_policy(TASK(""));
     km_verdict verdict;
     km_decide_command(rig_task(policy), &GIT("push"), &verdict);
-    assert_true(verdict.decision == KM_ALLOW && verdict.rule == NULL);
+    assert_true(verdict.decision == KM_ALLOW && verdict.rule[0] == '\0');
     denied("", GIT("push"), "/bin/git is not allowed for task default; add /bin/git to 'commands'");
     allowed("sh, git, {run: git, id: later}", GIT("push"), "commands[1]");
 }

@@ -57,7 +57,7 @@ TEST(the_sample_gives_its_network_and_passes_its_tests) {
             continue; /* `keymoat check` runs those */
         km_verdict verdict;
         km_decide_sample(policy, policy->tests[i].task, &policy->tests[i].request, &verdict);
-        assert_int_equal(verdict.decision == KM_ALLOW, policy->tests[i].expects_allow);
+        assert_int_equal(verdict.decision, policy->tests[i].expected);
     }
 }
 

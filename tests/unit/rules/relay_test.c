@@ -129,7 +129,7 @@ static unsigned hosts_covered(const char *list, const char *pattern) {
     POLICY *policy = rig_policy(text);
     unsigned covered = 0;
     for (size_t i = 0; i < KM_COUNT(hosts); i++)
-        covered |= (unsigned)(decide_connection(policy, hosts[i], 443).rule != NULL) << i;
+        covered |= (unsigned)(decide_connection(policy, hosts[i], 443).rule[0] != '\0') << i;
     return covered;
 }
 

@@ -71,8 +71,8 @@ void rig_expect(const km_policy *policy, const rig_case *cases, size_t count) {
     for (size_t i = 0; i < count; i++) {
         km_verdict verdict = rig_decide(policy, cases[i].request);
         KM_AUTO(km_free_drop)
-        char *outcome = km_format("%s%s%s", km_code_name(verdict.code), verdict.rule != NULL ? " " : "",
-                                  verdict.rule != NULL ? verdict.rule : "");
+        char *outcome =
+            km_format("%s%s%s", km_code_name(verdict.code), verdict.rule[0] != '\0' ? " " : "", verdict.rule);
         if (strcmp(outcome, cases[i].outcome) != 0)
             fail_msg("%s: %s, not %s", cases[i].request, outcome, cases[i].outcome);
     }

@@ -20,7 +20,7 @@ static void assert_decided(const km_task *task, const char *name, km_decision de
     km_verdict verdict;
     km_decide_connection(task, &host, 443, &verdict);
     assert_int_equal(verdict.decision, decision);
-    assert_string_equal(verdict.rule != NULL ? verdict.rule : "", rule);
+    assert_string_equal(verdict.rule, rule);
 }
 
 TEST(allow_replaces_and_deny_adds) {
