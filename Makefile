@@ -1,6 +1,5 @@
 # `make` builds build/keymoat. docs/development.md lists the other targets.
 
-PREFIX ?= /usr/local
 BUILD ?= build
 PKG_CONFIG ?= pkg-config
 CFLAGS ?= -O2 -g
@@ -53,7 +52,7 @@ IN_PARALLEL = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 BUILD_QUIETLY = $(MAKE) -q all || { echo "Building $(BUILD)/keymoat" && $(MAKE) $(IN_PARALLEL) SAY=: all; }
 
 .DELETE_ON_ERROR:
-.PHONY: all packages demo install uninstall clean
+.PHONY: all packages demo clean
 all: $(BUILD)/keymoat
 
 $(BUILD)/keymoat: $(OBJECTS)
@@ -82,14 +81,8 @@ demo:
 	+@$(BUILD_QUIETLY)
 	@$(BUILD)/keymoat demo
 
-install: $(BUILD)/keymoat
-	install -D -m 755 $< "$(DESTDIR)$(PREFIX)/bin/keymoat"
-
-uninstall:
-	rm -f "$(DESTDIR)$(PREFIX)/bin/keymoat"
-
 clean:
 	rm -rf $(BUILD)
 
-include tests/tests.mk tests/clients/clients.mk tools/lint.mk
+include deploy/deploy.mk tests/tests.mk tests/clients/clients.mk tests/deploy/deploy.mk tools/lint.mk
 -include $(OBJECTS:.o=.d) $(wildcard $(BUILD)/tests/*/*/*.d)

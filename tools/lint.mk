@@ -1,6 +1,6 @@
 # `make lint` and `make format`. Each check leaves a stamp, so that only what changed is checked again.
 
-CODE_FOLDERS := audit base ca cli proxy rules sandbox tests tools .ci
+CODE_FOLDERS := audit base ca cli deploy proxy rules sandbox tests tools .ci
 C_FILES = $(shell find $(CODE_FOLDERS) -name '*.[ch]')
 scripts_for = $(shell grep -rlE -m1 '^.!/.*/$(1)\b' $(CODE_FOLDERS) --exclude='*.*')
 
