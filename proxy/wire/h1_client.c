@@ -103,7 +103,7 @@ static void release(km_leg *leg) {
     bool is_whole = client->is_request_sent && client->input == ANSWERED;
     if (!is_whole) {
         close_client(client, client->framing == KM_FRAMED_BY_CLOSE ? KM_CLOSE_RESET : KM_CLOSE_NOW);
-    } else if (!client->can_be_reused || !km_stream_is_open(client->stream)) {
+    } else if (!client->can_be_reused || leg->is_last || !km_stream_is_open(client->stream)) {
         close_client(client, KM_CLOSE_CLEAN);
     } else {
         km_h1_reader_reset(&client->reader); /* the head may have echoed a key */

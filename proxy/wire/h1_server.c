@@ -29,7 +29,7 @@ typedef struct {
     bool has_head_deadline;
 
     km_framing framing;
-    bool is_answered, keeps_alive;
+    bool is_answered, keeps_alive, serves_once;
 } h1_server;
 
 static h1_server *server_of(km_leg *leg) {
@@ -83,7 +83,7 @@ static void send_head(km_leg *leg, const km_head *head) {
     }
     server->framing = km_h1_framing(head, !is_old);
     server->keeps_alive = server->framing != KM_FRAMED_BY_CLOSE && !server->reader.head.closes_connection &&
-                          !head->closes_connection && server->input != UNREADABLE;
+                          !head->closes_connection && server->input != UNREADABLE && !server->serves_once;
     server->is_answered = !head->has_body;
     const char *connection = !server->keeps_alive ? "close" : is_old ? "keep-alive" : NULL;
     km_head framed = *head; /* HTTP/2 can end a response at its head, where HTTP/1 needs a length of 0 */
@@ -264,4 +264,10 @@ km_server *km_h1_serve(km_stream *stream, const km_server_events *events, void *
     km_h1_reader_open(&server->reader, HTTP_REQUEST, on_body, server);
     km_stream_own(stream, &stream_events, server);
     return &server->base;
+}
+
+km_server *km_h1_serve_once(km_stream *stream, const km_server_events *events, void *owner) {
+    km_server *base = km_h1_serve(stream, events, owner);
+    KM_OWNER(base, h1_server, base)->serves_once = true;
+    return base;
 }

@@ -6,3 +6,5 @@
 
 /* Takes over the stream. */
 km_server *km_h1_serve(km_stream *stream, const km_server_events *events, void *owner);
+/* The same, but the connection ends with its first response. */
+km_server *km_h1_serve_once(km_stream *stream, const km_server_events *events, void *owner);

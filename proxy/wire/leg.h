@@ -32,6 +32,7 @@ struct km_leg {
     const km_leg_ops *ops;
     const km_leg_events *events;
     void *user;
+    bool is_last; /* set by the user of an HTTP/1 upstream leg: its connection is not to be used again */
     /* Of an upstream leg, to tell whether a request that failed may be sent again: */
     bool was_reused;         /* the origin may have closed the connection just before it */
     bool was_unanswered;     /* nothing of a response had come */

@@ -1,7 +1,6 @@
-/* A stream's life: opening, what it waits for, closing. */
+/* A stream's life: opening, moving, and what it waits for. */
 #include <errno.h>
 #include <netinet/tcp.h>
-#include <stdlib.h>
 #include <utlist.h>
 
 #include "base/file.h"
@@ -119,33 +118,47 @@ static void on_socket_ready(void *owner, int events) {
     km_stream_defer_settle(stream);
 }
 
-static km_stream *stream_new(km_share *share, int fd, km_stream_stage stage) {
-    km_stream *stream = KM_NEW(km_stream);
-    stream->watch = km_watch_new(share->loop, fd, on_socket_ready, stream);
+bool km_stream_join(km_stream *stream, km_share *share) {
+    stream->watch = km_watch_new(share->loop, stream->fd, on_socket_ready, stream);
     if (stream->watch == NULL) {
-        km_fd_drop(&fd);
-        free(stream);
-        return NULL;
+        km_stream_discard(stream);
+        return false;
     }
-    set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
     stream->share = share;
-    stream->fd = fd;
-    stream->stage = stage;
-    stream->offer_job.run = on_offer;
-    stream->settle_job.run = on_settle;
     DL_APPEND(share->streams, stream);
     share->sockets++;
+    share->client_sockets += stream->is_accepted;
     km_stream_defer_settle(stream);
-    return stream;
+    return true;
+}
+
+void km_stream_leave(km_stream *stream) {
+    km_share *share = stream->share;
+    km_watch_free(stream->watch);
+    km_timer_free(stream->timer);
+    stream->timer = NULL;
+    DL_DELETE(share->streams, stream);
+    share->sockets--;
+    share->client_sockets -= stream->is_accepted;
+    km_share_charge(share, &stream->charged, 0);
+    km_job_cancel(&stream->offer_job);
+    km_job_cancel(&stream->settle_job);
+    stream->is_paused = true; /* so that its next owner is offered what waits */
+}
+
+static km_stream *stream_new(km_share *share, int fd, bool is_accepted) {
+    km_stream *stream = KM_NEW(km_stream);
+    set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
+    stream->fd = fd;
+    stream->is_accepted = is_accepted;
+    stream->stage = is_accepted ? KM_STREAM_OPEN : KM_STREAM_CONNECTING;
+    stream->offer_job.run = on_offer;
+    stream->settle_job.run = on_settle;
+    return km_stream_join(stream, share) ? stream : NULL;
 }
 
 km_stream *km_stream_accept(km_share *share, int fd) {
-    km_stream *stream = stream_new(share, fd, KM_STREAM_OPEN);
-    if (stream != NULL) {
-        stream->is_accepted = true;
-        share->client_sockets++;
-    }
-    return stream;
+    return stream_new(share, fd, true);
 }
 
 km_stream *km_stream_connect(km_share *share, const km_address *address, uint16_t port) {
@@ -159,7 +172,7 @@ km_stream *km_stream_connect(km_share *share, const km_address *address, uint16_
     if (fd < 0 || (connect(fd, &target.any, size) < 0 && errno != EINPROGRESS))
         return NULL;
     probe_when_silent(fd, ORIGIN_PROBE_SECONDS);
-    return stream_new(share, km_fd_take(&fd), KM_STREAM_CONNECTING);
+    return stream_new(share, km_fd_take(&fd), false);
 }
 
 void km_stream_own(km_stream *stream, const km_stream_events *events, void *owner) {
@@ -194,103 +207,4 @@ SSL *km_stream_tls(const km_stream *stream) {
 
 bool km_stream_is_open(const km_stream *stream) {
     return !stream->has_eof && stream->failure == NULL && stream->output == KM_OUTPUT_OPEN;
-}
-
-static size_t on_lingering_data(void *owner, km_slice data) {
-    (void)owner;
-    return data.len;
-}
-
-static void on_lingering_eof(void *owner, bool is_confirmed) {
-    (void)owner, (void)is_confirmed; /* the next settling closes the stream, once all is sent */
-}
-
-static void on_lingering_deadline(void *owner) {
-    km_stream_close(owner, KM_CLOSE_NOW);
-}
-
-static void on_lingering_error(void *owner, const char *cause) {
-    (void)cause;
-    km_stream_close(owner, KM_CLOSE_NOW);
-}
-
-static const km_stream_events lingering = {.on_data = on_lingering_data,
-                                           .on_eof = on_lingering_eof,
-                                           .on_deadline = on_lingering_deadline,
-                                           .on_error = on_lingering_error};
-
-static void destroy(km_job *job) {
-    km_stream *stream = KM_OWNER(job, km_stream, settle_job);
-    km_cipher_close(&stream->cipher);
-    km_buffer_drop(&stream->unread);
-    km_buffer_drop(&stream->unsealed);
-    km_buffer_drop(&stream->unsent);
-    free(stream);
-}
-
-static void close_socket(km_stream *stream) {
-    km_share *share = stream->share;
-    stream->stage = KM_STREAM_CLOSED;
-    km_watch_free(stream->watch);
-    km_timer_free(stream->timer);
-    km_fd_drop(&stream->fd);
-    DL_DELETE(share->streams, stream);
-    share->sockets--;
-    share->client_sockets -= stream->is_accepted;
-    km_share_charge(share, &stream->charged, 0);
-    km_job_cancel(&stream->offer_job);
-    km_defer_destroy(share->loop, &stream->settle_job, destroy);
-}
-
-static void reset_on_close(const km_stream *stream) {
-    setsockopt(stream->fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1}, sizeof(struct linger));
-}
-
-static void cut_off(km_stream *stream) {
-    km_share *share = stream->share;
-    reset_on_close(stream);
-    if (stream->is_accepted) {
-        share->silent = km_resize(share->silent, share->silent_count + 1, sizeof *share->silent);
-        share->silent[share->silent_count++] = km_fd_take(&stream->fd);
-    }
-    close_socket(stream);
-}
-
-void km_stream_close_silent(km_share *share) {
-    while (share->silent_count > 0)
-        km_fd_drop(&share->silent[--share->silent_count]);
-    free(share->silent);
-    share->silent = NULL;
-}
-
-void km_stream_close(km_stream *stream, km_close_mode mode) {
-    if (stream->share->is_cut_off) {
-        cut_off(stream);
-        return;
-    }
-    bool is_graceful = mode == KM_CLOSE_CLEAN || mode == KM_CLOSE_CUT;
-    if (is_graceful && stream->stage == KM_STREAM_OPEN && stream->failure == NULL) {
-        km_stream_end(stream, mode == KM_CLOSE_CLEAN);
-        stream->is_lingering = true;
-        km_stream_own(stream, &lingering, stream);
-        km_stream_defer_settle(stream);
-        return;
-    }
-    if (mode != KM_CLOSE_NOW)
-        km_stream_flush(stream);
-    if (mode == KM_CLOSE_RESET)
-        reset_on_close(stream);
-    close_socket(stream);
-}
-
-void km_stream_close_all(km_share *share) {
-    while (share->streams != NULL)
-        km_stream_close(share->streams, KM_CLOSE_NOW);
-}
-
-bool km_stream_any_closing_upstream(const km_share *share) {
-    for (const km_stream *stream = share->streams; stream != NULL; stream = stream->next)
-        if (stream->is_lingering && !stream->is_accepted && km_stream_has_unsent(stream))
-            return true;
-    return false;
 }

@@ -44,8 +44,16 @@ void km_stream_close_silent(km_share *share);
 /* Is one that closes by itself still sending to an origin? */
 bool km_stream_any_closing_upstream(const km_share *share);
 
+/* Takes an open stream off its loop and out of its share, with its TLS state and what it has not yet offered
+ * or sent. Not from one of its own events. It may then pass to another thread, for one of the next two. */
+void km_stream_leave(km_stream *stream);
+/* It needs an owner at once. False, with errno set, if it could not be watched and is gone. */
+bool km_stream_join(km_stream *stream, km_share *share);
+void km_stream_discard(km_stream *stream);
+
 km_share *km_stream_share(const km_stream *stream);
-/* Takes over `ssl`. Data that was offered and not taken is the start of the handshake. */
+/* Takes over `ssl`. Data that was offered and not taken is the start of the handshake. Output that was added
+ * before goes out plain. */
 void km_stream_start_tls(km_stream *stream, SSL *ssl);
 /* NULL for a plain stream. */
 SSL *km_stream_tls(const km_stream *stream);

@@ -146,6 +146,7 @@ void km_stream_set_reading(km_stream *stream, bool is_reading) {
 }
 
 void km_stream_start_tls(km_stream *stream, SSL *ssl) {
+    km_stream_flush(stream);
     km_cipher_open(&stream->cipher, ssl, &stream->unsent);
     stream->stage = KM_STREAM_STARTING_TLS;
     km_stream_defer_offer(stream);

@@ -1,4 +1,4 @@
-/* The inside of a stream, shared by stream.c (its life), stream_input.c and stream_output.c. */
+/* The inside of a stream, shared by stream.c (its life) and the stream_*.c files. */
 #pragma once
 
 #include "proxy/wire/cipher.h"

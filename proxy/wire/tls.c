@@ -39,9 +39,11 @@ static int on_server_name(SSL *ssl, int *alert, void *unused) {
 
 static int on_protocols_offered(SSL *ssl, const unsigned char **chosen, unsigned char *chosen_len,
                                 const unsigned char *offered, unsigned offered_len, void *unused) {
-    (void)ssl, (void)unused;
-    int overlap = SSL_select_next_proto((unsigned char **)chosen, chosen_len, protocols, sizeof protocols - 1,
-                                        offered, offered_len);
+    (void)unused;
+    const km_tls_greeter *greeter = SSL_get_app_data(ssl);
+    unsigned skipped = greeter->is_http1_only ? sizeof H2 - 1 : 0;
+    int overlap = SSL_select_next_proto((unsigned char **)chosen, chosen_len, protocols + skipped,
+                                        (unsigned)sizeof protocols - 1 - skipped, offered, offered_len);
     return overlap == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_NOACK;
 }
 

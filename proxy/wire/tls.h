@@ -12,6 +12,7 @@ typedef struct km_tls_greeter km_tls_greeter;
 struct km_tls_greeter {
     /* `server_name` is NULL if the client sent none. False ends the handshake. */
     bool (*choose_leaf)(km_tls_greeter *greeter, const char *server_name, km_leaf *leaf);
+    bool is_http1_only;
 };
 
 SSL_CTX *km_tls_server_context(void);

@@ -34,8 +34,9 @@ static void fail(km_tunnel *tunnel, km_code code, const char *cause) {
     if (way->proxy == NULL)
         km_error_set(&err, code, "cannot connect to %s port %u: %s", tunnel->host->text, tunnel->port, cause);
     else
-        km_error_set(&err, code, "cannot connect to %s port %u through the upstream proxy %s port %u: %s",
-                     tunnel->host->text, tunnel->port, way->proxy->text, way->proxy_port, cause);
+        km_error_set(&err, code, "cannot connect to %s port %u through the %s %s port %u: %s",
+                     tunnel->host->text, tunnel->port, way->is_judge ? "judge" : "upstream proxy",
+                     way->proxy->text, way->proxy_port, cause);
     tunnel->events->on_failed(tunnel->owner, &err);
     km_tunnel_cancel(tunnel);
 }
@@ -57,7 +58,8 @@ static void take_reply(km_tunnel *tunnel) {
         KM_AUTO(km_free_drop)
         char *cause = km_format("it answered %u%s", status,
                                 status == 407 ? ", so its credentials are missing or wrong" : "");
-        fail(tunnel, KM_E_UPSTREAM_CONNECT, cause);
+        fail(tunnel, status == 403 && tunnel->way->is_judge ? KM_E_JUDGE_DENIED : KM_E_UPSTREAM_CONNECT,
+             cause);
     }
 }
 
@@ -104,7 +106,7 @@ static void on_connected(void *owner, km_stream *stream, const km_address *addre
     tunnel->dial = NULL;
     tunnel->stream = stream;
     tunnel->address = *address;
-    (tunnel->way->proxy != NULL ? ask_proxy : hand_over)(tunnel);
+    (tunnel->way->proxy != NULL && !tunnel->way->forwards ? ask_proxy : hand_over)(tunnel);
 }
 
 static void on_dial_failed(void *owner, const km_error *err) {

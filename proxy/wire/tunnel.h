@@ -12,6 +12,8 @@ typedef struct {
     const km_host *proxy;   /* NULL for none */
     uint16_t proxy_port;
     const km_buffer *proxy_authorization; /* holds a key, which may be renewed; may be empty */
+    bool is_judge;                        /* the proxy is one, so a 403 is its verdict */
+    bool forwards;                        /* the proxy is sent each request itself, and no CONNECT */
 } km_way;
 
 /* What `host` and `way` point to must outlive the tunnel. A failure names the origin, or the proxy. */
