@@ -9,6 +9,8 @@ static void add_text(km_buffer *out, const km_verdict *verdict) {
     km_buffer_format(out, "%s\nrule:   %s\ncode:   %s\nreason: ", km_decision_name(verdict->decision),
                      verdict->rule[0] != '\0' ? verdict->rule : "(none)", km_code_name(verdict->code));
     km_text_add_printable(out, km_slice_of(verdict->reason));
+    if (verdict->needs_judge)
+        km_buffer_add_text(out, "\njudge:  is asked too, and may refuse");
 }
 
 static void add_json(km_buffer *out, const km_verdict *verdict) {
@@ -19,7 +21,7 @@ static void add_json(km_buffer *out, const km_verdict *verdict) {
         km_buffer_add_text(out, "null");
     km_buffer_format(out, ",\"code\":\"%s\",\"reason\":", km_code_name(verdict->code));
     km_text_add_json(out, km_slice_of(verdict->reason));
-    km_buffer_add_byte(out, '}');
+    km_buffer_add_text(out, verdict->needs_judge ? ",\"judge\":true}" : "}");
 }
 
 static KM_RESULT read_request(const km_arguments *arguments, km_sample_request *out, km_error *err) {
@@ -75,7 +77,7 @@ const km_command km_command_explain = {
         "It reads no keys and uses no network, so a name's address is checked only if the policy gives it.\n"
         "A command is looked up from here, as run would, but nothing runs: what it would start is not "
         "judged.\n"
-        "Exit status: 0 allowed, 1 denied, 2 the policy or the command line is wrong.\n",
+        "Exit status: 0 allowed, 1 denied or escalated, 2 the policy or the command line is wrong.\n",
     .takes = KM_TAKES_POLICY | KM_TAKES_JSON,
     .usage_status = KM_EXIT_USAGE,
     .run = explain,

@@ -123,11 +123,36 @@ static void allow(const km_task *task, const km_program *file, fit best, km_verd
                      (const char *[]){file->path, " is allowed for ", task->title, NULL});
 }
 
+/* A rule that holds a program back also covers it under another name, and arguments too long to tell. */
+static bool escalates(const km_task *task, const km_program *file, const km_exec_facts *facts, size_t first,
+                      km_verdict *out) {
+    for (size_t i = 0; file->path != NULL && i < task->command_rule_count; i++) {
+        const km_command_rule *rule = &task->command_rules[i];
+        nearness level = rule->escalates ? compare(rule, file, facts, first).level : OTHER_FILE;
+        if (level == MATCHES || level == OTHER_NAME || level == GAVE_UP) {
+            km_verdict_escalate(out, rule->name,
+                                (const char *[]){file->path, " needs approval for ", task->title, NULL});
+            return true;
+        }
+    }
+    return false;
+}
+
+static void escalate_otherwise(const km_task *task, const km_exec_facts *facts, km_verdict *out) {
+    const km_program *file =
+        facts->is_script_executed && facts->script.path != NULL ? &facts->script : &facts->program;
+    km_verdict_escalate(
+        out, NULL,
+        (const char *[]){file->path, " needs approval for ", task->title, ", as no rule allows it",
+                         file->is_writable ? "; the sandbox can write this file" : NULL, NULL});
+}
+
 static void decide_by_rules(const km_task *task, const km_exec_facts *facts, km_verdict *out) {
     bool has_script = facts->script.path != NULL;
     fit script = has_script ? best_fit(task, &facts->script, facts, facts->script_at + 1) : (fit){0};
     if (script.level == MATCHES && facts->is_script_fixed) {
-        allow(task, &facts->script, script, out);
+        if (!escalates(task, &facts->script, facts, facts->script_at + 1, out))
+            allow(task, &facts->script, script, out);
         return;
     }
     fit program = best_fit(task, &facts->program, facts, 1);
@@ -145,6 +170,10 @@ static void decide_by_rules(const km_task *task, const km_exec_facts *facts, km_
     } else {
         refuse(task, &facts->program, program, out);
     }
+    if (out->decision == KM_DENY && task->escalates_otherwise)
+        escalate_otherwise(task, facts, out);
+    else if (out->decision == KM_ALLOW && !escalates(task, &facts->script, facts, facts->script_at + 1, out))
+        escalates(task, &facts->program, facts, 1, out);
 }
 
 void km_decide_command(const km_task *task, const km_exec_facts *facts, km_verdict *out) {

@@ -32,6 +32,7 @@ typedef struct {
 } km_exec_facts;
 
 /* A task without `commands` allows all. Otherwise a fixed script that matches a rule brings its interpreter
- * along. In any other case `program` must match, and so must a script that is executed. */
+ * along. In any other case `program` must match, and so must a script that is executed. A matching rule with
+ * `escalate` wins over all others, and `otherwise: escalate` covers what no rule allows. */
 void km_decide_command(const km_task *task, const km_exec_facts *facts, km_verdict *out);
 void km_exec_facts_drop(km_exec_facts *facts);

@@ -15,7 +15,7 @@ typedef struct {
 struct km_command_rule {
     const char *name; /* its id or place */
     const char *run;  /* as the plan has it */
-    bool is_folder;
+    bool is_folder, escalates;
     const km_argument_rule *arguments;
     size_t argument_count;
     bool allows_more; /* it has no `args`, or they end with "..." */

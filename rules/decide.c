@@ -5,11 +5,11 @@
 #include "rules/token_endpoint.h"
 #include "rules/verdict.h"
 
-/* What is known so far. An `allow` rule matches if it could cover the rest, a `deny` rule only if it must. */
+/* What is known so far. A rule lets it on if it could cover the rest, and holds it back only if it must. */
 typedef struct {
     const km_task *task;
     const km_host *host;
-    const km_host_rules *allow, *deny;
+    const km_host_rules *allow, *deny, *escalate;
     bool has_port;
     uint16_t port;
     const km_request_facts *request; /* or NULL */
@@ -22,17 +22,26 @@ static bool covers_port(const km_rule *rule, const question *asked) {
     return asked->has_port ? km_rule_covers_port(rule, asked->port) : rule->port_count == 0;
 }
 
-static bool covers_path(const km_rule *rule, const question *asked) {
-    for (size_t i = 0; asked->path != NULL && i < rule->path_count; i++)
-        if (km_glob_matches(&rule->paths[i], asked->path))
+static bool covers_path(const km_glob *paths, size_t count, const question *asked) {
+    for (size_t i = 0; asked->path != NULL && i < count; i++)
+        if (km_glob_matches(&paths[i], asked->path))
             return true;
-    return rule->path_count == 0;
+    return count == 0;
 }
 
-static bool denies(const km_rule *rule, const void *facts) {
-    const question *asked = facts;
-    return covers_port(rule, asked) && (rule->methods == 0 || (rule->methods & asked->method) != 0) &&
-           covers_path(rule, asked);
+static bool covers_generously(const km_rule *rule, const km_glob *paths, const question *asked) {
+    return covers_port(rule, asked) &&
+           (rule->methods == 0 || (km_rule_generous_methods(rule) & asked->method) != 0) &&
+           covers_path(paths, rule->path_count, asked);
+}
+
+static bool holds_back(const km_rule *rule, const void *facts) {
+    return covers_generously(rule, rule->paths, facts);
+}
+
+/* Beside a broader rule, a strict match would let another spelling of the request avoid the judge. */
+static bool asks_judge(const km_rule *rule, const void *facts) {
+    return rule->needs_judge && covers_generously(rule, rule->judged_paths, facts);
 }
 
 static bool allows_port(const km_rule *rule, const void *facts) {
@@ -58,8 +67,8 @@ static bool allows_method(const km_rule *rule, const void *facts) {
 static bool allows(const km_rule *rule, const void *facts) {
     const question *asked = facts;
     return allows_method(rule, asked) &&
-           (asked->request == NULL ||
-            (rule->protocol == KM_PROTOCOL_HTTP && asked->path_flaw == NULL && covers_path(rule, asked)));
+           (asked->request == NULL || (rule->protocol == KM_PROTOCOL_HTTP && asked->path_flaw == NULL &&
+                                       covers_path(rule->paths, rule->path_count, asked)));
 }
 
 static void refuse_by_rule(const question *asked, const km_rule *rule, km_verdict *out) {
@@ -71,17 +80,25 @@ static void refuse_by_rule(const question *asked, const km_rule *rule, km_verdic
     km_verdict_set_rule(out, rule->name);
 }
 
+static bool names_method(const question *asked) {
+    return km_host_rules_first(asked->allow, allows_method, asked) != NULL ||
+           km_host_rules_first(asked->escalate, allows_method, asked) != NULL;
+}
+
 /* Names the first thing, from host to path, that no rule covers. */
 static void refuse_by_default(const question *asked, km_verdict *out) {
     const char *host = asked->host->text;
     const char *task = asked->task->title;
     const km_rule *for_port = km_host_rules_first(asked->allow, allows_port, asked);
-    if (asked->allow->count == 0)
+    if (for_port == NULL)
+        for_port = km_host_rules_first(asked->escalate, allows_port, asked);
+    bool is_open = asked->task->escalates_otherwise;
+    if (!is_open && asked->allow->count == 0 && asked->escalate->count == 0)
         km_verdict_deny(out, KM_E_HOST_NOT_ALLOWED, "%s is not allowed for %s", host, task);
-    else if (asked->request == NULL || for_port == NULL)
+    else if (asked->request == NULL || (for_port == NULL && !is_open))
         km_verdict_deny(out, KM_E_PORT_NOT_ALLOWED, "port %u of %s is not allowed for %s", asked->port, host,
                         task);
-    else if (for_port->protocol != KM_PROTOCOL_HTTP)
+    else if (for_port != NULL && for_port->protocol != KM_PROTOCOL_HTTP)
         km_verdict_deny(out, KM_E_PROTOCOL_NOT_ALLOWED, "port %u of %s is allowed for %s only as a %s relay",
                         asked->port, host, task, km_protocol_name(for_port->protocol));
     else if (asked->path_flaw != NULL)
@@ -91,9 +108,7 @@ static void refuse_by_default(const question *asked, km_verdict *out) {
     else
         km_verdict_deny(out, KM_E_REQUEST_NOT_ALLOWED, "%.*s%s is not allowed on %s for %s",
                         KM_SLICE_ARGS(km_slice_take(asked->request->method, 32)),
-                        km_host_rules_first(asked->allow, allows_method, asked) != NULL ? " to this path"
-                                                                                        : "",
-                        host, task);
+                        names_method(asked) ? " to this path" : "", host, task);
 }
 
 static void refuse_metadata(const km_host *host, km_verdict *out) {
@@ -116,22 +131,67 @@ static void allow_by_rule(const question *asked, const km_rule *rule, km_verdict
     out->protocol = protocol;
 }
 
+/* Without a rule it is `otherwise` that asks. `allowing` is NULL unless one allows it too. */
+static void escalate(const question *asked, const km_rule *rule, const km_rule *allowing, km_verdict *out) {
+    const char *name = rule != NULL ? rule->name : NULL;
+    const char *host = asked->host->text;
+    const char *task = asked->task->title;
+    if (asked->request != NULL) {
+        km_verdict_escalate(out, name,
+                            (const char *[]){"this request to ", host, " needs approval for ", task,
+                                             rule == NULL ? ", as no rule allows it" : NULL, NULL});
+    } else if (allowing != NULL) {
+        km_verdict_escalate(out, name,
+                            (const char *[]){"a connection to ", host,
+                                             ", which is relayed unread, needs approval for ", task, NULL});
+        out->protocol = allowing->protocol;
+    } else {
+        km_verdict_allow(out, name,
+                         (const char *[]){"requests to ", host, " can be approved for ", task, NULL});
+    }
+}
+
+/* Nobody is asked about a request whose path can't be read with certainty, or whose port is for a relay. */
+static bool can_be_approved(const question *asked) {
+    const km_rule *for_port = km_host_rules_first(asked->allow, allows_port, asked);
+    return asked->path_flaw == NULL && (for_port == NULL || for_port->protocol == KM_PROTOCOL_HTTP);
+}
+
+/* A name, or a connection that is inspected, leads nowhere by itself: its requests are what is escalated. */
+static const km_rule *escalating_rule(const question *asked, const km_rule *allowing) {
+    bool is_relayed = asked->has_port && allowing != NULL && allowing->protocol != KM_PROTOCOL_HTTP;
+    if (asked->request != NULL || is_relayed)
+        return km_host_rules_first(asked->escalate, holds_back, asked);
+    return allowing == NULL ? km_host_rules_first(asked->escalate, allows_port, asked) : NULL;
+}
+
 static void answer(const question *asked, km_verdict *out) {
     const km_host *host = asked->host;
-    const km_rule *denying = km_host_rules_first(asked->deny, denies, asked);
+    const km_rule *denying = km_host_rules_first(asked->deny, holds_back, asked);
     const km_rule *allowing = km_host_rules_first(asked->allow, allows, asked);
+    const km_rule *escalating = escalating_rule(asked, allowing);
+    bool escalates = allowing != NULL
+                         ? escalating != NULL
+                         : (escalating != NULL || asked->task->escalates_otherwise) && can_be_approved(asked);
+    bool has_way = allowing != NULL || escalates;
     if (km_host_is_metadata(host))
         refuse_metadata(host, out);
     else if (denying != NULL)
         refuse_by_rule(asked, denying, out);
-    else if (km_decide_token_endpoint(asked->task, host, asked->port, asked->request, allowing != NULL, out))
+    else if (km_decide_token_endpoint(asked->task, host, asked->port, asked->request, has_way, out))
         return;
-    else if (allowing == NULL)
+    else if (!has_way)
         refuse_by_default(asked, out);
     else if (host->is_literal && km_address_is_off_limits(asked->task, &host->address, (km_own_addresses){0}))
         refuse_private(asked->task, host, out);
+    else if (escalates)
+        escalate(asked, escalating, allowing, out);
     else
         allow_by_rule(asked, allowing, out);
+    if (asked->task->uses_judge && asked->request != NULL && out->decision != KM_DENY)
+        out->needs_judge = asked->task->judges_all ||
+                           km_host_rules_first(asked->allow, asks_judge, asked) != NULL ||
+                           km_host_rules_first(asked->escalate, asks_judge, asked) != NULL;
 }
 
 /* Not inlined, so that other requests don't pay for its large frame. */
@@ -145,11 +205,14 @@ __attribute__((noinline)) static void answer_with_path(question asked, km_verdic
 static void decide(question asked, km_verdict *out) {
     km_host_rules allow;
     km_host_rules deny;
+    km_host_rules escalated;
     km_rule_set_find(asked.task->allow, asked.host, &allow);
     km_rule_set_find(asked.task->deny, asked.host, &deny);
+    km_rule_set_find(asked.task->escalate, asked.host, &escalated);
     asked.allow = &allow;
     asked.deny = &deny;
-    if (asked.request != NULL && (allow.names_paths || deny.names_paths))
+    asked.escalate = &escalated;
+    if (asked.request != NULL && (allow.names_paths || deny.names_paths || escalated.names_paths))
         answer_with_path(asked, out);
     else
         answer(&asked, out);
@@ -171,42 +234,6 @@ void km_decide_request(const km_task *task, const km_request_facts *request, km_
                       .request = request,
                       .method = km_method_find(request->method)},
            out);
-}
-
-static bool is_for_host(const km_secret_spec *secret, const km_request_facts *request) {
-    return km_secret_covers(secret, &(km_host_pattern){.name = km_host_slice(request->host),
-                                                       .is_literal = request->host->is_literal,
-                                                       .covers_itself = true,
-                                                       .port = request->port});
-}
-
-bool km_secret_bars_foreign(const km_secret_spec *secret, const km_request_facts *request) {
-    return !secret->allows_foreign && is_for_host(secret, request);
-}
-
-bool km_secret_names_exactly(const km_secret_spec *secret, const km_request_facts *request) {
-    for (const km_host_pattern *named = secret->hosts; named < secret->hosts + secret->host_count; named++)
-        if (named->covers_itself && km_slice_eq(named->name, km_host_slice(request->host)) &&
-            (named->port == 0 || named->port == request->port))
-            return true;
-    return false;
-}
-
-void km_decide_secret(const km_secret_spec *secret, const km_request_facts *request, km_verdict *out) {
-    const km_host *host = request->host;
-    if (!is_for_host(secret, request))
-        km_verdict_deny(out, KM_E_SECRET_WRONG_HOST, "the key %s may not be sent to %s on port %u",
-                        secret->name, host->text, request->port);
-    else if ((km_method_find(request->method) & (KM_METHOD_TRACE | KM_METHOD_TRACK)) != 0)
-        km_verdict_deny(out, KM_E_REQUEST_NOT_ALLOWED,
-                        "the key %s may not be sent with %.*s, which echoes it back", secret->name,
-                        KM_SLICE_ARGS(request->method));
-    else if (!request->is_tls && !secret->allows_plaintext)
-        km_verdict_deny(out, KM_E_SECRET_PLAINTEXT, "the key %s may not be sent to %s without TLS",
-                        secret->name, host->text);
-    else
-        km_verdict_allow(out, NULL,
-                         (const char *[]){"the key ", secret->name, " may be sent to ", host->text, NULL});
 }
 
 void km_decide_address(const km_task *task, const km_host *host, const km_address *address,

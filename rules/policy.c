@@ -106,6 +106,10 @@ bool km_task_loads(const km_policy *policy, const km_task *task, const km_secret
     return secret == policy->upstream.proxy_auth || (task->uses_judge && secret == policy->judge.auth);
 }
 
+bool km_secret_is_for_proxy(const km_policy *policy, const km_secret_spec *secret) {
+    return secret == policy->upstream.proxy_auth || secret == policy->judge.auth;
+}
+
 const km_pinned_host *km_policy_pinned(const km_policy *policy, const km_host *host) {
     return km_index_get(&snapshot_of(policy)->pinned_hosts, km_host_slice(host));
 }

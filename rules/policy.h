@@ -172,6 +172,8 @@ size_t km_policy_source_count(const km_policy *policy);
 const km_source *km_policy_source(const km_policy *policy, size_t index, const km_secret_spec **secret);
 /* Is it one of the task's secrets, the upstream proxy's, or that of a judge that the task uses? */
 bool km_task_loads(const km_policy *policy, const km_task *task, const km_secret_spec *secret);
+/* Is it the upstream proxy's or the judge's, and so not among `secrets`? */
+bool km_secret_is_for_proxy(const km_policy *policy, const km_secret_spec *secret);
 const km_pinned_host *km_policy_pinned(const km_policy *policy, const km_host *host);
 
 /* As a policy and the log spell it. */

@@ -40,8 +40,8 @@ static void collect(const km_rule_list *list, km_host_rules *out) {
 }
 
 static void collect_own(const km_rule_set *set, const km_host *host, km_host_rules *out) {
-    /* "*" allows only names, but it denies addresses too. */
-    if (!host->is_literal || set->is_deny)
+    /* "*" allows only names, but it denies and escalates addresses too. */
+    if (!host->is_literal || km_rule_set_is_generous(set))
         collect(&set->any_host, out);
     for (km_slice name = km_host_slice(host); name.len > 0; km_slice_cut(&name, '.')) {
         const host_entry *entry = km_index_get(&set->by_host, name);

@@ -1,4 +1,5 @@
-/* A task's `allow` or `deny` rules, indexed by host so that a decision looks at that host's rules only. */
+/* A task's `allow`, `deny` or `escalate` rules, indexed by host so that a decision looks only at that host's.
+ */
 #pragma once
 
 #include "rules/glob.h"
@@ -6,7 +7,7 @@
 #include "rules/index.h"
 #include "rules/method.h"
 
-/* Without methods or paths it covers them all. So it does without ports, which only a `deny` can be. */
+/* Without methods or paths it covers them all. So it does without ports, which an `allow` never is. */
 typedef struct {
     const char *name;
     size_t place; /* in its set */
@@ -17,6 +18,8 @@ typedef struct {
     km_methods methods;
     const km_glob *paths;
     size_t path_count;
+    bool needs_judge;
+    const km_glob *judged_paths; /* if it does: `paths` again, compiled to be generous */
 } km_rule;
 
 /* Those of an `allow` rule that names none. The first is TLS's. */
@@ -40,12 +43,22 @@ typedef struct {
 } km_rule_list;
 
 struct km_rule_set {
-    bool is_deny;
+    km_decision decision;
     const km_rule_set *base; /* NULL, or the set of a tool's task, whose rules come first */
     size_t count;            /* those included */
     km_index by_host;
     km_rule_list any_host;
 };
+
+/* Rules that hold requests back cover whatever a server might take for them. */
+static inline bool km_rule_set_is_generous(const km_rule_set *set) {
+    return set->decision != KM_ALLOW;
+}
+
+/* Servers answer HEAD by running GET. */
+static inline km_methods km_rule_generous_methods(const km_rule *rule) {
+    return (rule->methods & KM_METHOD_GET) != 0 ? rule->methods | KM_METHOD_HEAD : rule->methods;
+}
 
 /* The rules that cover one host: its own, those of each parent, and those for "*". */
 typedef struct {

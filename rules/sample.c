@@ -88,7 +88,7 @@ static void guard_pinned(const km_task *task, const km_host *host, const km_pinn
     km_verdict guarded = {0};
     for (size_t i = 0; i < pinned->address_count && guarded.decision != KM_ALLOW; i++)
         km_decide_address(task, host, &pinned->addresses[i], (km_own_addresses){0}, &guarded);
-    if (out->decision == KM_ALLOW && guarded.decision != KM_ALLOW)
+    if (out->decision != KM_DENY && guarded.decision != KM_ALLOW)
         *out = guarded;
 }
 
@@ -100,7 +100,7 @@ static void decide_by_rules(const km_task *task, const km_sample_request *sample
     km_request_facts request = km_sample_facts(sample);
     if (!sample->is_connection)
         km_decide_request(task, &request, out);
-    else if (out->decision == KM_ALLOW)
+    else if (out->decision != KM_DENY)
         km_verdict_deny(out, KM_E_PROTOCOL_NOT_ALLOWED, "port %u of %s is allowed for %s only for %s",
                         sample->port, sample->host.text, task->title,
                         out->protocol == KM_PROTOCOL_TLS ? "TLS" : "HTTP, which is inspected");

@@ -29,6 +29,12 @@ void km_verdict_allow(km_verdict *out, const char *rule, const char *const *part
     out->reason[len] = '\0';
 }
 
+void km_verdict_escalate(km_verdict *out, const char *rule, const char *const *parts) {
+    km_verdict_allow(out, rule, parts);
+    out->decision = KM_ESCALATE;
+    out->code = KM_E_APPROVAL_NEEDED;
+}
+
 void km_verdict_deny(km_verdict *out, km_code code, const char *format, ...) {
     out->decision = KM_DENY;
     out->code = code;

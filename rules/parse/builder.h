@@ -9,7 +9,8 @@
 
 typedef struct {
     const km_rule *rule;
-    bool is_deny;
+    bool is_generous; /* as its set is */
+    bool names_judge; /* it has the key `judge`, true or false */
     km_position at;
 } km_rule_draft;
 
@@ -18,8 +19,9 @@ typedef struct km_task_draft {
     const struct km_task_draft *parent; /* of a tool, as is the next */
     const km_node *node;
     km_index tools;
-    km_rule_set *allow, *deny;
-    const km_rule_draft *rules; /* of both sets, but for those that it inherits */
+    km_rule_set *allow, *deny, *escalate;
+    km_position judge_at;
+    const km_rule_draft *rules; /* of all three sets, but for those that it inherits */
     size_t rule_count;
     km_index rule_ids; /* to the key of the list that has it */
     km_index secret_names;
@@ -42,6 +44,7 @@ typedef struct {
     km_index secrets_by_name, secrets_by_variable; /* the latter by name, `as` and `env:` source */
     km_index drafts;
     size_t inherited; /* how many entries tools have copied from their tasks */
+    bool notifies_in_plaintext;
 
     /* What is being read. Readers report only a cause: the place is put before it from here. */
     km_position at;
@@ -64,6 +67,8 @@ typedef km_status km_node_reader(km_builder *builder, const km_node *node, km_er
 KM_RESULT km_read_secret(km_builder *builder, const km_node *node, km_error *err);
 /* Makes a secret with no hosts the current one. */
 KM_RESULT km_begin_secret(km_builder *builder, km_slice name, km_error *err);
+/* The same for the password of a proxy, which is not among `secrets`. */
+km_secret_spec *km_begin_login(km_builder *builder, const char *name);
 KM_RESULT km_add_secret_host(km_builder *builder, km_slice text, km_error *err);
 /* Fills in what it left unsaid: its source and its variables. */
 void km_end_secret(km_builder *builder);
@@ -90,6 +95,8 @@ void km_begin_task(km_builder *builder, km_slice name);
 km_task_draft *km_begin_draft(km_builder *builder, km_task *task);
 /* Reads the keys that a task and a tool share. */
 KM_RESULT km_read_scope(km_builder *builder, const km_node *node, km_error *err);
+/* Checks the current task or tool as a whole; again whenever something has been added to it. */
+KM_RESULT km_settle_scope(km_builder *builder, km_error *err);
 /* Notes that `name` gets its value from `origin`, one of the draft's three tables, unless it has one. */
 bool km_claim_free_variable(km_builder *builder, km_index *origin, const char *name);
 KM_RESULT km_add_task_secret(km_builder *builder, km_slice name, km_error *err);
@@ -100,6 +107,8 @@ KM_RESULT km_add_passed_variable(km_builder *builder, km_slice name, km_error *e
 KM_RESULT km_read_tool(km_builder *builder, const km_node *node, km_error *err);
 /* Is it a tool for which its task's `list`, such as "allow", holds? */
 bool km_tool_inherits(const km_task_draft *draft, const char *list);
+/* Does the rule, which is one of `owner`'s, hold for `draft`: the owner itself, or one of its tools? */
+bool km_rule_holds_for(const km_task_draft *draft, const km_task_draft *owner, const km_rule_draft *rule);
 
 /* caps.c */
 KM_RESULT km_read_caps(km_builder *builder, const km_node *node, km_error *err);
@@ -123,14 +132,24 @@ const char *km_rule_place(km_builder *builder, size_t index);
 /* `list` is the key that the rule is under. */
 KM_RESULT km_claim_rule_id(km_builder *builder, km_slice id, const char *list, const char **out,
                            km_error *err);
-KM_RESULT km_read_allow_rule(km_builder *builder, const km_node *node, km_error *err);
-KM_RESULT km_read_deny_rule(km_builder *builder, const km_node *node, km_error *err);
+km_node_reader km_read_allow_rule, km_read_deny_rule, km_read_escalate_rule;
 KM_RESULT km_add_option_rule(km_builder *builder, const char *option, km_slice host, bool is_exact,
                              km_error *err);
 
 /* overlap.c */
 /* Fails if a `tcp` or `tls` rule of the current task would take traffic from another rule or a secret. */
 KM_RESULT km_refuse_overlaps(km_builder *builder, km_error *err);
+
+/* judge.c */
+km_node_reader km_read_judge;
+km_text_reader km_read_task_judge;
+KM_RESULT km_parse_judge_flag(const km_builder *builder, km_slice text, bool *out, km_error *err);
+/* Sets the current task's `uses_judge`, and fails if traffic would slip past the judge, or keys reach it. */
+KM_RESULT km_settle_judge(km_builder *builder, km_error *err);
+
+/* operators.c */
+km_text_reader km_add_user, km_add_admin, km_add_revoked;
+km_node_reader km_read_notify;
 
 /* upstream_proxy.c */
 KM_RESULT km_read_proxy_url(km_builder *builder, km_slice text, km_error *err);

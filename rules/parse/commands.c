@@ -68,9 +68,7 @@ static KM_RESULT read_id(km_builder *builder, km_slice text, km_error *err) {
 }
 
 static KM_RESULT read_escalate(km_builder *builder, km_slice text, km_error *err) {
-    bool escalates = false;
-    KM_TRY(km_parse_flag(builder, text, &escalates, err));
-    return escalates ? km_fail_not_built(err, "'escalate: true'") : KM_OK;
+    return km_parse_flag(builder, text, &builder->command->escalates, err);
 }
 
 static KM_RESULT read_command(km_builder *builder, const km_node *node, km_error *err) {

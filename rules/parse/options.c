@@ -20,7 +20,7 @@ static KM_RESULT check_policy_has_host(km_builder *builder, const km_secret_spec
 static KM_RESULT add_host_to_option_secret(km_builder *builder, km_slice name, km_slice host, km_error *err) {
     const km_secret_spec *owner = km_index_get(&builder->secrets_by_variable, name);
     builder->secret = km_index_get(&builder->secrets_by_name, name);
-    if (owner != NULL && owner == builder->policy->upstream.proxy_auth)
+    if (owner != NULL && km_secret_is_for_proxy(builder->policy, owner))
         return km_fail(err, KM_E_USAGE, "%.*s holds %s, which goes only to the proxy", KM_SLICE_ARGS(name),
                        owner->name);
     if (builder->secret == NULL && owner != NULL)
@@ -101,7 +101,7 @@ static KM_RESULT apply(km_builder *builder, size_t kind, const char *value, km_e
     if (builder->draft == NULL)
         return KM_OK;
     if (km_failed(kinds[kind].add(builder, km_slice_of(value), err)) ||
-        km_failed(km_refuse_overlaps(builder, err)))
+        km_failed(km_settle_scope(builder, err)))
         return km_fail(err, KM_E_USAGE, "%s: %s", kinds[kind].name, err->reason);
     return KM_OK;
 }

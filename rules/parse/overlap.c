@@ -1,21 +1,6 @@
 /* A `tcp` or `tls` relay is never read, so nothing that relies on reading may share its traffic. */
 #include "rules/parse/builder.h"
 
-/* "*" allows only names, but it denies addresses too. */
-static bool is_above(const km_host_pattern *wide, const km_host_pattern *narrow, bool is_deny) {
-    if (wide->name.len == 0)
-        return !narrow->is_literal || is_deny;
-    return wide->covers_subdomains && !narrow->is_literal && km_name_is_under(narrow->name, wide->name);
-}
-
-static bool shares_host(const km_rule *relay, const km_host_pattern *other, bool is_deny) {
-    const km_host_pattern *own = &relay->host;
-    if (km_slice_eq(own->name, other->name))
-        return (own->covers_itself && other->covers_itself) ||
-               (own->covers_subdomains && other->covers_subdomains);
-    return is_above(own, other, false) || is_above(other, own, is_deny);
-}
-
 /* 0 if there is none. No ports stand for all. */
 static uint16_t shared_port(const km_rule *relay, const uint16_t *ports, size_t count) {
     for (size_t i = 0; i < count; i++)
@@ -26,8 +11,9 @@ static uint16_t shared_port(const km_rule *relay, const uint16_t *ports, size_t 
 
 static KM_RESULT check_rule(const km_rule *relay, const km_rule_draft *other, km_error *err) {
     const km_rule *rule = other->rule;
-    bool conflicts = other->is_deny ? km_rule_reads_requests(rule) : rule->protocol != relay->protocol;
-    if (!conflicts || !shares_host(relay, &rule->host, other->is_deny))
+    bool conflicts = other->is_generous ? km_rule_reads_requests(rule) || rule->needs_judge
+                                        : rule->protocol != relay->protocol;
+    if (!conflicts || !km_host_patterns_meet(&relay->host, &rule->host, other->is_generous))
         return KM_OK;
     uint16_t port = shared_port(relay, rule->ports, rule->port_count);
     if (port == 0)
@@ -48,7 +34,7 @@ static KM_RESULT check_secret(const km_rule *relay, const km_secret_spec *secret
         const km_host_pattern *host = &secret->hosts[i];
         uint16_t port = host->port != 0 ? shared_port(relay, &host->port, 1)
                                         : shared_port(relay, km_web_ports, KM_COUNT(km_web_ports));
-        if (port != 0 && shares_host(relay, host, false))
+        if (port != 0 && km_host_patterns_meet(&relay->host, host, false))
             return km_fail(err, KM_E_POLICY,
                            "the %s rule %s relays port %u unread, and overlaps a host of the secret %s (%s), "
                            "whose key could not be swapped in there",
@@ -58,15 +44,10 @@ static KM_RESULT check_secret(const km_rule *relay, const km_secret_spec *secret
     return KM_OK;
 }
 
-/* Of the task's rules, a tool has every `deny`, and the others unless it has an `allow` of its own. */
-static bool holds_for(const km_task_draft *draft, const km_task_draft *owner, const km_rule_draft *rule) {
-    return owner == draft || rule->is_deny || draft->allow->base != NULL;
-}
-
 static KM_RESULT check_rules(const km_task_draft *draft, const km_rule *relay, const km_task_draft *owner,
                              km_error *err) {
     for (size_t i = 0; i < owner->rule_count; i++)
-        if (holds_for(draft, owner, &owner->rules[i]))
+        if (km_rule_holds_for(draft, owner, &owner->rules[i]))
             KM_TRY(check_rule(relay, &owner->rules[i], err));
     return KM_OK;
 }
@@ -76,7 +57,7 @@ static KM_RESULT check_relays(km_builder *builder, const km_task_draft *owner, k
     const km_task_draft *draft = builder->draft;
     for (size_t i = 0; i < owner->rule_count; i++) {
         const km_rule *relay = owner->rules[i].rule;
-        if (relay->protocol == KM_PROTOCOL_HTTP || !holds_for(draft, owner, &owner->rules[i]))
+        if (relay->protocol == KM_PROTOCOL_HTTP || !km_rule_holds_for(draft, owner, &owner->rules[i]))
             continue;
         builder->at = owner == draft ? owner->rules[i].at : draft->node->key->position;
         for (size_t j = 0; j < draft->task->secret_count; j++)

@@ -16,19 +16,23 @@ static KM_RESULT read_version(km_builder *builder, km_slice text, km_error *err)
                    KM_QUOTED(text));
 }
 
+static KM_RESULT read_ca(km_builder *builder, km_slice text, km_error *err) {
+    return km_parse_file_path(builder, text, &builder->policy->ca_folder, err);
+}
+
 static const km_field fields[] = {
     {"version", .text = read_version, .flags = KM_REQUIRED},
     {"secrets", .node = km_read_secret, .flags = KM_NAMED},
     {"upstream", .node = km_read_upstream},
+    {"ca", .text = read_ca},
+    {"judge", .node = km_read_judge},
+    {"notify", .node = km_read_notify},
+    {"admins", .text = km_add_admin, .flags = KM_LIST | KM_NOT_EMPTY},
+    {"revoked", .text = km_add_revoked, .flags = KM_LIST},
     {"tasks", .node = km_read_task, .flags = KM_NAMED},
     {"dns", .node = km_read_dns},
     {"tests", .node = km_read_test, .flags = KM_LIST},
-    {.key = "judge"},
-    {.key = "ca"},
     {.key = "audit"},
-    {.key = "notify"},
-    {.key = "admins"},
-    {.key = "revoked"},
     {.key = "include"},
 };
 

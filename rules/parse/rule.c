@@ -1,5 +1,6 @@
-/* An entry of `allow` or `deny`. */
+/* An entry of `allow`, `deny` or `escalate`. */
 #include "base/sandbox_network.h"
+#include "rules/decide.h"
 #include "rules/parse/fields.h"
 #include "rules/parse/hosts.h"
 #include "rules/parse/values.h"
@@ -11,11 +12,11 @@ static KM_RESULT read_host(km_builder *builder, km_slice text, km_error *err) {
     rule->host.covers_subdomains = !rule->host.is_literal;
     if (rule->host.port != 0)
         KM_APPEND(builder->arena, rule->ports, rule->port_count, rule->host.port);
-    return builder->rule_set->is_deny ? KM_OK : km_refuse_metadata(rule->host.name, err);
+    return builder->rule_set->decision == KM_DENY ? KM_OK : km_refuse_metadata(rule->host.name, err);
 }
 
 static void narrow_to_exact_host(km_builder *builder) {
-    if (!builder->rule_set->is_deny && builder->rule->host.covers_itself)
+    if (!km_rule_set_is_generous(builder->rule_set) && builder->rule->host.covers_itself)
         builder->rule->host.covers_subdomains = false;
 }
 
@@ -43,7 +44,7 @@ KM_RESULT km_claim_rule_id(km_builder *builder, km_slice id, const char *list, c
 }
 
 static KM_RESULT read_id(km_builder *builder, km_slice text, km_error *err) {
-    return km_claim_rule_id(builder, text, builder->rule_set->is_deny ? "deny" : "allow",
+    return km_claim_rule_id(builder, text, km_decision_name(builder->rule_set->decision),
                             &builder->rule->name, err);
 }
 
@@ -64,19 +65,23 @@ static KM_RESULT read_method(km_builder *builder, km_slice text, km_error *err) 
             err, KM_E_POLICY,
             "'%.*s' is not an HTTP method; list them as in [GET, POST], or leave 'methods' out to cover all",
             KM_QUOTED(text));
-    /* Servers answer HEAD by running GET. */
-    if (method == KM_METHOD_GET && builder->rule_set->is_deny)
-        method |= KM_METHOD_HEAD;
     builder->rule->methods |= method;
     narrow_to_exact_host(builder);
     return KM_OK;
 }
 
 static KM_RESULT read_path(km_builder *builder, km_slice text, km_error *err) {
+    km_rule *rule = builder->rule;
     km_glob glob;
+    if (rule->needs_judge) {
+        KM_TRY(km_glob_compile(builder->arena, text, KM_GLOB_GENEROUS, &glob, err));
+        rule->judged_paths =
+            km_arena_append(builder->arena, rule->judged_paths, rule->path_count, &glob, sizeof glob);
+    }
     KM_TRY(km_glob_compile(builder->arena, text,
-                           builder->rule_set->is_deny ? KM_GLOB_GENEROUS : KM_GLOB_STRICT, &glob, err));
-    KM_APPEND(builder->arena, builder->rule->paths, builder->rule->path_count, glob);
+                           km_rule_set_is_generous(builder->rule_set) ? KM_GLOB_GENEROUS : KM_GLOB_STRICT,
+                           &glob, err));
+    KM_APPEND(builder->arena, rule->paths, rule->path_count, glob);
     narrow_to_exact_host(builder);
     return KM_OK;
 }
@@ -94,8 +99,10 @@ static KM_RESULT read_subdomains(km_builder *builder, km_slice text, km_error *e
 
 static KM_RESULT read_protocol(km_builder *builder, km_slice text, km_error *err) {
     static const km_protocol protocols[] = {KM_PROTOCOL_HTTP, KM_PROTOCOL_TCP, KM_PROTOCOL_TLS};
-    if (builder->rule_set->is_deny)
-        return km_fail(err, KM_E_POLICY, "only an allow rule has a 'protocol'; a deny rule covers them all");
+    if (km_rule_set_is_generous(builder->rule_set))
+        return km_fail(err, KM_E_POLICY,
+                       "only an allow rule has a 'protocol'; a rule under '%s' covers them all",
+                       km_decision_name(builder->rule_set->decision));
     for (size_t i = 0; i < KM_COUNT(protocols); i++)
         if (km_slice_eq_nocase(text, km_slice_of(km_protocol_name(protocols[i])))) {
             builder->rule->protocol = protocols[i];
@@ -105,9 +112,16 @@ static KM_RESULT read_protocol(km_builder *builder, km_slice text, km_error *err
                    KM_QUOTED(text));
 }
 
+static KM_RESULT read_judge(km_builder *builder, km_slice text, km_error *err) {
+    if (builder->rule_set->decision == KM_DENY)
+        return km_fail(err, KM_E_POLICY, "a deny rule has no 'judge', as what it denies never reaches one");
+    return km_parse_judge_flag(builder, text, &builder->rule->needs_judge, err);
+}
+
 static const km_field fields[] = {
     {"host", .text = read_host, .flags = KM_REQUIRED},
     {"id", .text = read_id},
+    {"judge", .text = read_judge},
     {"ports", .text = read_port, .flags = KM_LIST | KM_NOT_EMPTY},
     {"methods", .text = read_method, .flags = KM_LIST | KM_NOT_EMPTY},
     {"paths", .text = read_path, .flags = KM_LIST | KM_NOT_EMPTY},
@@ -117,7 +131,6 @@ static const km_field fields[] = {
     {.key = "git"},
     {.key = "registry"},
     {.key = "json"},
-    {.key = "judge"},
 };
 
 static void begin_rule(km_builder *builder, km_rule_set *set, const char *name) {
@@ -131,6 +144,9 @@ static KM_RESULT check_relay(const km_rule *rule, km_error *err) {
     if (km_rule_reads_requests(rule))
         return km_fail(err, KM_E_POLICY,
                        "a %s rule relays bytes unread, so it can't have 'methods' or 'paths'", protocol);
+    if (rule->needs_judge)
+        return km_fail(err, KM_E_POLICY, "a %s rule relays bytes unread, so the judge can't be asked",
+                       protocol);
     if (rule->protocol == KM_PROTOCOL_TCP && rule->port_count == 0)
         return km_fail(err, KM_E_POLICY, "a tcp rule needs a port, as in 'ports: [5432]'");
     if (rule->protocol == KM_PROTOCOL_TCP && rule->host.name.len == 0)
@@ -158,9 +174,10 @@ static KM_RESULT finish_allow_rule(km_builder *builder, km_error *err) {
     return KM_OK;
 }
 
-static KM_RESULT finish_rule(km_builder *builder, km_error *err) {
-    km_rule_draft finished = {builder->rule, builder->rule_set->is_deny, builder->at};
-    if (!finished.is_deny)
+static KM_RESULT finish_rule(km_builder *builder, bool names_judge, km_error *err) {
+    km_rule_draft finished = {builder->rule, km_rule_set_is_generous(builder->rule_set), names_judge,
+                              builder->at};
+    if (!finished.is_generous)
         KM_TRY(finish_allow_rule(builder, err));
     km_rule_set_add(builder->rule_set, builder->arena, builder->rule);
     KM_APPEND(&builder->scratch, builder->draft->rules, builder->draft->rule_count, finished);
@@ -173,7 +190,7 @@ static KM_RESULT read_rule(km_builder *builder, const km_node *node, km_rule_set
         KM_TRY(km_read_fields(builder, node, "a rule", fields, KM_COUNT(fields), err));
     else
         KM_TRY(km_read_field(builder, node, &(km_field){builder->key, .text = read_host}, err));
-    return finish_rule(builder, err);
+    return finish_rule(builder, km_node_get(node, "judge") != NULL, err);
 }
 
 KM_RESULT km_read_allow_rule(km_builder *builder, const km_node *node, km_error *err) {
@@ -184,11 +201,15 @@ KM_RESULT km_read_deny_rule(km_builder *builder, const km_node *node, km_error *
     return read_rule(builder, node, builder->draft->deny, err);
 }
 
+KM_RESULT km_read_escalate_rule(km_builder *builder, const km_node *node, km_error *err) {
+    return read_rule(builder, node, builder->draft->escalate, err);
+}
+
 KM_RESULT km_add_option_rule(km_builder *builder, const char *option, km_slice host, bool is_exact,
                              km_error *err) {
     begin_rule(builder, builder->draft->allow, option);
     KM_TRY(read_host(builder, host, err));
     if (is_exact)
         narrow_to_exact_host(builder);
-    return finish_rule(builder, err);
+    return finish_rule(builder, false, err);
 }

@@ -157,6 +157,13 @@ KM_RESULT km_begin_secret(km_builder *builder, km_slice name, km_error *err) {
     return KM_OK;
 }
 
+km_secret_spec *km_begin_login(km_builder *builder, const char *name) {
+    builder->secret = KM_ARENA_NEW(builder->arena, km_secret_spec);
+    builder->secret->name = name;
+    builder->secret->timeout_ms = KM_SOURCE_DEFAULT_TIMEOUT_MS;
+    return builder->secret;
+}
+
 void km_end_secret(km_builder *builder) {
     static const char *const of_aws[] = {"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"};
     km_secret_spec *secret = builder->secret;

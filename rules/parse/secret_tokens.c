@@ -1,7 +1,5 @@
 /* The keys of a secret that only `type: oauth2` and `type: login` have. */
-#include "rules/parse/hosts.h"
 #include "rules/parse/values.h"
-#include "rules/sample.h"
 
 static KM_RESULT require_oauth2(const km_builder *builder, km_error *err) {
     return builder->secret->type == KM_SECRET_OAUTH2
@@ -13,21 +11,10 @@ KM_RESULT km_read_token_url(km_builder *builder, km_slice text, km_error *err) {
     km_secret_spec *secret = builder->secret;
     if (secret->type != KM_SECRET_LOGIN)
         KM_TRY(require_oauth2(builder, err));
-    km_sample_request url = {0};
-    if (km_slice_has(text, '#') || !km_is_ascii(text) ||
-        km_failed(km_sample_parse(KM_SLICE("POST"), text, &url, err)))
-        return km_fail(err, KM_E_POLICY,
-                       "'token_url' is https://HOST[:PORT]/PATH, in ASCII and with no user, space or #");
-    if (!url.is_tls && !secret->allows_plaintext)
+    KM_TRY(km_parse_url(builder, text, &secret->token_url, err));
+    if (!secret->token_url->is_tls && !secret->allows_plaintext)
         return km_fail(err, KM_E_POLICY,
                        "'token_url' must be https, unless the secret says 'plaintext: true'");
-    KM_TRY(km_refuse_metadata(km_host_slice(&url.host), err));
-    km_slice query = km_slice_skip(text, strcspn(km_arena_text(&builder->scratch, text), "?"));
-    km_token_url *kept = KM_ARENA_NEW(builder->arena, km_token_url);
-    *kept = (km_token_url){
-        url.host, url.port, url.is_tls,
-        km_arena_format(builder->arena, "%.*s%.*s", KM_SLICE_ARGS(url.path), KM_SLICE_ARGS(query))};
-    secret->token_url = kept;
     return KM_OK;
 }
 

@@ -115,7 +115,7 @@ static KM_RESULT read_dotenv(km_builder *builder, km_slice text, km_source *sour
     KM_TRY(km_parse_file_path(builder, km_slice_cut(&text, '#'), &source->path, err));
     if (names_variable)
         return add_variable(builder, source, text, err);
-    if (source != &builder->secret->from || builder->secret == builder->policy->upstream.proxy_auth)
+    if (source != &builder->secret->from || km_secret_is_for_proxy(builder->policy, builder->secret))
         return km_fail(err, KM_E_POLICY, "'%s' must name its variable, as in dotenv:PATH#NAME", builder->key);
     if (is_aws(builder))
         add_aws_items(builder, source, (km_slice){0});

@@ -1,4 +1,5 @@
 /* An entry of `tasks`, but for its rules. */
+#include "rules/amount.h"
 #include "rules/parse/fields.h"
 #include "rules/parse/values.h"
 
@@ -89,12 +90,18 @@ KM_RESULT km_add_private_range(km_builder *builder, km_slice text, km_error *err
 }
 
 static KM_RESULT read_otherwise(km_builder *builder, km_slice text, km_error *err) {
-    if (km_slice_eq_nocase(text, KM_SLICE("escalate")))
-        return km_fail_not_built(err, "'otherwise: escalate'");
-    if (!km_slice_eq_nocase(text, KM_SLICE("deny")))
-        return km_fail(err, KM_E_POLICY, "'%s' can only be deny; the rule \"*\" allows every public host",
-                       builder->key);
-    return KM_OK;
+    if (km_slice_eq_nocase(text, KM_SLICE("allow")))
+        return km_fail(err, KM_E_POLICY,
+                       "'otherwise' is deny or escalate; the rule \"*\" allows every public host");
+    return km_parse_choice(builder, text, "deny", "escalate", &builder->draft->task->escalates_otherwise,
+                           err);
+}
+
+static KM_RESULT read_approval_timeout(km_builder *builder, km_slice text, km_error *err) {
+    uint64_t *ms = &builder->draft->task->approval_timeout_ms;
+    KM_TRY(km_amount_parse(KM_AMOUNT_TIME, builder->key, text, ms, err));
+    return *ms > 0 ? KM_OK
+                   : km_fail(err, KM_E_POLICY, "'approval_timeout' can't be zero; give a time such as 5m");
 }
 
 static KM_RESULT read_isolation(km_builder *builder, km_slice text, km_error *err) {
@@ -120,10 +127,14 @@ KM_RESULT km_read_scope(km_builder *builder, const km_node *node, km_error *err)
     static const km_field fields[] = {
         {"allow", .node = km_read_allow_rule, .flags = KM_LIST},
         {"deny", .node = km_read_deny_rule, .flags = KM_LIST},
+        {"escalate", .node = km_read_escalate_rule, .flags = KM_LIST},
         {"secrets", .text = km_add_task_secret, .flags = KM_LIST},
         {"private", .text = km_add_private_range, .flags = KM_LIST},
         {"env", .node = read_env},
         {"otherwise", .text = read_otherwise},
+        {"approval_timeout", .text = read_approval_timeout},
+        {"judge", .text = km_read_task_judge},
+        {"users", .text = km_add_user, .flags = KM_LIST | KM_NOT_EMPTY},
         {"files", .node = km_read_files},
         {"caps", .node = km_read_caps},
         {"monitor", .node = km_read_monitor},
@@ -132,13 +143,14 @@ KM_RESULT km_read_scope(km_builder *builder, const km_node *node, km_error *err)
         {"tools", .node = prepare_for_tools},
         {.key = "use"},
         {.key = "extends"},
-        {.key = "escalate"},
-        {.key = "approval_timeout"},
-        {.key = "judge"},
-        {.key = "users"},
     };
     const char *what = builder->draft->parent != NULL ? "a tool" : "a task";
     return km_read_fields(builder, node, what, fields, KM_COUNT(fields), err);
+}
+
+KM_RESULT km_settle_scope(km_builder *builder, km_error *err) {
+    KM_TRY(km_refuse_overlaps(builder, err));
+    return km_settle_judge(builder, err);
 }
 
 km_task_draft *km_begin_draft(km_builder *builder, km_task *task) {
@@ -146,9 +158,11 @@ km_task_draft *km_begin_draft(km_builder *builder, km_task *task) {
     draft->task = task;
     task->allow = draft->allow = KM_ARENA_NEW(builder->arena, km_rule_set);
     task->deny = draft->deny = KM_ARENA_NEW(builder->arena, km_rule_set);
-    task->escalate = KM_ARENA_NEW(builder->arena, km_rule_set);
+    task->escalate = draft->escalate = KM_ARENA_NEW(builder->arena, km_rule_set);
     task->approval_timeout_ms = DEFAULT_APPROVAL_TIMEOUT_MS;
-    draft->deny->is_deny = true;
+    draft->allow->decision = KM_ALLOW;
+    draft->deny->decision = KM_DENY;
+    draft->escalate->decision = KM_ESCALATE;
     return draft;
 }
 
@@ -166,7 +180,7 @@ KM_RESULT km_read_task(km_builder *builder, const km_node *node, km_error *err) 
     KM_TRY(km_check_label(node->key->text, "a task's name", err));
     km_begin_task(builder, node->key->text);
     KM_TRY(km_read_scope(builder, node, err));
-    KM_TRY(km_refuse_overlaps(builder, err));
+    KM_TRY(km_settle_scope(builder, err));
     const km_node *tools = km_node_get(node, "tools");
     return tools != NULL ? km_read_field(builder, tools, &tools_field, err) : KM_OK;
 }

@@ -12,12 +12,12 @@ static KM_RESULT read_request(km_builder *builder, km_slice text, km_error *err)
 }
 
 static KM_RESULT read_expect(km_builder *builder, km_slice text, km_error *err) {
-    if (km_slice_eq_nocase(text, KM_SLICE("escalate")))
-        return km_fail_not_built(err, "'expect: escalate'");
-    builder->test->expected = km_slice_eq_nocase(text, KM_SLICE("allow")) ? KM_ALLOW : KM_DENY;
-    if (builder->test->expected != KM_ALLOW && !km_slice_eq_nocase(text, KM_SLICE("deny")))
-        return km_fail(err, KM_E_POLICY, "'expect' is allow or deny, not '%.*s'", KM_QUOTED(text));
-    return KM_OK;
+    for (km_decision decision = KM_DENY; decision <= KM_ESCALATE; decision++)
+        if (km_slice_eq_nocase(text, km_slice_of(km_decision_name(decision)))) {
+            builder->test->expected = decision;
+            return KM_OK;
+        }
+    return km_fail(err, KM_E_POLICY, "'expect' is allow, deny or escalate, not '%.*s'", KM_QUOTED(text));
 }
 
 static KM_RESULT read_word(km_builder *builder, const km_node *node, km_error *err) {

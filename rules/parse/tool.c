@@ -10,7 +10,12 @@ static bool says(const km_task_draft *draft, const char *map, const char *key) {
 }
 
 bool km_tool_inherits(const km_task_draft *draft, const char *list) {
-    return draft->parent != NULL && (strcmp(list, "deny") == 0 || km_node_get(draft->node, list) == NULL);
+    bool adds = strcmp(list, "deny") == 0 || strcmp(list, "escalate") == 0;
+    return draft->parent != NULL && (adds || km_node_get(draft->node, list) == NULL);
+}
+
+bool km_rule_holds_for(const km_task_draft *draft, const km_task_draft *owner, const km_rule_draft *rule) {
+    return owner == draft || rule->is_generous || draft->allow->base != NULL;
 }
 
 /* What the tool's own keys are read on top of. */
@@ -21,7 +26,13 @@ static void inherit_settings(km_task_draft *draft) {
     memcpy(tool->monitor, task->monitor, sizeof tool->monitor);
     tool->isolation = task->isolation;
     tool->files.home = task->files.home;
+    tool->escalates_otherwise = task->escalates_otherwise;
+    tool->approval_timeout_ms = task->approval_timeout_ms;
+    tool->judges_all = task->judges_all;
+    tool->users = task->users;
+    draft->judge_at = draft->parent->judge_at;
     km_rule_set_extend(draft->deny, task->deny);
+    km_rule_set_extend(draft->escalate, task->escalate);
     if (km_tool_inherits(draft, "allow")) {
         km_rule_set_extend(draft->allow, task->allow);
         tool->relays_tcp = task->relays_tcp;
@@ -100,7 +111,7 @@ KM_RESULT km_read_tool(km_builder *builder, const km_node *node, km_error *err) 
     inherit_settings(draft);
     KM_TRY(km_read_scope(builder, node, err));
     KM_TRY(inherit_lists(builder, draft, err));
-    KM_TRY(km_refuse_overlaps(builder, err));
+    KM_TRY(km_settle_scope(builder, err));
     builder->draft = parent;
     return KM_OK;
 }

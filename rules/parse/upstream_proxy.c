@@ -8,9 +8,7 @@ enum { HTTP_PORT = 80 };
 #define URL_FORM "http://[USER:PASSWORD@]HOST[:PORT]"
 
 static km_secret_spec *begin_auth(km_builder *builder) {
-    km_secret_spec *auth = KM_ARENA_NEW(builder->arena, km_secret_spec);
-    auth->name = "upstream.proxy_auth";
-    auth->timeout_ms = KM_SOURCE_DEFAULT_TIMEOUT_MS;
+    km_secret_spec *auth = km_begin_login(builder, "upstream.proxy_auth");
     builder->policy->upstream.proxy_auth = auth;
     return auth;
 }
@@ -88,8 +86,7 @@ KM_RESULT km_read_proxy_auth(km_builder *builder, km_slice text, km_error *err) 
     if (builder->policy->upstream.proxy_auth != NULL)
         return km_fail(err, KM_E_POLICY,
                        "'upstream.proxy' already has a user; take it out of the URL to use 'proxy_auth'");
-    builder->secret = begin_auth(builder);
-    return km_parse_source(builder, text, &builder->secret->from, err);
+    return km_parse_source(builder, text, &begin_auth(builder)->from, err);
 }
 
 KM_RESULT km_read_resolve(km_builder *builder, km_slice text, km_error *err) {

@@ -5,6 +5,8 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "rules/parse/hosts.h"
+#include "rules/sample.h"
 
 enum { VARIABLE_NAME_MAX = 128, LABEL_MAX = 64 };
 
@@ -61,6 +63,23 @@ KM_RESULT km_parse_range(km_slice text, km_range *out, km_error *err) {
                        KM_QUOTED(text));
     return km_fail(err, KM_E_POLICY, "'%.*s' is not an address or a range such as 10.20.0.0/16",
                    KM_QUOTED(text));
+}
+
+KM_RESULT km_parse_url(km_builder *builder, km_slice text, const km_token_url **out, km_error *err) {
+    km_sample_request url = {0};
+    if (km_slice_has(text, '#') || !km_is_ascii(text) ||
+        km_failed(km_sample_parse(KM_SLICE("POST"), text, &url, err)))
+        return km_fail(err, KM_E_POLICY,
+                       "'%s' is https://HOST[:PORT]/PATH, in ASCII and with no user, space or #",
+                       builder->key);
+    KM_TRY(km_refuse_metadata(km_host_slice(&url.host), err));
+    km_slice query = km_slice_skip(text, strcspn(km_arena_text(&builder->scratch, text), "?"));
+    km_token_url *kept = KM_ARENA_NEW(builder->arena, km_token_url);
+    *kept = (km_token_url){
+        url.host, url.port, url.is_tls,
+        km_arena_format(builder->arena, "%.*s%.*s", KM_SLICE_ARGS(url.path), KM_SLICE_ARGS(query))};
+    *out = kept;
+    return KM_OK;
 }
 
 static KM_RESULT expand_home(const km_builder *builder, km_slice text, const char **out, km_error *err) {

@@ -99,7 +99,7 @@ TEST(a_rule_that_would_not_do_what_it_says_is_refused) {
         {TASK("deny: {host: '*.a.test', subdomains: false}"), "would cover nothing"},
         {TASK("deny: {paths: /a}"), "a rule needs the key 'host'"},
         {TASK("allow: {id: x, host: a.test}, deny: {id: x, host: b.test}"), "two rules with the id 'x'"},
-        {TASK("otherwise: allow"), "can only be deny"},
+        {TASK("otherwise: allow"), "is deny or escalate"},
         {TASK("private: 10.0.0.1/8"), "prefix length"},
         {TASK("private: localhost"), "not an address or a range"},
     };
@@ -153,7 +153,7 @@ TEST(the_network_and_the_tests_are_checked) {
         {TOP("tests: {command: ls, tool: t, expect: deny}"), "task default has no tool 't'"},
         {TOP("tests: {command: ls, tool: u, expect: deny}, tasks: {t: {}}"), "needs a 'task'"},
         {TOP("tests: {request: 'GET https://a.test/'}"), "needs the key 'expect'"},
-        {TOP("tests: {request: 'GET https://a.test/', expect: denied}"), "allow or deny"},
+        {TOP("tests: {request: 'GET https://a.test/', expect: denied}"), "allow, deny or escalate"},
         {TOP("tests: {request: 'GET https://a.test/', expect: deny, task: t}"), "no task 't'"},
         {TOP("tests: {request: 'GET https://a.test/', expect: deny}, tasks: {t: {}}"), "needs a 'task'"},
     };
@@ -162,12 +162,9 @@ TEST(the_network_and_the_tests_are_checked) {
 
 TEST(what_this_version_lacks_is_never_ignored) {
     static const char *const cases[][2] = {
-        {TOP("@: ~"), "judge ca audit notify admins revoked include"},
-        {TASK("@: ~"), "use extends escalate approval_timeout judge users"},
-        {TASK("otherwise: @"), "escalate"},
-        {RULE("@: ~"), "rate git registry json judge"},
-        {TASK("commands: {run: git, escalate: @}"), "true"},
-        {TOP("tests: {request: 'GET http://a.test', expect: @}"), "escalate"},
+        {TOP("@: ~"), "audit include"},
+        {TASK("@: ~"), "use extends"},
+        {RULE("@: ~"), "rate git registry json"},
     };
     for (size_t i = 0; i < KM_COUNT(cases); i++) {
         km_slice after = km_slice_of(cases[i][0]);
