@@ -10,11 +10,9 @@
 #include <utlist.h>
 
 enum {
-    DAY_S = 24 * 60 * 60,
-    BACKDATE_S = DAY_S, /* for a clock that is set back in mid-run */
-    CA_LIFE_S = 3653 * DAY_S,
-    LEAF_LIFE_S = 7 * DAY_S,
-    LEAF_SERVED_S = LEAF_LIFE_S - DAY_S, /* so that none is shown when it is about to end */
+    BACKDATE_S = KM_DAY_S, /* for a clock that is set back in mid-run */
+    LEAF_LIFE_S = 7 * KM_DAY_S,
+    LEAF_SERVED_S = LEAF_LIFE_S - KM_DAY_S, /* so that none is shown when it is about to end */
     MAX_LEAVES = 1024,
 };
 
@@ -34,15 +32,24 @@ struct km_ca {
     cached_leaf *by_use; /* the longest unused first */
 };
 
-KM_RESULT km_ca_new(const char *label, time_t now, km_ca **out, km_error *err) {
-    km_ca *ca = KM_NEW(km_ca);
-    ca->validity = (km_validity){now - BACKDATE_S, now + CA_LIFE_S};
-    km_status status = km_issuer_make(label, ca->validity, &ca->issuer, err);
+static KM_RESULT hand_out(km_ca *ca, km_status status, km_ca **out) {
     if (km_failed(status))
         km_ca_free(ca);
     else
         *out = ca;
     return status;
+}
+
+KM_RESULT km_ca_new(const char *label, time_t now, km_ca **out, km_error *err) {
+    km_ca *ca = KM_NEW(km_ca);
+    ca->validity = km_ca_validity_from(now);
+    return hand_out(ca, km_issuer_make(label, ca->validity, &ca->issuer, err), out);
+}
+
+KM_RESULT km_ca_from_lasting(const km_lasting_ca *lasting, km_ca **out, km_error *err) {
+    km_ca *ca = KM_NEW(km_ca);
+    ca->validity = lasting->validity;
+    return hand_out(ca, km_issuer_share(lasting->certificate, lasting->key, &ca->issuer, err), out);
 }
 
 static void evict_oldest(km_ca *ca) {
@@ -104,7 +111,7 @@ static KM_RESULT renew(km_ca *ca, cached_leaf *leaf, time_t now, km_error *err) 
 KM_RESULT km_ca_leaf(km_ca *ca, const km_host *host, time_t now, km_leaf *out, km_error *err) {
     if (!covers(ca->validity, now))
         return km_fail(err, KM_E_SYSTEM,
-                       "the run's CA is not valid at this time: check the clock, and start a new run");
+                       "the run's CA is not valid at this time: check the clock, or renew the CA");
     cached_leaf *leaf = place_for(ca, host);
     if (!covers(leaf->served, now))
         KM_TRY(renew(ca, leaf, now, err));

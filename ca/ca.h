@@ -1,4 +1,4 @@
-/* A run's certificate authority, and the leaves that it shows to the sandbox. Its key is never on disk. */
+/* A run's certificate authority, and the leaves that it shows to the sandbox. */
 #pragma once
 
 #include <openssl/types.h>
@@ -6,6 +6,7 @@
 
 #include "base/host.h"
 #include "base/status.h"
+#include "ca/lasting.h"
 
 typedef struct km_ca km_ca;
 
@@ -15,8 +16,10 @@ typedef struct {
     EVP_PKEY *key;
 } km_leaf;
 
-/* `label` goes into the CA's name, to tell one run's from another's. */
+/* Its key is never on disk. `label` goes into its name, to tell one run's from another's. */
 KM_RESULT km_ca_new(const char *label, time_t now, km_ca **out, km_error *err);
+/* It has leaves of its own, and may outlive `lasting`. */
+KM_RESULT km_ca_from_lasting(const km_lasting_ca *lasting, km_ca **out, km_error *err);
 void km_ca_free(km_ca *ca);
 X509 *km_ca_certificate(const km_ca *ca);
 /* From a bounded cache, or minted now. */

@@ -78,11 +78,13 @@ static ASN1_OCTET_STRING *key_id_of(const km_key_pair *keys) {
     return id;
 }
 
-static bool add_key_ids(X509 *certificate, const km_key_pair *subject, const km_key_pair *issuer) {
+/* The issuer's id is the one in its certificate, which another program may have chosen, or left out. */
+static bool add_key_ids(X509 *certificate, const km_key_pair *subject, const X509 *issuer) {
     ASN1_OCTET_STRING *own = key_id_of(subject);
-    AUTHORITY_KEYID authority = {.keyid = key_id_of(issuer)};
-    bool ok = add_extension(certificate, NID_subject_key_identifier, own, false) &&
-              add_extension(certificate, NID_authority_key_identifier, &authority, false);
+    bool ok = add_extension(certificate, NID_subject_key_identifier, own, false);
+    AUTHORITY_KEYID authority = {.keyid = X509_get_ext_d2i(issuer, NID_subject_key_identifier, NULL, NULL)};
+    if (authority.keyid != NULL)
+        ok = ok && add_extension(certificate, NID_authority_key_identifier, &authority, false);
     ASN1_OCTET_STRING_free(own);
     ASN1_OCTET_STRING_free(authority.keyid);
     return ok;
@@ -147,7 +149,8 @@ static bool issue(const km_issuer *issuer, X509 *certificate, const km_key_pair 
            X509_set_issuer_name(certificate, X509_get_subject_name(issuer->certificate)) &&
            ASN1_TIME_set(X509_getm_notBefore(certificate), validity.start) != NULL &&
            ASN1_TIME_set(X509_getm_notAfter(certificate), validity.end) != NULL &&
-           X509_set_pubkey(certificate, keys->public_key) && add_key_ids(certificate, keys, &issuer->keys) &&
+           X509_set_pubkey(certificate, keys->public_key) &&
+           add_key_ids(certificate, keys, issuer->certificate) &&
            X509_sign(certificate, issuer->keys.private_key, issuer->sha256) > 0;
 }
 
@@ -160,6 +163,17 @@ KM_RESULT km_issuer_make(const char *label, km_validity validity, km_issuer *out
     if (!set_common_name(out->certificate, km_slice_take(km_slice_of(name), COMMON_NAME_MAX)) ||
         !limit_to_signing_leaves(out->certificate) || !issue(out, out->certificate, &out->keys, validity))
         return km_fail_openssl(err, "cannot make the CA's certificate");
+    return KM_OK;
+}
+
+KM_RESULT km_issuer_share(X509 *certificate, EVP_PKEY *key, km_issuer *out, km_error *err) {
+    *out = (km_issuer){.sha256 = EVP_MD_fetch(NULL, "SHA256", NULL)};
+    if (out->sha256 == NULL)
+        return km_fail_openssl(err, "cannot load SHA-256");
+    if (!X509_up_ref(certificate) || !EVP_PKEY_up_ref(key))
+        km_out_of_memory();
+    out->certificate = certificate;
+    out->keys.private_key = key;
     return KM_OK;
 }
 
