@@ -3,27 +3,13 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "ca/variables.h"
 #include "sandbox/files/landmarks.h"
 #include "sandbox/files/stand_ins.h"
 
 #define JAVA_TRUST "-Djavax.net.ssl.trustStore=" KM_CERTS_FOLDER "/" KM_KEYSTORE_NAME
 
 static const char *const standard_names[] = {"PATH", "USER", "TERM", "COLORTERM", "TZ", "LANG"};
-
-/* For clients that bring their own roots, or are told of another file by their settings. */
-static const char *const bundle_names[] = {"SSL_CERT_FILE",
-                                           "REQUESTS_CA_BUNDLE",
-                                           "CURL_CA_BUNDLE",
-                                           "GIT_SSL_CAINFO",
-                                           "PIP_CERT",
-                                           "AWS_CA_BUNDLE",
-                                           "CARGO_HTTP_CAINFO",
-                                           "DENO_CERT",
-                                           "CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE",
-                                           "NIX_SSL_CERT_FILE",
-                                           "CODEX_CA_CERTIFICATE",
-                                           "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
-                                           "npm_config_cafile"};
 
 static km_slice name_of(const char *variable) {
     km_slice rest = km_slice_of(variable);
@@ -65,10 +51,10 @@ static bool passes(const char *variable, const km_strings *pass) {
 }
 
 static void put_ca_variables(km_strings *out) {
-    for (size_t i = 0; i < KM_COUNT(bundle_names); i++)
-        put(out, km_format("%s=" KM_CERTS_FOLDER "/" KM_BUNDLE_NAME, bundle_names[i]));
-    /* Node adds this to its own roots, and would parse a whole bundle at every start. */
-    put(out, km_strdup("NODE_EXTRA_CA_CERTS=" KM_CERTS_FOLDER "/" KM_CA_NAME));
+    KM_AUTO(km_strings_drop) km_strings variables = {0};
+    km_ca_variables_add(KM_CERTS_FOLDER "/" KM_BUNDLE_NAME, KM_CERTS_FOLDER "/" KM_CA_NAME, &variables);
+    for (size_t i = 0; i < variables.count; i++)
+        put(out, km_strdup(variables.items[i]));
     put(out, km_strdup("UV_NATIVE_TLS=1"));
     const char *passed = km_environment_get(out, "JAVA_TOOL_OPTIONS");
     put(out, passed != NULL ? km_format("JAVA_TOOL_OPTIONS=%s " JAVA_TRUST, passed)
