@@ -36,8 +36,11 @@ static KM_RESULT read_framing(km_h1_reader *reader, bool *is_chunked, km_error *
 static km_slice take_absolute_authority(km_h1_reader *reader) {
     km_slice rest = reader->head.target;
     km_slice scheme = km_slice_cut(&rest, ':');
-    if (!km_slice_starts(rest, KM_SLICE("//")) ||
-        !(km_slice_eq_nocase(scheme, KM_SLICE("http")) || km_slice_eq_nocase(scheme, KM_SLICE("https"))))
+    reader->scheme = !km_slice_starts(rest, KM_SLICE("//"))          ? KM_SCHEME_NONE
+                     : km_slice_eq_nocase(scheme, KM_SLICE("http"))  ? KM_SCHEME_HTTP
+                     : km_slice_eq_nocase(scheme, KM_SLICE("https")) ? KM_SCHEME_HTTPS
+                                                                     : KM_SCHEME_NONE;
+    if (reader->scheme == KM_SCHEME_NONE)
         return (km_slice){0};
     rest = km_slice_skip(rest, 2);
     km_slice authority = km_slice_take(rest, strcspn(rest.ptr, "/?"));
@@ -53,6 +56,11 @@ static km_slice take_absolute_authority(km_h1_reader *reader) {
     return authority;
 }
 
+static km_slice without_usual_port(km_slice authority, km_h1_scheme scheme) {
+    km_slice port = scheme == KM_SCHEME_HTTPS ? KM_SLICE(":443") : KM_SLICE(":80");
+    return km_slice_ends(authority, port) ? km_slice_take(authority, authority.len - port.len) : authority;
+}
+
 static KM_RESULT finish_request(km_h1_reader *reader, bool is_chunked, km_error *fault) {
     km_head *head = &reader->head;
     head->method = km_slice_of(llhttp_method_name(llhttp_get_method(&reader->parser)));
@@ -60,12 +68,17 @@ static KM_RESULT finish_request(km_h1_reader *reader, bool is_chunked, km_error 
     head->has_body = is_chunked || head->length > 0;
     const km_field *host = NULL;
     KM_TRY(find_single(head->fields, KM_SLICE("Host"), &host, fault));
-    if (host != NULL ? host->value.len == 0 : !reader->is_http_1_0)
+    bool needs_host = !reader->is_http_1_0 && llhttp_get_method(&reader->parser) != HTTP_CONNECT;
+    if (host != NULL ? host->value.len == 0 : needs_host)
         return km_fail(fault, KM_E_BAD_REQUEST, "it has no Host");
     km_slice absolute = take_absolute_authority(reader);
-    if (absolute.len > 0 && host != NULL && !km_slice_eq_nocase(absolute, host->value))
+    if (absolute.len > 0 && host != NULL &&
+        !km_slice_eq_nocase(without_usual_port(absolute, reader->scheme),
+                            without_usual_port(host->value, reader->scheme)))
         return km_fail(fault, KM_E_HOST_MISMATCH, "its target names another host than its Host header");
     head->authority = host != NULL ? host->value : absolute;
+    const km_field *credentials = km_fields_find(head->fields, KM_SLICE("proxy-authorization"));
+    reader->proxy_authorization = credentials != NULL ? credentials->value : (km_slice){0};
     return KM_OK;
 }
 

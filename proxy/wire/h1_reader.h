@@ -8,6 +8,7 @@
 #include "proxy/wire/field_store.h"
 
 typedef enum { KM_H1_MORE, KM_H1_HEAD, KM_H1_END, KM_H1_FAULT } km_h1_event;
+typedef enum { KM_SCHEME_NONE, KM_SCHEME_HTTP, KM_SCHEME_HTTPS } km_h1_scheme;
 
 typedef struct {
     llhttp_t parser;
@@ -19,6 +20,9 @@ typedef struct {
     km_head head;
     km_ending ending;
     bool is_http_1_0;
+    /* What a request says to a proxy: the scheme that was cut off its target, and its credentials. */
+    km_h1_scheme scheme;
+    km_slice proxy_authorization;
 
     bool is_in_body, is_in_trailers;
     size_t head_bytes;

@@ -29,7 +29,7 @@ typedef struct {
     bool has_head_deadline;
 
     km_framing framing;
-    bool is_answered, keeps_alive, serves_once;
+    bool is_answered, keeps_alive, serves_once, is_winding_up;
 } h1_server;
 
 static h1_server *server_of(km_leg *leg) {
@@ -71,6 +71,22 @@ static void abort_server(km_server *base, const km_error *why) {
     break_off(server, why);
     server->events->on_close(server->owner);
     server->owner = NULL;
+}
+
+/* A request may be on its way, so the connection stays open a little longer. */
+static void wind_up(km_server *base) {
+    h1_server *server = KM_OWNER(base, h1_server, base);
+    server->serves_once = server->is_winding_up = true;
+    if (server->stream != NULL && server->input == AWAITING_HEAD && !server->has_head_deadline)
+        km_stream_set_deadline(server->stream, server->is_answered ? KM_LAST_CALL_MS : KM_FIRST_CALL_MS);
+}
+
+static void on_hand_back(km_job *job) {
+    h1_server *server = KM_OWNER(job, h1_server, close_job);
+    km_share_charge(km_stream_share(server->stream), &server->charged, 0);
+    km_stream_leave(server->stream);
+    server->events->on_next_request(server->owner, server->stream);
+    destroy(job);
 }
 
 static void send_head(km_leg *leg, const km_head *head) {
@@ -133,6 +149,8 @@ static void release(km_leg *leg) {
         charge(server);
         server->input = AWAITING_HEAD;
         km_stream_set_reading(server->stream, !km_stream_is_full(server->stream));
+        if (server->is_winding_up)
+            wind_up(&server->base);
     }
 }
 
@@ -149,7 +167,7 @@ static void lend_leg(h1_server *server, const km_error *fault) {
     pause_input(server, fault != NULL                  ? UNREADABLE
                         : server->reader.head.has_body ? READING_BODY
                                                        : REQUEST_READ);
-    if (server->has_head_deadline)
+    if (server->has_head_deadline || server->is_winding_up)
         km_stream_set_deadline(server->stream, 0);
     server->has_head_deadline = server->is_answered = false;
     server->framing = KM_FRAMED_BY_LENGTH;
@@ -179,6 +197,12 @@ static size_t on_data(void *owner, km_slice data) {
     if (server->input == TUNNELLING) {
         on_body(server, data);
         return data.len;
+    }
+    if (server->input == AWAITING_HEAD && server->is_answered && server->events->on_next_request != NULL) {
+        km_stream_set_reading(server->stream, false);
+        server->close_job.run = on_hand_back;
+        km_defer(km_stream_share(server->stream)->loop, KM_PHASE_WORK, &server->close_job);
+        return 0;
     }
     km_slice rest = data;
     km_error fault;
@@ -242,8 +266,11 @@ static void on_drain(void *owner) {
 static void on_deadline(void *owner) {
     h1_server *server = owner;
     server->has_head_deadline = false;
-    if (!has_begun_head(server))
+    if (!has_begun_head(server)) {
+        if (server->is_winding_up)
+            close_server(server, KM_CLOSE_CLEAN);
         return;
+    }
     km_error fault;
     km_error_set(&fault, KM_E_BAD_REQUEST, KM_HEAD_TIMEOUT_REASON);
     lend_leg(server, &fault);
@@ -257,7 +284,7 @@ static const km_stream_events stream_events = {.on_data = on_data,
 
 km_server *km_h1_serve(km_stream *stream, const km_server_events *events, void *owner) {
     h1_server *server = KM_NEW(h1_server);
-    server->base.abort = abort_server;
+    server->base = (km_server){.abort = abort_server, .wind_up = wind_up};
     server->stream = stream;
     server->events = events;
     server->owner = owner;

@@ -10,6 +10,7 @@ typedef struct {
     km_h2_session session;
     const km_server_events *events;
     void *owner; /* NULL once it has been told of the close */
+    km_timer *last_call;
 } h2_server;
 
 static h2_server *server_of(km_h2_session *session) {
@@ -83,7 +84,31 @@ static void tell_close(h2_server *server) {
 
 static void on_gone(km_h2_session *session) {
     tell_close(server_of(session));
+    km_timer_free(server_of(session)->last_call);
     free(server_of(session));
+}
+
+/* The session ends by itself, once the streams that it has taken are over. */
+static void on_last_call(void *owner) {
+    km_h2_session *session = owner;
+    nghttp2_submit_goaway(session->engine, NGHTTP2_FLAG_NONE,
+                          nghttp2_session_get_last_proc_stream_id(session->engine), NGHTTP2_NO_ERROR, NULL,
+                          0);
+    km_h2_session_defer_send(session);
+}
+
+/* In two steps, as RFC 9113 advises, so that requests that are on their way are still taken. A client that
+ * has sent none yet gets no warning, which it would take for a refusal. */
+static void wind_up(km_server *base) {
+    h2_server *server = KM_OWNER(base, h2_server, base);
+    km_h2_session *session = &server->session;
+    bool is_in_use = nghttp2_session_get_last_proc_stream_id(session->engine) > 0;
+    if (server->last_call == NULL)
+        server->last_call = km_timer_new(session->share->loop, on_last_call, session);
+    km_timer_start(server->last_call, is_in_use ? KM_LAST_CALL_MS : KM_FIRST_CALL_MS);
+    if (is_in_use)
+        nghttp2_submit_shutdown_notice(session->engine);
+    km_h2_session_defer_send(session);
 }
 
 static void abort_server(km_server *base, const km_error *why) {
@@ -113,7 +138,7 @@ km_server *km_h2_serve(km_stream *stream, const km_server_events *events, void *
                                     .on_deadline = on_deadline,
                                     .on_gone = on_gone};
     h2_server *server = KM_NEW(h2_server);
-    server->base.abort = abort_server;
+    server->base = (km_server){.abort = abort_server, .wind_up = wind_up};
     server->events = events;
     server->owner = owner;
     km_h2_session_open(&server->session, &side, stream);

@@ -117,6 +117,7 @@ km_slice km_status_phrase(unsigned status) {
         {403, "Forbidden"},
         {404, "Not Found"},
         {405, "Method Not Allowed"},
+        {407, "Proxy Authentication Required"},
         {409, "Conflict"},
         {413, "Content Too Large"},
         {421, "Misdirected Request"},

@@ -5,6 +5,7 @@
 #include "proxy/wire/http.h"
 
 typedef struct km_leg km_leg;
+struct km_stream;
 
 /* What is passed is valid during the call, and may be changed by it. */
 typedef struct {
@@ -50,7 +51,13 @@ typedef struct {
     void (*on_fault)(void *owner, const km_error *fault);
     /* Every leg has been released, and the server is gone. */
     void (*on_close)(void *owner);
+    /* May be NULL. If set, an HTTP/1 server reads one request only. When another begins to arrive, the owner
+     * gets the stream, which has left its share, and then `on_close`. */
+    void (*on_next_request)(void *owner, struct km_stream *stream);
 } km_server_events;
+
+/* While a server winds up, how long a client has to begin its first request, or a further one. */
+enum { KM_FIRST_CALL_MS = 10000, KM_LAST_CALL_MS = 1000 };
 
 typedef struct km_server km_server;
 struct km_server {
@@ -58,4 +65,6 @@ struct km_server {
     void (*abort)(km_server *server, const km_error *why);
     /* Is it still passing on bytes that their sender takes as delivered? May be NULL. */
     bool (*is_delivering)(const km_server *server);
+    /* Ends the connection soon, in a way that loses no request. May be NULL. */
+    void (*wind_up)(km_server *server);
 };
