@@ -6,4 +6,7 @@
 
 /* Everything is redirected to this port on the sandbox's loopback. As it is the DNS port, connecting to
  * the listener directly is just a DNS connection, and no unprivileged program can take the port over. */
-enum { KM_SANDBOX_PROXY_PORT = 53 };
+enum { KM_DNS_PORT = 53, KM_SANDBOX_PROXY_PORT = KM_DNS_PORT };
+
+/* The same in every network namespace. */
+enum { KM_LOOPBACK_INDEX = 1 };

@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 
-static const km_inlet_role *const roles[] = {&km_inlet_tcp, &km_inlet_dns, &km_inlet_stray};
+static const km_inlet_role *const roles[] = {&km_inlet_tcp, &km_inlet_dns, &km_inlet_stray, &km_inlet_tap};
 
 static int socket_option(int fd, int name) {
     int value = 0;
@@ -27,13 +27,19 @@ static const km_inlet_role *find_role(const char *name) {
     return NULL;
 }
 
+static bool has_family_of_role(const km_inlet *inlet) {
+    if (inlet->role->is_packet)
+        return inlet->family == AF_PACKET;
+    return inlet->family == AF_INET || inlet->family == AF_INET6;
+}
+
 KM_RESULT km_inlet_add(km_run *run, const char *role, int fd, km_error *err) {
     km_inlet *inlet = KM_NEW(km_inlet);
     *inlet =
         (km_inlet){.run = run, .role = find_role(role), .fd = fd, .family = socket_option(fd, SO_DOMAIN)};
     LL_PREPEND(run->inlets, inlet);
     if (inlet->role == NULL || socket_option(fd, SO_TYPE) != inlet->role->socket_type ||
-        (inlet->family != AF_INET && inlet->family != AF_INET6))
+        !has_family_of_role(inlet))
         return km_fail(err, KM_E_CONTROL, "a descriptor is not a socket for the role '%s'", role);
     inlet->watch = km_watch_new(&run->worker->loop, fd, on_ready, inlet);
     if (inlet->watch == NULL)

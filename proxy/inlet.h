@@ -10,6 +10,7 @@ typedef struct km_inlet km_inlet;
 typedef struct {
     const char *name; /* in the control protocol */
     int socket_type;
+    bool is_packet;                                       /* AF_PACKET, rather than either IP version */
     km_status (*prepare)(km_inlet *inlet, km_error *err); /* may be NULL */
     /* Bounded, so that a flood starves nothing else. True if more may be waiting. */
     bool (*take_batch)(km_inlet *inlet);
@@ -26,7 +27,7 @@ struct km_inlet {
     km_inlet *next;
 };
 
-extern const km_inlet_role km_inlet_tcp, km_inlet_dns, km_inlet_stray;
+extern const km_inlet_role km_inlet_tcp, km_inlet_dns, km_inlet_stray, km_inlet_tap;
 
 /* Takes over `fd`, also on failure. Nothing is read until the inlets are opened. */
 KM_RESULT km_inlet_add(km_run *run, const char *role, int fd, km_error *err);

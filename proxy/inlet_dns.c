@@ -62,4 +62,4 @@ static bool take_batch(km_inlet *inlet) {
     return true;
 }
 
-const km_inlet_role km_inlet_dns = {"dns", SOCK_DGRAM, prepare, take_batch, drop_state};
+const km_inlet_role km_inlet_dns = {"dns", SOCK_DGRAM, false, prepare, take_batch, drop_state};

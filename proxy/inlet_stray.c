@@ -44,15 +44,48 @@ static const struct sock_filter outward_v6[] = {
     IGNORE,
 };
 
+/* A guest's datagrams are refused before a raw socket would see them, so these are read off its link. */
+static const struct sock_filter from_guest[] = {
+    BPF_STMT(BPF_LD | BPF_W | BPF_ABS, (uint32_t)(SKF_AD_OFF + SKF_AD_IFINDEX)),
+    IF_EQUAL(KM_LOOPBACK_INDEX, 8, 0),
+    LOAD(BPF_B, (int)offsetof(struct iphdr, protocol)),
+    IF_EQUAL(IPPROTO_UDP, 0, 6),
+    LOAD(BPF_H, (int)offsetof(struct iphdr, frag_off)),
+    BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, IP_OFFMASK, 4, 0),
+    BPF_STMT(BPF_LDX | BPF_B | BPF_MSH, 0), /* the IP header's length */
+    BPF_STMT(BPF_LD | BPF_H | BPF_IND, offsetof(struct udphdr, dest)),
+    IF_EQUAL(KM_DNS_PORT, 1, 0),
+    KEEP,
+    IGNORE,
+};
+
+#define PROGRAM(code) ((struct sock_fprog){KM_COUNT(code), (struct sock_filter *)(code)})
+
+static uint32_t count_dropped(const km_inlet *inlet) {
+    uint32_t counters[SK_MEMINFO_VARS] = {0};
+    getsockopt(inlet->fd, SOL_SOCKET, SO_MEMINFO, counters, &(socklen_t){sizeof counters});
+    return counters[SK_MEMINFO_DROPS];
+}
+
+/* An attached namespace is in use already, and until now the socket had no filter. */
+static void forget_the_past(km_inlet *inlet) {
+    enum { MAX_QUEUED = 8192 };
+    for (size_t i = 0; i < MAX_QUEUED && recv(inlet->fd, NULL, 0, MSG_DONTWAIT) >= 0; i++)
+        continue;
+    observer *state = inlet->state = KM_NEW(observer);
+    state->dropped = count_dropped(inlet);
+}
+
 static KM_RESULT prepare(km_inlet *inlet, km_error *err) {
-    inlet->state = KM_NEW(observer);
-    bool is_v4 = inlet->family == AF_INET;
-    struct sock_fprog program = {.len = is_v4 ? KM_COUNT(outward_v4) : KM_COUNT(outward_v6),
-                                 .filter = (struct sock_filter *)(is_v4 ? outward_v4 : outward_v6)};
+    bool is_v6 = inlet->family == AF_INET6;
+    struct sock_fprog program = inlet->role->is_packet ? PROGRAM(from_guest)
+                                : is_v6                ? PROGRAM(outward_v6)
+                                                       : PROGRAM(outward_v4);
     int on = 1;
     if (setsockopt(inlet->fd, SOL_SOCKET, SO_ATTACH_FILTER, &program, sizeof program) < 0 ||
-        (!is_v4 && setsockopt(inlet->fd, SOL_IPV6, IPV6_RECVPKTINFO, &on, sizeof on) < 0))
+        (is_v6 && setsockopt(inlet->fd, SOL_IPV6, IPV6_RECVPKTINFO, &on, sizeof on) < 0))
         return km_fail_errno(err, "cannot watch the sandbox's UDP");
+    forget_the_past(inlet);
     return KM_OK;
 }
 
@@ -70,7 +103,7 @@ static void record(km_run *run, const km_address *address, uint16_t port) {
     km_run_count_denial(run, &(km_denial){.verdict = &verdict, .host = &host, .port = port});
 }
 
-/* An IPv4 raw socket gives the IP header; an IPv6 one starts after it, and gives the destination aside. */
+/* An IPv4 socket gives the IP header; an IPv6 one starts after it, and gives the destination aside. */
 static km_slice split_off_destination(const km_inlet *inlet, km_slice packet, const struct cmsghdr *aside,
                                       km_address *destination) {
     if (inlet->family == AF_INET6 && aside != NULL && aside->cmsg_type == IPV6_PKTINFO) {
@@ -101,25 +134,24 @@ static bool take_one(km_inlet *inlet) {
     if (udp.len < sizeof header)
         return true;
     memcpy(&header, udp.ptr, sizeof header);
-    if (ntohs(header.source) != KM_SANDBOX_PROXY_PORT) /* that would be one of the proxy's own answers */
+    bool is_proxys_answer = !inlet->role->is_packet && ntohs(header.source) == KM_SANDBOX_PROXY_PORT;
+    if (!is_proxys_answer)
         record(inlet->run, &destination, ntohs(header.dest));
     return true;
 }
 
 static void record_dropped(km_inlet *inlet) {
     observer *state = inlet->state;
-    uint32_t counters[SK_MEMINFO_VARS] = {0};
-    socklen_t size = sizeof counters;
-    if (getsockopt(inlet->fd, SOL_SOCKET, SO_MEMINFO, counters, &size) < 0 ||
-        counters[SK_MEMINFO_DROPS] == state->dropped)
+    uint32_t dropped = count_dropped(inlet);
+    if (dropped == state->dropped)
         return;
     km_verdict verdict;
     km_verdict_deny(&verdict, KM_E_PROTOCOL_NOT_ALLOWED, "UDP is not allowed; these came too fast to list");
     km_run_record_decision(inlet->run, "connect", &verdict);
     km_record_word(inlet->run->chain, "protocol", "udp");
-    km_record_number(inlet->run->chain, "count", counters[SK_MEMINFO_DROPS] - state->dropped);
+    km_record_number(inlet->run->chain, "count", dropped - state->dropped);
     km_run_commit(inlet->run, NULL);
-    state->dropped = counters[SK_MEMINFO_DROPS];
+    state->dropped = dropped;
 }
 
 static bool take_batch(km_inlet *inlet) {
@@ -130,4 +162,5 @@ static bool take_batch(km_inlet *inlet) {
     return taken == KM_INLET_BATCH;
 }
 
-const km_inlet_role km_inlet_stray = {"stray", SOCK_RAW, prepare, take_batch, NULL};
+const km_inlet_role km_inlet_stray = {"stray", SOCK_RAW, false, prepare, take_batch, NULL};
+const km_inlet_role km_inlet_tap = {"tap", SOCK_DGRAM, true, prepare, take_batch, NULL};

@@ -60,4 +60,4 @@ static bool take_batch(km_inlet *inlet) {
     return true;
 }
 
-const km_inlet_role km_inlet_tcp = {"tcp", SOCK_STREAM, prepare, take_batch, drop_state};
+const km_inlet_role km_inlet_tcp = {"tcp", SOCK_STREAM, false, prepare, take_batch, drop_state};

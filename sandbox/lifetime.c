@@ -30,7 +30,7 @@ static KM_RESULT ask_start(km_proxy_link *proxy, km_sandbox *sandbox, km_error *
     KM_AUTO(km_strings_drop) km_strings controls = km_sandbox_controls(sandbox);
     KM_AUTO(km_strings_drop) km_strings roles = {0};
     for (size_t i = 0; i < sandbox->sockets.count; i++)
-        km_strings_add(&roles, km_slice_of(km_network_socket_role(i)));
+        km_strings_add(&roles, km_slice_of(km_network_socket_role(sandbox->sockets.items[i])));
     json_t *members = km_must(json_pack(
         "{s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "argv", km_json_from_strings(&plan->argv), "env",
         km_json_from_strings(&plan->environment), "user", km_json_from_text(sandbox->identity.account),

@@ -2,56 +2,23 @@
 
 #include <errno.h>
 #include <limits.h>
-#include <net/if.h>
-
-#include <linux/rtnetlink.h>
+#include <net/ethernet.h>
 
 #include "base/file.h"
 #include "base/sandbox_network.h"
-#include "sandbox/network/netlink.h"
 #include "sandbox/network/redirect.h"
+#include "sandbox/network/routes.h"
 
-/* The same in every network namespace. */
-enum { LOOPBACK_INDEX = 1 };
-enum { CREATE = NLM_F_CREATE | NLM_F_EXCL | NLM_F_ACK };
-
-static const struct {
-    const char *name;
-    int type, protocol;
-} roles[] = {
-    {"tcp", SOCK_STREAM, IPPROTO_TCP}, {"dns", SOCK_DGRAM, IPPROTO_UDP}, {"stray", SOCK_RAW, IPPROTO_UDP}};
-
-const char *km_network_socket_role(size_t index) {
-    return roles[index % KM_COUNT(roles)].name;
+static int socket_option(int fd, int name) {
+    int value = -1;
+    return getsockopt(fd, SOL_SOCKET, name, &value, &(socklen_t){sizeof value}) == 0 ? value : -1;
 }
 
-static KM_RESULT raise_loopback(km_error *err) {
-    km_netlink_batch batch = {0};
-    struct ifinfomsg link = {.ifi_index = LOOPBACK_INDEX, .ifi_flags = IFF_UP, .ifi_change = IFF_UP};
-    km_netlink_add(&batch, RTM_NEWLINK, NLM_F_ACK, &link, sizeof link);
-    struct ifaddrmsg address = {.ifa_family = AF_INET, .ifa_prefixlen = 32, .ifa_index = LOOPBACK_INDEX};
-    struct nlmsghdr *message = km_netlink_add(&batch, RTM_NEWADDR, CREATE, &address, sizeof address);
-    mnl_attr_put_u32(message, IFA_LOCAL, htonl(KM_SANDBOX_ADDRESS));
-    if (km_netlink_send(&batch, NETLINK_ROUTE) < 0)
-        return km_fail_errno(err, "cannot bring up the loopback interface");
-    return KM_OK;
-}
-
-static KM_RESULT route_everything_locally(int family, km_error *err) {
-    km_netlink_batch batch = {0};
-    struct rtmsg route = {.rtm_family = (uint8_t)family,
-                          .rtm_table = RT_TABLE_LOCAL,
-                          .rtm_protocol = RTPROT_STATIC,
-                          .rtm_scope = RT_SCOPE_HOST,
-                          .rtm_type = RTN_LOCAL};
-    struct nlmsghdr *message = km_netlink_add(&batch, RTM_NEWROUTE, CREATE, &route, sizeof route);
-    mnl_attr_put_u32(message, RTA_OIF, LOOPBACK_INDEX);
-    if (family == AF_INET)
-        mnl_attr_put_u32(message, RTA_PREFSRC, htonl(KM_SANDBOX_ADDRESS));
-    /* EACCES is a kernel that boots with IPv6 off on every interface: then nothing can be sent over it. */
-    if (km_netlink_send(&batch, NETLINK_ROUTE) < 0 && !(family == AF_INET6 && errno == EACCES))
-        return km_fail_errno(err, "cannot add the local routes");
-    return KM_OK;
+const char *km_network_socket_role(int fd) {
+    if (socket_option(fd, SO_DOMAIN) == AF_PACKET)
+        return "tap";
+    int type = socket_option(fd, SO_TYPE);
+    return type == SOCK_STREAM ? "tcp" : type == SOCK_DGRAM ? "dns" : "stray";
 }
 
 socklen_t km_network_loopback(int family, uint16_t port, km_sockaddr *out) {
@@ -61,39 +28,61 @@ socklen_t km_network_loopback(int family, uint16_t port, km_sockaddr *out) {
     return km_sockaddr_from(&loopback, port, out);
 }
 
-static int bind_to_proxy_port(int fd, int family) {
-    int on = 1;
-    /* ::1 is added to the interface in the background, and may not be there yet. */
-    if (family == AF_INET6 && (setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &on, sizeof on) < 0 ||
-                               setsockopt(fd, IPPROTO_IPV6, IPV6_FREEBIND, &on, sizeof on) < 0))
-        return -1;
-    km_sockaddr address;
-    socklen_t size = km_network_loopback(family, KM_SANDBOX_PROXY_PORT, &address);
-    return bind(fd, &address.any, size);
+static KM_RESULT add_socket(int family, int type, int protocol, km_fds *sockets, km_error *err) {
+    int fd = socket(family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, protocol);
+    if (fd < 0)
+        return km_fail_errno(err, "cannot make the proxy's sockets");
+    sockets->items[sockets->count++] = fd;
+    return KM_OK;
 }
 
-/* The raw socket stays unbound, or it would see only what is sent to the loopback's own address. */
-static KM_RESULT make_sockets(int family, km_fds *sockets, km_error *err) {
-    for (size_t i = 0; i < KM_COUNT(roles); i++) {
-        int type = roles[i].type;
-        KM_AUTO(km_fd_drop) int fd = socket(family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, roles[i].protocol);
-        if (fd < 0 || (type != SOCK_RAW && bind_to_proxy_port(fd, family) < 0) ||
-            (type == SOCK_STREAM && listen(fd, INT_MAX) < 0))
-            return km_fail_errno(err, "cannot make the proxy's %s socket", roles[i].name);
-        sockets->items[sockets->count++] = km_fd_take(&fd);
+/* The address may not be on the loopback yet, and connections of an earlier run may linger on the port. */
+static int bind_and_listen(int fd, int type, const km_sockaddr *address, socklen_t size) {
+    int on = 1;
+    if (setsockopt(fd, IPPROTO_IP, IP_FREEBIND, &on, sizeof on) < 0 ||
+        (type == SOCK_STREAM && setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) < 0) ||
+        (address->any.sa_family == AF_INET6 &&
+         setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &on, sizeof on) < 0) ||
+        bind(fd, &address->any, size) < 0)
+        return -1;
+    return type == SOCK_STREAM ? listen(fd, INT_MAX) : 0;
+}
+
+static KM_RESULT add_listeners(const km_sockaddr *address, socklen_t size, km_fds *sockets, km_error *err) {
+    static const int types[] = {SOCK_STREAM, SOCK_DGRAM};
+    for (size_t i = 0; i < KM_COUNT(types); i++) {
+        KM_TRY(add_socket(address->any.sa_family, types[i], 0, sockets, err));
+        if (bind_and_listen(sockets->items[sockets->count - 1], types[i], address, size) < 0)
+            return km_fail_errno(err, "cannot listen on the namespace's port %d", KM_SANDBOX_PROXY_PORT);
     }
     return KM_OK;
 }
 
-static KM_RESULT build_family(int family, km_fds *sockets, km_error *err) {
-    KM_TRY(route_everything_locally(family, err));
-    KM_TRY(km_redirect_install(family, err));
-    return make_sockets(family, sockets, err);
+/* The raw socket stays unbound, or it would see only what is sent to the loopback's own address. */
+static KM_RESULT make_family(int family, km_fds *sockets, km_error *err) {
+    km_sockaddr address;
+    socklen_t size = km_network_loopback(family, KM_SANDBOX_PROXY_PORT, &address);
+    KM_TRY(add_listeners(&address, size, sockets, err));
+    return add_socket(family, SOCK_RAW, IPPROTO_UDP, sockets, err);
 }
 
-static bool kernel_has_ipv6(void) {
+bool km_network_has_ipv6(void) {
     KM_AUTO(km_fd_drop) int probe = socket(AF_INET6, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     return probe >= 0 || errno != EAFNOSUPPORT;
+}
+
+KM_RESULT km_network_make_sockets(km_fds *sockets, km_error *err) {
+    KM_TRY(make_family(AF_INET, sockets, err));
+    return km_network_has_ipv6() ? make_family(AF_INET6, sockets, err) : KM_OK;
+}
+
+/* The packet socket is bound to no link, as it would go deaf if that went down for a moment. */
+KM_RESULT km_network_make_tap_sockets(km_fds *sockets, km_error *err) {
+    km_sockaddr address;
+    km_address own = km_address_from_v4(KM_SANDBOX_ADDRESS);
+    socklen_t size = km_sockaddr_from(&own, KM_SANDBOX_PROXY_PORT, &address);
+    KM_TRY(add_listeners(&address, size, sockets, err));
+    return add_socket(AF_PACKET, SOCK_DGRAM, htons(ETHERTYPE_IP), sockets, err);
 }
 
 /* The proxy tells a client that closed from one that only stopped sending by probing it, and a closed socket
@@ -103,11 +92,25 @@ static bool forget_closed_sockets_soon(void) {
     return !km_failed(km_file_write("/proc/sys/net/ipv4/tcp_fin_timeout", KM_SLICE("2"), &ignored));
 }
 
+static KM_RESULT install_redirect(int family, km_error *err) {
+    KM_AUTO(km_fd_drop) int kernel = km_netlink_open(NETLINK_NETFILTER);
+    km_ruleset rules = {0};
+    km_ruleset_add_table(&rules, family, KM_REDIRECT_TABLE, KM_TABLE_NEW);
+    km_redirect_add(&rules);
+    return kernel < 0 || km_ruleset_commit(&rules, kernel) < 0 ? km_redirect_refused("", err) : KM_OK;
+}
+
 KM_RESULT km_network_build(km_fds *sockets, km_error *err) {
     forget_closed_sockets_soon();
-    KM_TRY(raise_loopback(err));
-    KM_TRY(build_family(AF_INET, sockets, err));
-    return kernel_has_ipv6() ? build_family(AF_INET6, sockets, err) : KM_OK;
+    bool has_ipv6 = km_network_has_ipv6();
+    KM_AUTO(km_fd_drop) int kernel = km_netlink_open(NETLINK_ROUTE);
+    if (kernel < 0)
+        return km_fail_errno(err, "cannot bring up the loopback interface");
+    KM_TRY(km_routes_add(kernel, has_ipv6, err));
+    KM_TRY(install_redirect(AF_INET, err));
+    if (has_ipv6)
+        KM_TRY(install_redirect(AF_INET6, err));
+    return km_network_make_sockets(sockets, err);
 }
 
 void km_network_blank_sockets(km_fds *sockets) {

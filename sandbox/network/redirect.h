@@ -2,6 +2,11 @@
 #pragma once
 
 #include "base/status.h"
+#include "sandbox/network/ruleset.h"
 
-/* `family` is AF_INET or AF_INET6. */
-KM_RESULT km_redirect_install(int family, km_error *err);
+#define KM_REDIRECT_TABLE "keymoat"
+
+/* Adds their chain to the table that is being built. */
+void km_redirect_add(km_ruleset *rules);
+/* Explains errno. Each of `more_modules` has a space before it. */
+KM_RESULT km_redirect_refused(const char *more_modules, km_error *err);
