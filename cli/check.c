@@ -51,7 +51,7 @@ static bool passes(const km_policy *policy, const km_policy_test *test) {
     if (verdict.decision == expected)
         return true;
     KM_AUTO(km_buffer_drop) km_buffer line = {0};
-    km_buffer_format(&line, "%s:%u:%u: %s: expected %s, got %s (%s): %s", policy->path, test->line,
+    km_buffer_format(&line, "%s:%u:%u: %s: expected %s, got %s (%s): %s", test->path, test->line,
                      test->column, test->text, km_decision_name(expected), km_decision_name(verdict.decision),
                      verdict.rule[0] != '\0' ? verdict.rule : km_code_name(verdict.code), verdict.reason);
     print_line(&line);

@@ -9,6 +9,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "cli/places.h"
+#include "cli/policy_files.h"
 #include "rules/dossier.h"
 
 /* Only plain absence. Behind a folder that can't be searched, or a symlink that leads nowhere, there may be
@@ -55,6 +56,9 @@ static KM_RESULT load(const km_arguments *arguments, km_buffer *dossier, const k
         return km_fail_errno(err, "cannot find the policy %s from the working directory", name);
     KM_AUTO(km_buffer_drop) km_buffer text = {0};
     KM_TRY(km_file_read(name, "the policy", KM_POLICY_MAX_BYTES, &text, err));
+    km_policy_files files;
+    KM_TRY(km_policy_files_init(&files, name, err));
+    options.includer = &files.includer;
     km_policy_file file = {.text = km_buffer_slice(&text), .name = name, .path = path, .home = home};
     return parse(&file, &options, dossier, out, err);
 }

@@ -44,6 +44,9 @@ KM_RESULT km_policy_task(const km_policy *policy, const char *name, const km_tas
     *out = km_index_get(&snapshot_of(policy)->tasks, km_slice_of(name));
     if (*out != NULL)
         return KM_OK;
+    if (km_index_get(&snapshot_of(policy)->templates, km_slice_of(name)) != NULL)
+        return km_fail(err, KM_E_USAGE,
+                       "task %s is a template, under which nothing runs; name a task that extends it", name);
     if (policy->path == NULL)
         return km_fail(err, KM_E_USAGE,
                        "there is no task '%.80s': with no policy file the only task is " KM_DEFAULT_TASK,

@@ -85,6 +85,7 @@ typedef struct {
     km_strings command;  /* empty if it is a request */
     const km_task *task; /* or the tool that it names */
     km_decision expected;
+    const char *path; /* of the file that has it */
     unsigned line, column;
 } km_policy_test;
 

@@ -10,5 +10,5 @@ typedef struct {
     km_policy policy;
     atomic_size_t references;
     km_arena arena; /* holds all that the policy points to */
-    km_index tasks, pinned_hosts;
+    km_index tasks, templates, pinned_hosts;
 } km_snapshot;

@@ -14,17 +14,46 @@ typedef struct {
     km_position at;
 } km_rule_draft;
 
+/* One file of the policy. */
+typedef struct km_part {
+    km_policy_file file;
+    const km_node *root;
+    bool has_tasks; /* other than templates */
+    struct km_part *next;
+} km_part;
+
+static inline km_part *km_part_of(const km_node *node) {
+    return KM_OWNER(node->position.file, km_part, file);
+}
+
+/* An entry of `tasks`, as written. */
+typedef struct {
+    const km_node *node;
+    km_slice base; /* empty unless it extends one */
+    bool is_template;
+} km_definition;
+
+/* One of the maps that a task or a tool is read from. */
+typedef struct {
+    const km_node *node;
+    const char *base; /* the task that it comes from by `extends`; NULL if it is its own */
+} km_layer;
+
 typedef struct km_task_draft {
     km_task *task;
-    const struct km_task_draft *parent; /* of a tool, as is the next */
-    const km_node *node;
+    const struct km_task_draft *parent; /* of a tool */
+    const km_layer *layers;             /* the furthest base first */
+    size_t layer_count;
+    const km_node *node; /* of the last */
     km_index tools;
+    size_t tool_entries; /* under `tools`, in all its layers */
     km_rule_set *allow, *deny, *escalate;
     km_position judge_at;
     const km_rule_draft *rules; /* of all three sets, but for those that it inherits */
     size_t rule_count;
     km_index rule_ids; /* to the key of the list that has it */
     km_index secret_names;
+    km_index set_places;           /* to where each variable is in `env_set` */
     km_index secrets, passed, set; /* its variables, by where each gets its value */
 } km_task_draft;
 
@@ -36,19 +65,29 @@ typedef struct {
     const km_policy_file *file;
     const km_policy_options *options;
 
+    km_part *parts, *last_part; /* the first is of `file` */
+    km_index parts_by_path, steering;
+    size_t total_bytes;
+
     /* Allocated whole at the start, since others point into them. */
     km_secret_spec *secrets;
     km_task *tasks;
+    km_definition *definitions;
+    size_t definition_count;
     size_t file_secret_count; /* those after them come from options */
 
     km_index secrets_by_name, secrets_by_variable; /* the latter by name, `as` and `env:` source */
-    km_index drafts;
-    size_t inherited; /* how many entries tools have copied from their tasks */
+    km_index secret_nodes, definitions_by_name, drafts;
+    size_t extended_bytes; /* how much tasks have taken from their bases */
+    size_t inherited;      /* how many entries tools have copied from their tasks */
     bool notifies_in_plaintext;
 
     /* What is being read. Readers report only a cause: the place is put before it from here. */
     km_position at;
     const char *key;
+    size_t index; /* in the list under `key` */
+    km_definition *definition;
+    km_layer layer; /* all zeroes for an option */
     km_secret_spec *secret;
     km_task_draft *draft;
     km_rule *rule;
@@ -87,14 +126,34 @@ void km_set_default_source(km_builder *builder);
 /* command_line.c */
 KM_RESULT km_parse_command_line(km_builder *builder, km_slice text, km_strings *words, km_error *err);
 
+/* include.c */
+/* Reads the file's YAML. Its texts must last as long as the builder. */
+KM_RESULT km_add_part(km_builder *builder, const km_policy_file *file, km_error *err);
+km_text_reader km_include;
+/* `path` from the policy's folder if it is written as in there, else all of it. */
+km_slice km_path_from_policy(const km_builder *builder, const char *path);
+/* Fails, saying where the entry `earlier` is. `what` is as in "task". */
+KM_RESULT km_refuse_repeat(const char *what, const km_node *earlier, km_error *err);
+/* May the current task have this secret, which exists? */
+KM_RESULT km_check_secret_owner(const km_builder *builder, km_slice name, km_error *err);
+
+/* extends.c */
+/* Only notes the task, since its base and its secrets may come later. */
+km_node_reader km_define_task;
+KM_RESULT km_read_tasks(km_builder *builder, km_error *err);
+void km_add_layer(km_builder *builder, km_task_draft *draft, km_layer layer);
+/* Does any of its layers have the key, and `inner_key` under it unless that is NULL? */
+bool km_draft_says(const km_task_draft *draft, const char *key, const char *inner_key);
+
 /* task.c */
-KM_RESULT km_read_task(km_builder *builder, const km_node *node, km_error *err);
 /* Makes an empty task the current one. */
 void km_begin_task(km_builder *builder, km_slice name);
+/* The same for one that the policy will not list. */
+void km_begin_template(km_builder *builder, km_slice name);
 /* The same for a task that has no name yet. */
 km_task_draft *km_begin_draft(km_builder *builder, km_task *task);
-/* Reads the keys that a task and a tool share. */
-KM_RESULT km_read_scope(km_builder *builder, const km_node *node, km_error *err);
+/* Reads the keys that a task and a tool share, from each layer of the current one. */
+KM_RESULT km_read_scope(km_builder *builder, km_error *err);
 /* Checks the current task or tool as a whole; again whenever something has been added to it. */
 KM_RESULT km_settle_scope(km_builder *builder, km_error *err);
 /* Notes that `name` gets its value from `origin`, one of the draft's three tables, unless it has one. */
@@ -104,7 +163,8 @@ KM_RESULT km_add_private_range(km_builder *builder, km_slice text, km_error *err
 KM_RESULT km_add_passed_variable(km_builder *builder, km_slice name, km_error *err);
 
 /* tool.c */
-KM_RESULT km_read_tool(km_builder *builder, const km_node *node, km_error *err);
+/* Those of the current task, which is complete. */
+KM_RESULT km_read_tools(km_builder *builder, km_error *err);
 /* Is it a tool for which its task's `list`, such as "allow", holds? */
 bool km_tool_inherits(const km_task_draft *draft, const char *list);
 /* Does the rule, which is one of `owner`'s, hold for `draft`: the owner itself, or one of its tools? */
@@ -125,10 +185,11 @@ KM_RESULT km_set_home(km_builder *builder, km_slice text, km_error *err);
 
 /* commands.c */
 KM_RESULT km_read_commands(km_builder *builder, const km_node *node, km_error *err);
+void km_list_what_to_look_up(km_builder *builder);
 
 /* rule.c */
-/* The name of a rule with no id, at `index` of the list being read: "tools.build.allow[0]". */
-const char *km_rule_place(km_builder *builder, size_t index);
+/* The name of a rule with no id, from the list item being read: "base.tools.build.allow[0]". */
+const char *km_rule_place(km_builder *builder);
 /* `list` is the key that the rule is under. */
 KM_RESULT km_claim_rule_id(km_builder *builder, km_slice id, const char *list, const char **out,
                            km_error *err);

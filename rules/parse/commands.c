@@ -80,7 +80,7 @@ static KM_RESULT read_command(km_builder *builder, const km_node *node, km_error
     };
     km_task *task = builder->draft->task;
     km_command_rule *rule = builder->command = KM_ARENA_NEW(&builder->scratch, km_command_rule);
-    rule->name = km_rule_place(builder, task->command_rule_count);
+    rule->name = km_rule_place(builder);
     rule->allows_more = true;
     if (km_node_get(node, "under") != NULL)
         return km_fail(err, KM_E_POLICY, "a folder of commands is written {run: {under: DIR}}");
@@ -98,7 +98,8 @@ static void add_once(km_builder *builder, km_index *seen, km_strings *list, cons
     km_arena_add_string(builder->arena, list, text);
 }
 
-static void list_what_to_look_up(km_builder *builder, km_task *task) {
+void km_list_what_to_look_up(km_builder *builder) {
+    km_task *task = builder->draft->task;
     km_command_scope *scope = &task->commands;
     struct {
         km_index names, folders, open_folders, argument_folders;
@@ -119,8 +120,5 @@ static void list_what_to_look_up(km_builder *builder, km_task *task) {
 
 KM_RESULT km_read_commands(km_builder *builder, const km_node *node, km_error *err) {
     builder->draft->task->commands.is_gated = true;
-    KM_TRY(
-        km_read_field(builder, node, &(km_field){"commands", .node = read_command, .flags = KM_LIST}, err));
-    list_what_to_look_up(builder, builder->draft->task);
-    return KM_OK;
+    return km_read_field(builder, node, &(km_field){"commands", .node = read_command, .flags = KM_LIST}, err);
 }

@@ -6,7 +6,6 @@
 #include "base/memory.h"
 #include "rules/index.h"
 #include "rules/parse/syntax_error.h"
-#include "rules/policy.h"
 
 enum { MAX_LEVELS = 32 };
 
@@ -157,7 +156,7 @@ static KM_RESULT close_collection(tree *doc, km_error *err) {
 }
 
 static KM_RESULT add_event(tree *doc, const yaml_event_t *event, km_error *err) {
-    *doc->at = km_position_of(event->start_mark);
+    km_position_move(doc->at, event->start_mark);
     switch (event->type) {
     case YAML_DOCUMENT_START_EVENT:
         return doc->root == NULL
@@ -198,14 +197,14 @@ static KM_RESULT add_events(tree *doc, km_slice text, km_error *err) {
     }
 }
 
-KM_RESULT km_document_read(km_arena *arena, km_slice text, const km_node **root, km_position *at,
+KM_RESULT km_document_read(km_arena *arena, const km_policy_file *file, const km_node **root, km_position *at,
                            km_error *err) {
     tree doc = {.arena = arena, .at = at};
-    *at = (km_position){1, 1};
-    if (text.len > KM_POLICY_MAX_BYTES)
+    *at = (km_position){1, 1, file};
+    if (file->text.len > KM_POLICY_MAX_BYTES)
         return km_fail(err, KM_E_POLICY, "the policy is over the limit of 8 MiB");
-    KM_TRY(add_events(&doc, text, err));
-    *at = (km_position){1, 1};
+    KM_TRY(add_events(&doc, file->text, err));
+    *at = (km_position){1, 1, file};
     *root = doc.root != NULL ? doc.root : new_node(&doc, KM_NODE_EMPTY);
     return KM_OK;
 }

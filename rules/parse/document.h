@@ -1,11 +1,12 @@
 /* A YAML document as a tree, within the limits of a policy. */
 #pragma once
 
-#include "base/status.h"
 #include "rules/arena.h"
+#include "rules/policy.h"
 
 typedef struct {
     unsigned line, column; /* from 1 */
+    const km_policy_file *file;
 } km_position;
 
 typedef enum { KM_NODE_EMPTY, KM_NODE_TEXT, KM_NODE_LIST, KM_NODE_MAP } km_node_kind;
@@ -22,7 +23,7 @@ typedef struct km_node {
 } km_node;
 
 /* On failure `at` is where the cause is. */
-KM_RESULT km_document_read(km_arena *arena, km_slice text, const km_node **root, km_position *at,
+KM_RESULT km_document_read(km_arena *arena, const km_policy_file *file, const km_node **root, km_position *at,
                            km_error *err);
 /* The value under `key`, or NULL; also if the node is no map. */
 const km_node *km_node_get(const km_node *map, const char *key);

@@ -100,6 +100,7 @@ KM_RESULT km_read_field(km_builder *builder, const km_node *value, const km_fiel
         return km_fail(err, KM_E_POLICY,
                        "to YAML a bare ~ is no value; write \"~\" for the home, or leave '%s' out",
                        field->key);
+    builder->index = 0;
     if (!is_named && !is_list)
         return read_one(builder, value, field, err);
     if (is_named && value->kind != KM_NODE_MAP && value->kind != KM_NODE_EMPTY)
@@ -108,9 +109,17 @@ KM_RESULT km_read_field(km_builder *builder, const km_node *value, const km_fiel
     if ((field->flags & KM_NOT_EMPTY) != 0 && value->count == 0)
         return km_fail(err, KM_E_POLICY, "'%s' is empty; give it at least one entry%s", field->key,
                        (field->flags & KM_REQUIRED) != 0 ? "" : ", or leave the key out");
-    for (const km_node *item = value->first; item != NULL; item = item->next)
+    size_t index = 0;
+    for (const km_node *item = value->first; item != NULL; item = item->next) {
+        builder->index = index++;
         KM_TRY(read_one(builder, item, field, err));
+    }
     return KM_OK;
+}
+
+KM_RESULT km_read_key(km_builder *builder, const km_node *map, const km_field *field, km_error *err) {
+    const km_node *value = km_node_get(map, field->key);
+    return value != NULL ? km_read_field(builder, value, field, err) : KM_OK;
 }
 
 KM_RESULT km_read_fields(km_builder *builder, const km_node *map, const char *what, const km_field *fields,

@@ -25,6 +25,8 @@ KM_RESULT km_read_fields(km_builder *builder, const km_node *map, const char *wh
                          size_t count, km_error *err);
 /* Reads one value as `field` says. */
 KM_RESULT km_read_field(km_builder *builder, const km_node *value, const km_field *field, km_error *err);
+/* The same for the value that `map` has under the field's key, if any. */
+KM_RESULT km_read_key(km_builder *builder, const km_node *map, const km_field *field, km_error *err);
 
 /* `feature` is as in "exec: sources". */
 #define km_fail_not_built(err, feature, ...)                                                                 \

@@ -25,6 +25,11 @@ static KM_RESULT add_account(km_builder *builder, km_strings *list, km_slice tex
 KM_RESULT km_add_user(km_builder *builder, km_slice text, km_error *err) {
     if (builder->draft->parent != NULL)
         return km_fail(err, KM_E_POLICY, "a tool can't have 'users'; those of its task may use it");
+    if (builder->layer.base != NULL) /* a task is open only to those whom it names itself */
+        return KM_OK;
+    if (builder->definition->is_template)
+        return km_fail(err, KM_E_POLICY,
+                       "'users' is never inherited, so a template can't have it; put it on each task");
     return add_account(builder, &builder->draft->task->users, text, err);
 }
 

@@ -87,7 +87,9 @@ void km_options_serialise(const km_policy_options *options, km_buffer *out) {
 /* NULL for an unknown task, or an unknown or missing tool, which is refused when it is looked up. */
 static km_task_draft *chosen_draft(km_builder *builder) {
     km_slice task = task_of(builder->options);
-    if (km_index_get(&builder->drafts, task) == NULL && km_slice_eq(task, KM_SLICE(KM_DEFAULT_TASK)))
+    if (km_index_get(&builder->drafts, task) == NULL &&
+        km_index_get(&builder->definitions_by_name, task) == NULL &&
+        km_slice_eq(task, KM_SLICE(KM_DEFAULT_TASK)))
         km_begin_task(builder, task);
     km_task_draft *draft = km_index_get(&builder->drafts, task);
     const char *tool = builder->options->tool;

@@ -20,10 +20,14 @@ static void narrow_to_exact_host(km_builder *builder) {
         builder->rule->host.covers_subdomains = false;
 }
 
-const char *km_rule_place(km_builder *builder, size_t index) {
-    const char *tool = builder->draft->task->tool;
-    return tool != NULL ? km_arena_format(builder->arena, "tools.%s.%s[%zu]", tool, builder->key, index)
-                        : km_arena_format(builder->arena, "%s[%zu]", builder->key, index);
+const char *km_rule_place(km_builder *builder) {
+    KM_AUTO(km_buffer_drop) km_buffer place = {0};
+    if (builder->layer.base != NULL)
+        km_buffer_format(&place, "%s.", builder->layer.base);
+    if (builder->draft->task->tool != NULL)
+        km_buffer_format(&place, "tools.%s.", builder->draft->task->tool);
+    km_buffer_format(&place, "%s[%zu]", builder->key, builder->index);
+    return km_arena_text(builder->arena, km_buffer_slice(&place));
 }
 
 static bool has_rule_id(const km_task_draft *draft, km_slice id) {
@@ -185,7 +189,7 @@ static KM_RESULT finish_rule(km_builder *builder, bool names_judge, km_error *er
 }
 
 static KM_RESULT read_rule(km_builder *builder, const km_node *node, km_rule_set *set, km_error *err) {
-    begin_rule(builder, set, km_rule_place(builder, set->count - (set->base != NULL ? set->base->count : 0)));
+    begin_rule(builder, set, km_rule_place(builder));
     if (node->kind == KM_NODE_MAP)
         KM_TRY(km_read_fields(builder, node, "a rule", fields, KM_COUNT(fields), err));
     else

@@ -178,6 +178,10 @@ void km_end_secret(km_builder *builder) {
 }
 
 KM_RESULT km_read_secret(km_builder *builder, const km_node *node, km_error *err) {
+    const km_node *earlier = km_index_get(&builder->secret_nodes, node->key->text);
+    if (earlier != NULL)
+        return km_refuse_repeat("secret", earlier, err);
+    km_index_put(&builder->secret_nodes, &builder->scratch, node->key->text, node);
     KM_TRY(km_begin_secret(builder, node->key->text, err));
     KM_TRY(km_read_fields(builder, node, "a secret", fields, KM_COUNT(fields), err));
     km_end_secret(builder);

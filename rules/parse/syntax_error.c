@@ -3,8 +3,9 @@
 #include "base/memory.h"
 
 /* libyaml decodes ahead of where it parses, and gives only an offset for what it can't decode. */
-static km_position position_at(km_slice text, size_t offset, bool is_utf16) {
-    km_position at = {1, 1};
+static km_position position_at(const km_policy_file *file, size_t offset, bool is_utf16) {
+    km_slice text = file->text;
+    km_position at = {1, 1, file};
     size_t line_start = 0;
     for (size_t i = 0; i < KM_MIN(offset, text.len); i++)
         if (text.ptr[i] == '\n') {
@@ -52,11 +53,11 @@ void km_describe_syntax_error(const yaml_parser_t *parser, km_slice text, km_pos
     if (parser->error == YAML_MEMORY_ERROR)
         km_out_of_memory();
     if (parser->error == YAML_READER_ERROR) {
-        *at = position_at(text, parser->problem_offset, parser->encoding != YAML_UTF8_ENCODING);
+        *at = position_at(at->file, parser->problem_offset, parser->encoding != YAML_UTF8_ENCODING);
         km_error_set(err, KM_E_POLICY, "%s; save the file as plain text in UTF-8", parser->problem);
         return;
     }
-    *at = km_position_of(parser->problem_mark);
+    km_position_move(at, parser->problem_mark);
     const char *cause = likely_cause(parser, line_at(text, parser->problem_mark.line));
     unsigned odd_line = find_no_break_space(text, at->line);
     if (cause != NULL)
@@ -66,7 +67,7 @@ void km_describe_syntax_error(const yaml_parser_t *parser, km_slice text, km_pos
                      "not valid YAML: line %u has a no-break space, where a plain one belongs", odd_line);
     else if (parser->context != NULL)
         km_error_set(err, KM_E_POLICY, "not valid YAML: %s %s that starts on line %u", parser->problem,
-                     parser->context, km_position_of(parser->context_mark).line);
+                     parser->context, (unsigned)parser->context_mark.line + 1);
     else
         km_error_set(err, KM_E_POLICY,
                      "not valid YAML: %s; check the indentation, and quote a value that holds ': '",

@@ -38,6 +38,7 @@ KM_RESULT km_add_task_secret(km_builder *builder, km_slice name, km_error *err) 
                        KM_SLICE_ARGS(name));
     if (km_index_get(&draft->secret_names, name) != NULL)
         return KM_OK;
+    KM_TRY(km_check_secret_owner(builder, name, err));
     km_index_put(&draft->secret_names, &builder->scratch, km_slice_of(secret->name), secret);
     for (size_t i = 0; i < secret->variables.count; i++)
         KM_TRY(claim_variable(builder, &draft->secrets, secret->variables.items[i], err));
@@ -68,7 +69,15 @@ static KM_RESULT read_set_variable(km_builder *builder, const km_node *node, km_
                             km_arena_text(builder->arena, node->text)};
     if (node->kind == KM_NODE_LIST || node->kind == KM_NODE_MAP)
         return km_fail(err, KM_E_POLICY, "the value of %s must be text; put it in quotes", variable.name);
+    const size_t *inherited = km_index_get(&draft->set_places, node->key->text);
+    if (inherited != NULL) {
+        ((km_variable *)draft->task->env_set)[*inherited] = variable;
+        return KM_OK;
+    }
     KM_TRY(claim_variable(builder, &draft->set, variable.name, err));
+    size_t *place = KM_ARENA_NEW(&builder->scratch, size_t);
+    *place = draft->task->env_set_count;
+    km_index_put(&draft->set_places, &builder->scratch, node->key->text, place);
     KM_APPEND(builder->arena, draft->task->env_set, draft->task->env_set_count, variable);
     return KM_OK;
 }
@@ -119,11 +128,19 @@ static KM_RESULT prepare_for_tools(km_builder *builder, const km_node *node, km_
     if (task->tool != NULL)
         return km_fail(err, KM_E_POLICY, "a tool can't have 'tools'; put them beside it");
     task->has_tools = true;
-    task->tools = km_arena_alloc(builder->arena, node->count, sizeof *task);
+    builder->draft->tool_entries += node->count;
     return KM_OK;
 }
 
-KM_RESULT km_read_scope(km_builder *builder, const km_node *node, km_error *err) {
+/* km_define_task has read it. */
+static KM_RESULT refuse_in_tool(km_builder *builder, const km_node *node, km_error *err) {
+    (void)node;
+    return builder->draft->parent == NULL
+               ? KM_OK
+               : km_fail(err, KM_E_POLICY, "only a task has '%s', not a tool", builder->key);
+}
+
+KM_RESULT km_read_scope(km_builder *builder, km_error *err) {
     static const km_field fields[] = {
         {"allow", .node = km_read_allow_rule, .flags = KM_LIST},
         {"deny", .node = km_read_deny_rule, .flags = KM_LIST},
@@ -141,11 +158,20 @@ KM_RESULT km_read_scope(km_builder *builder, const km_node *node, km_error *err)
         {"isolation", .text = read_isolation},
         {"commands", .node = km_read_commands},
         {"tools", .node = prepare_for_tools},
+        {"extends", .node = refuse_in_tool},
+        {"template", .node = refuse_in_tool},
         {.key = "use"},
-        {.key = "extends"},
     };
-    const char *what = builder->draft->parent != NULL ? "a tool" : "a task";
-    return km_read_fields(builder, node, what, fields, KM_COUNT(fields), err);
+    const km_task_draft *draft = builder->draft;
+    for (size_t i = 0; i < draft->layer_count; i++) {
+        builder->layer = draft->layers[i];
+        builder->at = builder->layer.node->key->position;
+        KM_TRY(km_read_fields(builder, builder->layer.node, draft->parent != NULL ? "a tool" : "a task",
+                              fields, KM_COUNT(fields), err));
+    }
+    if (km_draft_says(draft, "commands", NULL))
+        km_list_what_to_look_up(builder);
+    return KM_OK;
 }
 
 KM_RESULT km_settle_scope(km_builder *builder, km_error *err) {
@@ -166,21 +192,22 @@ km_task_draft *km_begin_draft(km_builder *builder, km_task *task) {
     return draft;
 }
 
-void km_begin_task(km_builder *builder, km_slice name) {
-    km_task *task = &builder->tasks[builder->policy->task_count++];
+static void begin_named(km_builder *builder, km_task *task, km_slice name) {
     task->name = km_arena_text(builder->arena, name);
     task->title = km_arena_format(builder->arena, "task %s", task->name);
     memcpy(task->monitor, km_default_thresholds, sizeof task->monitor);
-    km_index_put(&builder->snapshot->tasks, builder->arena, km_slice_of(task->name), task);
-    km_index_put(&builder->drafts, &builder->scratch, km_slice_of(task->name), km_begin_draft(builder, task));
+    km_begin_draft(builder, task);
 }
 
-KM_RESULT km_read_task(km_builder *builder, const km_node *node, km_error *err) {
-    static const km_field tools_field = {"tools", .node = km_read_tool, .flags = KM_NAMED};
-    KM_TRY(km_check_label(node->key->text, "a task's name", err));
-    km_begin_task(builder, node->key->text);
-    KM_TRY(km_read_scope(builder, node, err));
-    KM_TRY(km_settle_scope(builder, err));
-    const km_node *tools = km_node_get(node, "tools");
-    return tools != NULL ? km_read_field(builder, tools, &tools_field, err) : KM_OK;
+void km_begin_task(km_builder *builder, km_slice name) {
+    km_task *task = &builder->tasks[builder->policy->task_count++];
+    begin_named(builder, task, name);
+    km_index_put(&builder->snapshot->tasks, builder->arena, km_slice_of(task->name), task);
+    km_index_put(&builder->drafts, &builder->scratch, km_slice_of(task->name), builder->draft);
+}
+
+void km_begin_template(km_builder *builder, km_slice name) {
+    km_task *task = KM_ARENA_NEW(builder->arena, km_task);
+    begin_named(builder, task, name);
+    km_index_put(&builder->snapshot->templates, builder->arena, km_slice_of(task->name), task);
 }

@@ -73,6 +73,7 @@ static const km_field fields[] = {
 KM_RESULT km_read_test(km_builder *builder, const km_node *node, km_error *err) {
     km_policy_test *test = builder->test = KM_ARENA_NEW(&builder->scratch, km_policy_test);
     *test = (km_policy_test){.task = km_index_get(&builder->snapshot->tasks, KM_SLICE(KM_DEFAULT_TASK)),
+                             .path = node->position.file->path,
                              .line = node->position.line,
                              .column = node->position.column};
     KM_TRY(km_read_fields(builder, node, "a test", fields, KM_COUNT(fields), err));

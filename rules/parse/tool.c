@@ -1,17 +1,13 @@
 /* An entry of `tools`: a task of its own, which takes from its parent what it doesn't say itself. */
+#include "rules/parse/fields.h"
 #include "rules/parse/values.h"
 
 /* Rules are shared with the task. Other lists are copied, which a small file could ask for very often. */
 enum { MAX_INHERITED = 250000 };
 
-static bool says(const km_task_draft *draft, const char *map, const char *key) {
-    const km_node *node = km_node_get(draft->node, map);
-    return node != NULL && km_node_get(node, key) != NULL;
-}
-
 bool km_tool_inherits(const km_task_draft *draft, const char *list) {
     bool adds = strcmp(list, "deny") == 0 || strcmp(list, "escalate") == 0;
-    return draft->parent != NULL && (adds || km_node_get(draft->node, list) == NULL);
+    return draft->parent != NULL && (adds || !km_draft_says(draft, list, NULL));
 }
 
 bool km_rule_holds_for(const km_task_draft *draft, const km_task_draft *owner, const km_rule_draft *rule) {
@@ -49,7 +45,7 @@ static void inherit_settings(km_task_draft *draft) {
 static void inherit_variables(km_builder *builder, km_task_draft *draft) {
     km_task *tool = draft->task;
     const km_task *task = draft->parent->task;
-    for (size_t i = 0; !says(draft, "env", "pass") && i < task->env_pass_count; i++)
+    for (size_t i = 0; !km_draft_says(draft, "env", "pass") && i < task->env_pass_count; i++)
         if (km_claim_free_variable(builder, &draft->passed, task->env_pass[i]))
             KM_APPEND(builder->arena, tool->env_pass, tool->env_pass_count, task->env_pass[i]);
     for (size_t i = 0; i < task->env_set_count; i++)
@@ -67,9 +63,9 @@ static void inherit_files(km_arena *arena, km_task_draft *draft) {
     km_files_scope *files = &draft->task->files;
     const km_files_scope own = *files;
     const km_files_scope *tasks = &draft->parent->task->files;
-    if (!says(draft, "files", "read"))
+    if (!km_draft_says(draft, "files", "read"))
         copy_paths(arena, &tasks->read, own.write, &files->read);
-    if (!says(draft, "files", "write"))
+    if (!km_draft_says(draft, "files", "write"))
         copy_paths(arena, &tasks->write, own.read, &files->write);
     copy_paths(arena, &tasks->hide, (km_strings){0}, &files->hide);
 }
@@ -96,7 +92,6 @@ static km_task_draft *begin_tool(km_builder *builder, km_task_draft *parent, con
     km_task *tool = (km_task *)&task->tools[task->tool_count++];
     km_task_draft *draft = km_begin_draft(builder, tool);
     draft->parent = parent;
-    draft->node = node;
     tool->name = task->name;
     tool->tool = km_arena_text(builder->arena, node->key->text);
     tool->title = km_arena_format(builder->arena, "%s (tool %s)", task->title, tool->tool);
@@ -104,14 +99,36 @@ static km_task_draft *begin_tool(km_builder *builder, km_task_draft *parent, con
     return draft;
 }
 
-KM_RESULT km_read_tool(km_builder *builder, const km_node *node, km_error *err) {
+/* A base's tool and one of the same name are layers of one tool. */
+static KM_RESULT note_tool(km_builder *builder, const km_node *node, km_error *err) {
     km_task_draft *parent = builder->draft;
     KM_TRY(km_check_label(node->key->text, "a tool's name", err));
-    km_task_draft *draft = begin_tool(builder, parent, node);
-    inherit_settings(draft);
-    KM_TRY(km_read_scope(builder, node, err));
-    KM_TRY(inherit_lists(builder, draft, err));
-    KM_TRY(km_settle_scope(builder, err));
+    km_task_draft *draft = km_index_get(&parent->tools, node->key->text);
+    if (draft == NULL)
+        draft = begin_tool(builder, parent, node);
+    km_add_layer(builder, draft, (km_layer){node, builder->layer.base});
     builder->draft = parent;
+    return KM_OK;
+}
+
+static KM_RESULT read_tool(km_builder *builder, km_task_draft *draft, km_error *err) {
+    builder->draft = draft;
+    inherit_settings(draft);
+    KM_TRY(km_read_scope(builder, err));
+    KM_TRY(inherit_lists(builder, draft, err));
+    return km_settle_scope(builder, err);
+}
+
+KM_RESULT km_read_tools(km_builder *builder, km_error *err) {
+    static const km_field field = {"tools", .node = note_tool, .flags = KM_NAMED};
+    const km_task_draft *parent = builder->draft;
+    km_task *task = parent->task;
+    task->tools = km_arena_alloc(builder->arena, parent->tool_entries, sizeof *task);
+    for (size_t i = 0; i < parent->layer_count; i++) {
+        builder->layer = parent->layers[i];
+        KM_TRY(km_read_key(builder, builder->layer.node, &field, err));
+    }
+    for (size_t i = 0; i < task->tool_count; i++)
+        KM_TRY(read_tool(builder, km_index_get(&parent->tools, km_slice_of(task->tools[i].tool)), err));
     return KM_OK;
 }

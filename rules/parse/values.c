@@ -98,7 +98,7 @@ KM_RESULT km_parse_file_path(const km_builder *builder, km_slice text, const cha
         return km_fail(err, KM_E_POLICY, "'%s' needs the path of a file", builder->key);
     if (text.ptr[0] == '~')
         return expand_home(builder, text, out, err);
-    KM_AUTO(km_free_drop) char *policy_path = km_strdup(builder->file->path);
+    KM_AUTO(km_free_drop) char *policy_path = km_strdup(builder->at.file->path);
     KM_AUTO(km_free_drop) char *rest = km_slice_dup(text);
     KM_AUTO(km_free_drop) char *path = km_path_join(dirname(policy_path), rest);
     *out = km_arena_text(builder->arena, km_slice_of(path));

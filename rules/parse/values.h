@@ -18,7 +18,7 @@ KM_RESULT km_parse_port(km_slice text, uint16_t *out, km_error *err);
 KM_RESULT km_parse_range(km_slice text, km_range *out, km_error *err);
 /* Of a request that keymoat makes itself. The error quotes none of it but a metadata host. */
 KM_RESULT km_parse_url(km_builder *builder, km_slice text, const km_token_url **out, km_error *err);
-/* Makes it absolute, from the policy's folder or the home. */
+/* Makes it absolute, from the folder of the file being read or the home. */
 KM_RESULT km_parse_file_path(const km_builder *builder, km_slice text, const char **out, km_error *err);
 /* For `files` and `commands`: only the home is filled in, since the rest start at the working directory. */
 KM_RESULT km_parse_sandbox_path(const km_builder *builder, km_slice text, const char **out, km_error *err);

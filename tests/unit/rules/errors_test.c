@@ -162,8 +162,8 @@ TEST(the_network_and_the_tests_are_checked) {
 
 TEST(what_this_version_lacks_is_never_ignored) {
     static const char *const cases[][2] = {
-        {TOP("@: ~"), "audit include"},
-        {TASK("@: ~"), "use extends"},
+        {TOP("@: ~"), "audit"},
+        {TASK("@: ~"), "use"},
         {RULE("@: ~"), "rate git registry json"},
     };
     for (size_t i = 0; i < KM_COUNT(cases); i++) {
