@@ -53,6 +53,14 @@ void km_pipe_add_filter(km_pipe *pipe, km_filter *filter, const km_filter_ops *o
     pipe->first = filter;
 }
 
+void km_pipe_add_last_filter(km_pipe *pipe, km_filter *filter, const km_filter_ops *ops) {
+    km_filter **link = &pipe->first;
+    while (*link != &pipe->outlet)
+        link = &(*link)->next;
+    *filter = (km_filter){ops, *link};
+    *link = filter;
+}
+
 void km_pipe_pace(km_pipe *pipe) {
     if (!pipe->is_done && !pipe->has_arrived)
         pipe->from->ops->set_reading(pipe->from, !pipe->to->ops->is_full(pipe->to) && !pipe->is_backed_up);

@@ -38,5 +38,6 @@ typedef struct {
 void km_pipe_open(km_pipe *pipe, km_leg *from, km_leg *to);
 /* The filter goes before those already there. */
 void km_pipe_add_filter(km_pipe *pipe, km_filter *filter, const km_filter_ops *ops);
+void km_pipe_add_last_filter(km_pipe *pipe, km_filter *filter, const km_filter_ops *ops);
 /* Reads from the source only while the destination has room. Call when either may have changed. */
 void km_pipe_pace(km_pipe *pipe);

@@ -117,6 +117,7 @@ typedef struct {
         const char *ca_path;        /* absolute, or NULL */
         const char *return_address; /* ADDRESS:PORT, with IPv6 in brackets; or NULL */
         bool is_trusted;
+        uint64_t timeout_ms;
     } judge;
     const char *ca_folder;      /* of the lasting CA; absolute, or NULL */
     const km_token_url *notify; /* or NULL. Its target may be a secret: never show it */

@@ -178,14 +178,6 @@ static KM_RESULT sign_head(km_filter *filter, km_head *head, km_error *err) {
     return km_filter_head(filter->next, &outgoing, err);
 }
 
-static void add_last_filter(km_pipe *pipe, km_filter *filter, const km_filter_ops *ops) {
-    km_filter **link = &pipe->first;
-    while (*link != &pipe->outlet)
-        link = &(*link)->next;
-    *filter = (km_filter){ops, *link};
-    *link = filter;
-}
-
 /* A body that is sent again starts its chain of signatures again. */
 static void attach_chunks(km_signing *signing, km_pipe *up) {
     memcpy(signing->fake.last.hex, signing->claim.signature.ptr, sizeof signing->fake.last.hex);
@@ -194,15 +186,15 @@ static void attach_chunks(km_signing *signing, km_pipe *up) {
                                   .real = &signing->real,
                                   .has_trailer = signing->claim.payload_kind == KM_PAYLOAD_CHUNKS_AND_TRAILER,
                                   .share = signing->chunks.share};
-    add_last_filter(up, &signing->chunks.filter, &km_chunks_ops);
+    km_pipe_add_last_filter(up, &signing->chunks.filter, &km_chunks_ops);
 }
 
 void km_signing_attach(km_signing *signing, km_pipe *up, km_pipe *down) {
     static const km_filter_ops head_ops = {.head = sign_head};
-    add_last_filter(up, &signing->head_filter, &head_ops);
+    km_pipe_add_last_filter(up, &signing->head_filter, &head_ops);
     if (has_signed_chunks(&signing->claim))
         attach_chunks(signing, up);
-    add_last_filter(down, &signing->echo.filter, &km_echo_ops);
+    km_pipe_add_last_filter(down, &signing->echo.filter, &km_echo_ops);
 }
 
 void km_signing_end(km_signing *signing) {

@@ -3,6 +3,8 @@
 #include "rules/parse/hosts.h"
 #include "rules/parse/values.h"
 
+enum { DEFAULT_TIMEOUT_MS = 35000 }; /* CrabTrap gives its model 30 s */
+
 static KM_RESULT read_proxy(km_builder *builder, km_slice text, km_error *err) {
     km_policy *policy = builder->policy;
     km_slice scheme = KM_SLICE("http://");
@@ -51,6 +53,13 @@ static KM_RESULT read_trusted(km_builder *builder, km_slice text, km_error *err)
     return km_parse_flag(builder, text, &builder->policy->judge.is_trusted, err);
 }
 
+static KM_RESULT read_timeout(km_builder *builder, km_slice text, km_error *err) {
+    uint64_t *ms = &builder->policy->judge.timeout_ms;
+    KM_TRY(km_amount_parse(KM_AMOUNT_TIME, builder->key, text, ms, err));
+    return *ms > 0 ? KM_OK
+                   : km_fail(err, KM_E_POLICY, "'judge.timeout' can't be zero; give a time such as 35s");
+}
+
 KM_RESULT km_read_judge(km_builder *builder, const km_node *node, km_error *err) {
     static const km_field fields[] = {
         {"proxy", .text = read_proxy, .flags = KM_REQUIRED},
@@ -58,7 +67,9 @@ KM_RESULT km_read_judge(km_builder *builder, const km_node *node, km_error *err)
         {"ca", .text = read_ca},
         {"return", .text = read_return},
         {"trusted", .text = read_trusted},
+        {"timeout", .text = read_timeout},
     };
+    builder->policy->judge.timeout_ms = DEFAULT_TIMEOUT_MS;
     return km_read_fields(builder, node, "'judge'", fields, KM_COUNT(fields), err);
 }
 
