@@ -26,6 +26,7 @@ static const struct {
     [KM_E_FOREIGN_CREDENTIAL] = {"foreign-credential", 403},
     [KM_E_APPROVAL_DENIED] = {"approval-denied", 403},
     [KM_E_APPROVAL_TIMEOUT] = {"approval-timeout", 403},
+    [KM_E_APPROVAL_WITHDRAWN] = {"approval-withdrawn", 403},
     [KM_E_JUDGE_DENIED] = {"judge-denied", 403},
     [KM_E_CAP_REACHED] = {"cap-reached", 403},
     [KM_E_COMMAND_NOT_ALLOWED] = {"command-not-allowed", 403},

@@ -105,6 +105,34 @@ void km_text_add_printable(km_buffer *out, km_slice text) {
     }
 }
 
+static bool is_bare_word(km_slice text) {
+    for (size_t i = 0; i < text.len; i++) {
+        char c = km_ascii_lower(text.ptr[i]);
+        if ((c < 'a' || c > 'z') && !km_slice_has(KM_SLICE("0123456789%+,-./:=@_"), c))
+            return false;
+    }
+    return text.len > 0;
+}
+
+void km_text_add_word(km_buffer *out, km_slice text) {
+    if (is_bare_word(text)) {
+        km_buffer_add(out, text);
+        return;
+    }
+    KM_AUTO(km_buffer_drop) km_buffer inside = {0};
+    km_text_add_printable(&inside, text);
+    bool needs_escapes = km_buffer_len(&inside) != text.len || km_slice_has(text, '\'');
+    km_buffer_clear(&inside);
+    for (size_t i = 0; i < text.len; i++) {
+        if (needs_escapes && (text.ptr[i] == '\\' || text.ptr[i] == '\''))
+            km_buffer_add_byte(&inside, '\\');
+        km_buffer_add_byte(&inside, text.ptr[i]);
+    }
+    km_buffer_add_text(out, needs_escapes ? "$'" : "'");
+    km_text_add_printable(out, km_buffer_slice(&inside));
+    km_buffer_add_byte(out, '\'');
+}
+
 void km_text_add_hex(km_buffer *out, km_slice bytes) {
     char *digits = km_buffer_reserve(out, 2 * bytes.len);
     for (size_t i = 0; i < bytes.len; i++) {

@@ -12,6 +12,8 @@ void km_text_escape_json(km_buffer *out, km_slice text);
 void km_text_add_json(km_buffer *out, km_slice text);
 /* Adds one line's worth of text, with the bytes of those same characters written as \xNN. */
 void km_text_add_printable(km_buffer *out, km_slice text);
+/* Adds it as one word of a shell's, quoted if need be. It is printable, and no other text reads the same. */
+void km_text_add_word(km_buffer *out, km_slice text);
 
 void km_text_add_hex(km_buffer *out, km_slice bytes);
 /* 0 to 15, or -1 for anything but a hex digit. */

@@ -163,3 +163,10 @@ KM_RESULT km_body_hold(km_leg **client, const km_head *request, km_share *share,
 void km_body_watch(km_leg *stand_in, km_body_held_fn *on_piece) {
     held_of(stand_in)->on_piece = on_piece;
 }
+
+bool km_body_is_held(km_leg *client, km_slice *body) {
+    if (client->ops->release != release || held_of(client)->state != GIVING)
+        return false;
+    *body = km_buffer_slice(&held_of(client)->body);
+    return true;
+}

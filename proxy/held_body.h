@@ -16,3 +16,5 @@ KM_RESULT km_body_hold(km_leg **client, const km_head *request, km_share *share,
                        km_error *err);
 /* Shows each piece to `on_piece` as it comes, so that work on a large body need not be done in one turn. */
 void km_body_watch(km_leg *stand_in, km_body_held_fn *on_piece);
+/* Is it a stand-in that has the whole body, for now? `body` is valid until it is read or released. */
+bool km_body_is_held(km_leg *client, km_slice *body);

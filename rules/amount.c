@@ -40,6 +40,25 @@ km_amount_text km_amount_format(km_amount_kind kind, uint64_t amount) {
     return out;
 }
 
+km_amount_text km_time_roughly(uint64_t ms) {
+    enum { SIXTY = 60 };
+    uint64_t amount = (ms + THOUSAND / 2) / THOUSAND;
+    const char *names = "ms";
+    if (amount >= (uint64_t)SIXTY * SIXTY) {
+        amount /= SIXTY;
+        names = "hm";
+    }
+    km_amount_text out;
+    if (amount < SIXTY)
+        snprintf(out.text, sizeof out.text, "%" PRIu64 "%c", amount, names[1]);
+    else if (amount % SIXTY == 0)
+        snprintf(out.text, sizeof out.text, "%" PRIu64 "%c", amount / SIXTY, names[0]);
+    else
+        snprintf(out.text, sizeof out.text, "%" PRIu64 "%c%" PRIu64 "%c", amount / SIXTY, names[0],
+                 amount % SIXTY, names[1]);
+    return out;
+}
+
 const char *km_amount_example(km_amount_kind kind) {
     return kinds[kind].example;
 }
