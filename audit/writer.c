@@ -1,6 +1,7 @@
 #include "audit/writer.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
@@ -83,7 +84,10 @@ static KM_RESULT append(const km_log *log, size_t *written, km_error *err) {
     if (log->has_unhashed_record)
         return km_fail(err, KM_E_AUDIT_UNAVAILABLE, "cannot write the audit log: OpenSSL offers no SHA-256");
     km_slice bytes = km_buffer_slice(&log->gathered);
+    static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER; /* a pipe would mix two threads' long writes */
+    pthread_mutex_lock(&turn);
     ssize_t result = TEMP_FAILURE_RETRY(write(log->fd, bytes.ptr, bytes.len));
+    pthread_mutex_unlock(&turn);
     if (result < 0)
         return km_fail(err, KM_E_AUDIT_UNAVAILABLE, "cannot write the audit log: %s", strerror(errno));
     *written = (size_t)result;

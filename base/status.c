@@ -28,6 +28,7 @@ static const struct {
     [KM_E_APPROVAL_TIMEOUT] = {"approval-timeout", 403},
     [KM_E_APPROVAL_WITHDRAWN] = {"approval-withdrawn", 403},
     [KM_E_JUDGE_DENIED] = {"judge-denied", 403},
+    [KM_E_CALLER_NOT_ALLOWED] = {"caller-not-allowed", 403},
     [KM_E_CAP_REACHED] = {"cap-reached", 403},
     [KM_E_COMMAND_NOT_ALLOWED] = {"command-not-allowed", 403},
     [KM_E_NO_SCOPE] = {"no-scope", 403},

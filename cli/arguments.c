@@ -14,23 +14,28 @@ typedef struct {
 #define AT(member) offsetof(km_arguments, member)
 
 static const option options[] = {
-    {"--policy", "FILE", KM_TAKES_POLICY, TEXT, AT(policy_path),
+    {"--policy", "FILE", KM_TAKES_POLICY_FILE, TEXT, AT(policy_path),
      "the policy (else $KEYMOAT_POLICY, else ~/.config/keymoat/policy.yaml)"},
-    {"--task", "NAME", KM_TAKES_POLICY, TEXT, AT(policy.task), "the task in the policy (else \"default\")"},
-    {"--tool", "NAME", KM_TAKES_POLICY, TEXT, AT(policy.tool),
-     "one of the task's tools; needed if it has any"},
-    {"--allow", "HOST[:PORT]", KM_TAKES_POLICY, LIST, AT(policy.allow), "allow a host and its subdomains"},
-    {"--secret", "NAME@HOST", KM_TAKES_POLICY, LIST, AT(policy.secrets),
+    {"--task", "NAME", KM_TAKES_TASK, TEXT, AT(policy.task), "the task in the policy (else \"default\")"},
+    {"--tool", "NAME", KM_TAKES_TASK, TEXT, AT(policy.tool), "one of the task's tools; needed if it has any"},
+    {"--allow", "HOST[:PORT]", KM_TAKES_ADDITIONS, LIST, AT(policy.allow), "allow a host and its subdomains"},
+    {"--secret", "NAME@HOST", KM_TAKES_ADDITIONS, LIST, AT(policy.secrets),
      "swap in the key from $NAME for exactly this host, and allow it"},
-    {"--private", "CIDR", KM_TAKES_POLICY, LIST, AT(policy.private_ranges),
+    {"--private", "CIDR", KM_TAKES_ADDITIONS, LIST, AT(policy.private_ranges),
      "let allowed hosts resolve to this private range"},
-    {"--env", "NAME", KM_TAKES_POLICY, LIST, AT(policy.env), "pass this variable into the sandbox"},
-    {"--read", "PATH", KM_TAKES_POLICY, LIST, AT(policy.read), "show this file or folder, read-only"},
-    {"--write", "PATH", KM_TAKES_POLICY, LIST, AT(policy.write), "show this file or folder, writable"},
-    {"--home", "DIR", KM_TAKES_POLICY, TEXT, AT(policy.home), "keep the sandbox's HOME in this folder"},
-    {"--cap", "NAME=VALUE", KM_TAKES_POLICY, LIST, AT(policy.caps),
+    {"--env", "NAME", KM_TAKES_ADDITIONS, LIST, AT(policy.env), "pass this variable into the sandbox"},
+    {"--read", "PATH", KM_TAKES_ADDITIONS, LIST, AT(policy.read), "show this file or folder, read-only"},
+    {"--write", "PATH", KM_TAKES_ADDITIONS, LIST, AT(policy.write), "show this file or folder, writable"},
+    {"--home", "DIR", KM_TAKES_ADDITIONS, TEXT, AT(policy.home), "keep the sandbox's HOME in this folder"},
+    {"--cap", "NAME=VALUE", KM_TAKES_ADDITIONS, LIST, AT(policy.caps),
      "set a cap, such as wall=10m, cpus=2, memory=2G or processes=256"},
-    {"--audit", "FILE", KM_TAKES_LAUNCH, TEXT, AT(audit_path),
+    {"--socket", "PATH", KM_TAKES_SOCKET, TEXT, AT(socket_path), "the control socket of 'keymoat serve'"},
+    {"--listen", "ADDR:PORT", KM_TAKES_SERVER, TEXT, AT(listen),
+     "also be an HTTP proxy for clients with a token"},
+    {"--metrics", "ADDR:PORT", KM_TAKES_SERVER, TEXT, AT(metrics), "offer /metrics and /healthz"},
+    {"--workers", "N", KM_TAKES_SERVER, TEXT, AT(workers), "threads (else one for each processor)"},
+    {"--drain", "TIME", KM_TAKES_SERVER, TEXT, AT(drain), "how long runs may go on after SIGTERM (else 25s)"},
+    {"--audit", "FILE", KM_TAKES_AUDIT, TEXT, AT(audit_path),
      "the log (else the day's file in ~/.local/state/keymoat)"},
     {"--result", "FILE", KM_TAKES_LAUNCH, TEXT, AT(result_path), "write how the run ended here, as JSON"},
     {"--trace", "ID", KM_TAKES_LAUNCH, TEXT, AT(trace), "put this id on every record (else $TRACEPARENT)"},
@@ -44,7 +49,7 @@ static const option options[] = {
 };
 
 /* Reserved for controls that this version lacks. Whoever asks for one must not run without it. */
-static const char *const reserved[] = {"--socket", "--use", "--learn"};
+static const char *const reserved[] = {"--use", "--learn"};
 
 static bool takes(const km_command *command, const option *candidate) {
     return candidate->group == ~0U || (command->takes & candidate->group) != 0;
@@ -98,6 +103,10 @@ static KM_RESULT parse_option(const km_command *command, char **argv, int *index
 
 KM_RESULT km_arguments_parse(const km_command *command, int argc, char **argv, km_arguments *out,
                              km_error *err) {
+    km_strings_add(&out->words, KM_SLICE("keymoat"));
+    km_strings_add(&out->words, km_slice_of(command->name));
+    for (int i = 0; i < argc; i++)
+        km_strings_add(&out->words, km_slice_of(argv[i]));
     bool options_are_over = false;
     for (int i = 0; i < argc; i++) {
         if (options_are_over || argv[i][0] != '-' || argv[i][1] == '\0') {
@@ -117,6 +126,7 @@ void km_arguments_drop(km_arguments *arguments) {
     for (size_t i = 0; i < KM_COUNT(options); i++)
         if (options[i].kind == LIST)
             km_strings_drop((void *)((char *)arguments + options[i].offset));
+    km_strings_drop(&arguments->words);
     km_strings_drop(&arguments->operands);
 }
 

@@ -11,19 +11,28 @@ enum { KM_EXIT_YES = 0, KM_EXIT_NO = 1, KM_EXIT_USAGE = 2 };
 
 /* Groups of options that a command may take. */
 enum {
-    KM_TAKES_POLICY = 1 << 0,
-    KM_TAKES_LAUNCH = 1 << 1,
-    KM_TAKES_JSON = 1 << 2,
-    KM_TAKES_ALLOW_OPEN = 1 << 3,
+    KM_TAKES_POLICY_FILE = 1 << 0,
+    KM_TAKES_TASK = 1 << 1,
+    KM_TAKES_ADDITIONS = 1 << 2, /* to the task */
+    KM_TAKES_POLICY = KM_TAKES_POLICY_FILE | KM_TAKES_TASK | KM_TAKES_ADDITIONS,
+    KM_TAKES_AUDIT = 1 << 3,
+    KM_TAKES_SOCKET = 1 << 4,
+    KM_TAKES_LAUNCH = 1 << 5,
+    KM_TAKES_SERVER = 1 << 6,
+    KM_TAKES_JSON = 1 << 7,
+    KM_TAKES_ALLOW_OPEN = 1 << 8,
 };
 
 typedef struct {
     const char *policy_path;
     km_policy_options policy; /* its `task` is NULL unless --task was given */
     const char *audit_path, *result_path;
+    const char *socket_path;
+    const char *listen, *metrics, *workers, *drain;
     const char *trace;
     km_strings labels, publish;
     bool is_quiet, wants_json, allows_open, wants_help;
+    km_strings words; /* the whole command line */
     km_strings operands;
     bool has_separator; /* "--" came before the first operand */
 } km_arguments;

@@ -3,5 +3,10 @@
 
 #include "cli/arguments.h"
 
-extern const km_command km_command_run, km_command_demo, km_command_doctor, km_command_check,
-    km_command_explain, km_command_log_verify;
+extern const km_command km_command_run;
+extern const km_command km_command_demo;
+extern const km_command km_command_doctor;
+extern const km_command km_command_check;
+extern const km_command km_command_explain;
+extern const km_command km_command_serve;
+extern const km_command km_command_log_verify;

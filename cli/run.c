@@ -8,6 +8,7 @@
 #include "cli/lone_proxy.h"
 #include "cli/places.h"
 #include "cli/policy_source.h"
+#include "cli/shared_proxy.h"
 #include "sandbox/launcher.h"
 #include "sandbox/publish/ports.h"
 #include "sandbox/result.h"
@@ -27,12 +28,15 @@ static KM_RESULT check_labels(const km_strings *labels, km_error *err) {
     return KM_OK;
 }
 
-static KM_RESULT start_proxy(const km_arguments *arguments, int *control_socket, km_error *err) {
+static KM_RESULT start_proxy(const km_arguments *arguments, int *control_socket, json_t **wishes,
+                             km_error *err) {
     if (arguments->operands.count == 0)
         return km_fail(err, KM_E_USAGE,
                        "run needs a command, as in: keymoat run --allow example.org -- curl ...");
     KM_TRY(check_labels(&arguments->labels, err));
     KM_TRY(km_ports_parse(&arguments->publish, &(km_ports){0}, err));
+    if (arguments->socket_path != NULL)
+        return km_shared_proxy_connect(arguments, control_socket, wishes, err);
     KM_AUTO(km_policy_drop) const km_policy *policy = NULL;
     KM_TRY(km_policy_load(arguments, &policy, err));
     return km_lone_proxy_start(arguments, policy, control_socket, err);
@@ -58,15 +62,20 @@ static KM_RESULT find_result_path(const km_arguments *arguments, char **out, km_
 
 static int run(const km_arguments *arguments) {
     int control_socket = -1;
+    KM_AUTO(km_json_drop) json_t *wishes = NULL;
     KM_AUTO(km_free_drop) char *result_path = NULL;
     KM_AUTO(km_result_drop) km_result_file result = KM_NO_RESULT;
     km_error err;
     if (km_failed(find_result_path(arguments, &result_path, &err)) ||
         km_failed(km_result_open(result_path, &result, &err)) ||
-        km_failed(start_proxy(arguments, &control_socket, &err))) {
+        km_failed(start_proxy(arguments, &control_socket, &wishes, &err))) {
         km_policy_complain(&err);
         return km_result_write_failure(&result, err.reason);
     }
+    KM_AUTO(km_strings_drop) km_strings hide = {0};
+    KM_AUTO(km_strings_drop) km_strings protect = {0};
+    if (arguments->socket_path != NULL)
+        km_shared_proxy_list_paths(arguments, &hide, &protect);
     const char *trace = arguments->trace != NULL ? arguments->trace : getenv("TRACEPARENT");
     km_launch_request request = {.task = km_arguments_task(arguments),
                                  .tool = arguments->policy.tool,
@@ -75,6 +84,9 @@ static int run(const km_arguments *arguments) {
                                  .argv = &arguments->operands,
                                  .labels = &arguments->labels,
                                  .publish = &arguments->publish,
+                                 .wishes = wishes,
+                                 .hide = &hide,
+                                 .protect = &protect,
                                  .is_quiet = arguments->is_quiet};
     return km_launch(control_socket, &request);
 }
@@ -93,7 +105,7 @@ const km_command km_command_run = {
         "Exits with the command's status (128+N for signal N), or 124 if the wall time ran out, 125 if\n"
         "keymoat could not start or keep the sandbox, 126 if the command or tool is denied or can't be\n"
         "run, 127 if it was not found, 137 if another cap or the monitor killed it.\n",
-    .takes = KM_TAKES_POLICY | KM_TAKES_LAUNCH,
+    .takes = KM_TAKES_POLICY | KM_TAKES_SOCKET | KM_TAKES_AUDIT | KM_TAKES_LAUNCH,
     .wraps_command = true,
     .usage_status = KM_EXIT_NO_SANDBOX,
     .run = run,

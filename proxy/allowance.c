@@ -5,8 +5,8 @@
 #include "proxy/record.h"
 
 static KM_RESULT check(km_run *run, km_cap cap, km_spending *spent, uint64_t more, km_error *err) {
-    uint64_t limit = run->task->caps.values[cap];
-    if (!run->task->caps.is_named[cap] || (!spent->has_reached_cap && more <= limit - spent->amount))
+    uint64_t limit = run->caps.values[cap];
+    if (!run->caps.is_named[cap] || (!spent->has_reached_cap && spent->amount + more <= limit))
         return KM_OK;
     km_error_set(err, KM_E_CAP_REACHED, "the run reached its %s cap of %s", km_cap_name(cap),
                  km_cap_format(cap, limit).text);

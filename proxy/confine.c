@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <linux/landlock.h>
 #include <netinet/in.h>
+#include <sched.h>
 #include <seccomp.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -55,21 +56,17 @@ static KM_RESULT close_file_system(km_error *err) {
 
 /* Names that an architecture lacks are passed over by libseccomp. */
 static const int plain_calls[] = {
-    SCMP_SYS(read),         SCMP_SYS(write),           SCMP_SYS(writev),
-    SCMP_SYS(close),        SCMP_SYS(lseek),           SCMP_SYS(fstat),
-    SCMP_SYS(newfstatat),   SCMP_SYS(recvfrom),        SCMP_SYS(recvmsg),
-    SCMP_SYS(sendto),       SCMP_SYS(sendmsg),         SCMP_SYS(accept4),
-    SCMP_SYS(connect),      SCMP_SYS(shutdown),        SCMP_SYS(getsockopt),
-    SCMP_SYS(setsockopt),   SCMP_SYS(getsockname),     SCMP_SYS(epoll_create1),
-    SCMP_SYS(epoll_ctl),    SCMP_SYS(epoll_wait),      SCMP_SYS(epoll_pwait),
-    SCMP_SYS(eventfd2),     SCMP_SYS(pipe2),           SCMP_SYS(brk),
-    SCMP_SYS(munmap),       SCMP_SYS(mremap),          SCMP_SYS(madvise),
-    SCMP_SYS(futex),        SCMP_SYS(getrandom),       SCMP_SYS(clock_gettime),
-    SCMP_SYS(clock_getres), SCMP_SYS(gettimeofday),    SCMP_SYS(getpid),
-    SCMP_SYS(gettid),       SCMP_SYS(uname),           SCMP_SYS(sysinfo),
-    SCMP_SYS(rt_sigaction), SCMP_SYS(rt_sigprocmask),  SCMP_SYS(rt_sigreturn),
-    SCMP_SYS(sigaltstack),  SCMP_SYS(restart_syscall), SCMP_SYS(exit),
-    SCMP_SYS(exit_group),
+    SCMP_SYS(read),         SCMP_SYS(write),           SCMP_SYS(writev),         SCMP_SYS(close),
+    SCMP_SYS(lseek),        SCMP_SYS(fstat),           SCMP_SYS(newfstatat),     SCMP_SYS(recvfrom),
+    SCMP_SYS(recvmsg),      SCMP_SYS(sendto),          SCMP_SYS(sendmsg),        SCMP_SYS(accept4),
+    SCMP_SYS(connect),      SCMP_SYS(shutdown),        SCMP_SYS(getsockopt),     SCMP_SYS(setsockopt),
+    SCMP_SYS(getsockname),  SCMP_SYS(getpeername),     SCMP_SYS(epoll_create1),  SCMP_SYS(epoll_ctl),
+    SCMP_SYS(epoll_wait),   SCMP_SYS(epoll_pwait),     SCMP_SYS(eventfd2),       SCMP_SYS(pipe2),
+    SCMP_SYS(brk),          SCMP_SYS(munmap),          SCMP_SYS(mremap),         SCMP_SYS(madvise),
+    SCMP_SYS(futex),        SCMP_SYS(getrandom),       SCMP_SYS(clock_gettime),  SCMP_SYS(clock_getres),
+    SCMP_SYS(gettimeofday), SCMP_SYS(getpid),          SCMP_SYS(gettid),         SCMP_SYS(uname),
+    SCMP_SYS(sysinfo),      SCMP_SYS(rt_sigaction),    SCMP_SYS(rt_sigprocmask), SCMP_SYS(rt_sigreturn),
+    SCMP_SYS(sigaltstack),  SCMP_SYS(restart_syscall), SCMP_SYS(exit),           SCMP_SYS(exit_group),
 };
 
 typedef struct {
@@ -82,6 +79,23 @@ typedef struct {
     { index, SCMP_CMP_EQ, value, 0 }
 #define HAS(index, mask, value)                                                                              \
     { index, SCMP_CMP_MASKED_EQ, mask, value }
+
+/* Threads, and the steward's waiting and its reopening of the log. No call here makes a process. */
+static bool allow_threads(scmp_filter_ctx filter) {
+    static const int calls[] = {SCMP_SYS(set_robust_list),
+                                SCMP_SYS(rseq),
+                                SCMP_SYS(sched_getaffinity),
+                                SCMP_SYS(sched_yield),
+                                SCMP_SYS(poll),
+                                SCMP_SYS(ppoll),
+                                SCMP_SYS(dup3)};
+    for (size_t i = 0; i < KM_COUNT(calls); i++)
+        if (seccomp_rule_add(filter, SCMP_ACT_ALLOW, calls[i], 0) < 0)
+            return false;
+    const struct scmp_arg_cmp makes_thread =
+        HAS(0, CLONE_THREAD | CLONE_NEWNET | CLONE_NEWUSER, CLONE_THREAD);
+    return seccomp_rule_add_array(filter, SCMP_ACT_ALLOW, SCMP_SYS(clone), 1, &makes_thread) == 0;
+}
 
 static bool allow_calls(scmp_filter_ctx filter) {
     enum { SOCKET_TYPE = 0xf };
@@ -114,17 +128,18 @@ static bool allow_calls(scmp_filter_ctx filter) {
 }
 
 /* Other calls fail and don't kill: libraries probe for newer ones, and each has a way without. */
-static KM_RESULT limit_system_calls(km_error *err) {
+static KM_RESULT limit_system_calls(bool has_threads, km_error *err) {
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(ENOSYS));
-    bool is_loaded = filter != NULL && allow_calls(filter) && seccomp_load(filter) == 0;
+    bool is_loaded = filter != NULL && allow_calls(filter) && (!has_threads || allow_threads(filter)) &&
+                     seccomp_load(filter) == 0;
     seccomp_release(filter);
     if (!is_loaded)
         return km_fail(err, KM_E_SYSTEM, "cannot confine the proxy: the kernel needs CONFIG_SECCOMP_FILTER");
     return KM_OK;
 }
 
-KM_RESULT km_proxy_confine(km_error *err) {
+KM_RESULT km_proxy_confine(bool has_threads, km_error *err) {
     KM_TRY(drop_privileges(err));
     KM_TRY(close_file_system(err));
-    return limit_system_calls(err);
+    return limit_system_calls(has_threads, err);
 }

@@ -5,4 +5,4 @@
 
 /* Afterwards it is unprivileged and undumpable, and can't run a program, open a file or make a Unix socket.
  * Call it before any thread starts: Landlock doesn't reach those that already run. */
-KM_RESULT km_proxy_confine(km_error *err);
+KM_RESULT km_proxy_confine(bool has_threads, km_error *err);

@@ -153,7 +153,13 @@ void km_connection_serve_http(km_connection *connection, bool is_http2) {
 static void serve_relay(km_connection *connection) {
     km_verdict verdict;
     km_connection_decide(connection, &connection->client.host, &verdict);
+    if (verdict.decision == KM_DENY ||
+        verdict.protocol == KM_PROTOCOL_HTTP) { /* by a reload, while it waited */
+        km_connection_refuse(connection, KM_E_PROTOCOL_NOT_ALLOWED, "the connection is no longer relayed");
+        return;
+    }
     connection->is_recorded = connection->is_counted = true;
+    connection->is_relayed = true;
     connection->server =
         km_relay_serve(&connection->client, take_stream(connection), &verdict, &server_events, connection);
 }
@@ -245,6 +251,14 @@ void km_connections_abort(km_run *run) {
             connection->server->abort(connection->server, &why);
         else
             km_connection_end(connection);
+    }
+}
+
+void km_connections_review(km_run *run) {
+    for (km_connection *connection = run->connections, *next = NULL; connection != NULL; connection = next) {
+        next = connection->next;
+        if (connection->is_relayed)
+            km_relay_review(connection->server);
     }
 }
 

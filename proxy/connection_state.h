@@ -18,7 +18,7 @@ struct km_connection {
     km_tls_greeter greeter;
     km_verdict *bar;
     km_receipt receipt;
-    bool is_recorded;
+    bool is_recorded, is_relayed;
     bool is_counted; /* its refusals, if any, are counted elsewhere */
     bool expects_owner;
     km_connection_step *after_owner; /* NULL unless it waits */

@@ -2,6 +2,7 @@
 #include "proxy/exchange.h"
 
 #include <stdlib.h>
+#include <utlist.h>
 
 #include "base/memory.h"
 #include "proxy/exchange_keys.h"
@@ -99,6 +100,7 @@ void km_exchange_finish(km_exchange *exchange, const km_error *broken_by) {
     if (exchange->signing != NULL)
         km_signing_end(exchange->signing);
     km_share_charge(&run->share, &exchange->charged, 0);
+    DL_DELETE(run->exchanges, exchange);
     km_defer_destroy(&run->worker->loop, &exchange->receipt.job, destroy);
 }
 
@@ -106,6 +108,7 @@ void km_exchange_begin(const km_client *client, km_leg *leg, km_head *request, c
     km_run *run = client->run;
     km_exchange *exchange = KM_NEW(km_exchange);
     exchange->run = run;
+    DL_APPEND(run->exchanges, exchange);
     exchange->client = client;
     exchange->id = ++run->totals.requests;
     exchange->started_ms = km_loop_now_ms(&run->worker->loop);

@@ -6,3 +6,5 @@
 
 /* Takes over the leg. `client` must outlive it. With a `fault`, the request is refused for that. */
 void km_exchange_begin(const km_client *client, km_leg *leg, km_head *request, const km_error *fault);
+/* Cuts those that the rules in force no longer allow. */
+void km_exchanges_review(km_run *run);

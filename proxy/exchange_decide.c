@@ -1,5 +1,6 @@
 /* The stages that judge a request by what it says. */
 #include "proxy/exchange_state.h"
+#include "proxy/review.h"
 #include "proxy/secrets/foreign.h"
 
 /* Frameworks that honour these would otherwise turn an allowed POST into any method. */
@@ -89,7 +90,7 @@ km_flow km_stage_normalise(km_exchange *exchange) {
 static km_flow check_secrets(km_exchange *exchange, const km_request_facts *facts) {
     for (size_t i = 0; i < exchange->swap.key_count; i++) {
         km_verdict verdict;
-        km_decide_secret(exchange->swap.keys[i]->spec, facts, &verdict);
+        km_run_decide_secret(exchange->run, exchange->swap.keys[i]->spec, facts, &verdict);
         if (verdict.decision != KM_ALLOW) {
             exchange->verdict = verdict;
             return KM_FLOW_REFUSE;

@@ -42,8 +42,10 @@ static km_stage *const refresh_way[] = {km_stage_divert_refresh, km_stage_spend,
                                         km_stage_await_record,   read_body,      NULL};
 
 km_flow km_stage_divert_refresh(km_exchange *exchange) {
-    const km_task *task = exchange->run->task;
-    if (exchange->request->has_body && km_decide_login_refresh(task, &exchange->facts, &exchange->verdict))
+    const km_task *task = exchange->run->launch_task;
+    exchange->is_diverted =
+        exchange->request->has_body && km_decide_login_refresh(task, &exchange->facts, &exchange->verdict);
+    if (exchange->is_diverted)
         exchange->stage = refresh_way;
     return KM_FLOW_NEXT;
 }

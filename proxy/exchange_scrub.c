@@ -53,7 +53,7 @@ static void on_step(void *owner, km_status status, const km_error *err) {
 
 /* Whether or not this request carries a key: the host may have kept one from an earlier request. */
 static bool is_to_a_secrets_host(const km_exchange *exchange) {
-    const km_task *task = exchange->run->task;
+    const km_task *task = exchange->run->launch_task;
     const km_origin *origin = &exchange->origin;
     km_host_pattern host = {.name = km_host_slice(&origin->host),
                             .is_literal = origin->host.is_literal,

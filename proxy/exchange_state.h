@@ -28,6 +28,7 @@ struct km_exchange {
     const km_client *client;
     uint64_t id, started_ms;
     size_t charged;
+    km_exchange *prev, *next; /* among its run's */
 
     km_stage *const *stage; /* the next one, in a list that ends with NULL */
     km_receipt receipt;     /* its job resumes the stages, whatever they wait for */
@@ -40,6 +41,8 @@ struct km_exchange {
     km_swap swap;
     km_signing *signing; /* NULL unless it is signed with an `aws` secret's fakes */
     bool awaits_body;    /* to decide on; until then it is not on record */
+    bool is_diverted;    /* the proxy answers it */
+    bool was_escalated;
     km_verdict verdict;
 
     km_route route;

@@ -233,7 +233,7 @@ km_fetch *km_fetch_start(km_run *run, const km_fetch_request *request, km_fetche
         .receipt.job.run = advance,
         .origin = {*request->host, request->port, request->is_tls, KM_VERSION_ANY},
         .share = {.loop = loop, .max_sockets = MAX_SOCKETS, .max_bytes = MEMORY_BUDGET},
-        .pool = km_pool_new(&fetch->share, run->worker->roots),
+        .pool = km_pool_new(&fetch->share, run->edition->roots),
         .route = {.run = run,
                   .host = &fetch->origin.host,
                   .job = &fetch->receipt.job,

@@ -1,5 +1,8 @@
 #include "proxy/key_loader.h"
 
+#include <openssl/hmac.h>
+
+#include "base/file.h"
 #include "base/memory.h"
 #include "proxy/supply/shown_files.h"
 #include "proxy/supply/supply.h"
@@ -7,9 +10,9 @@
 /* The task's secrets, then the upstream proxy's credentials if it has any; then NULL. */
 static const km_secret_spec *next_spec(const km_key_loader *loader) {
     const km_run *run = loader->run;
-    if (loader->loaded < run->task->secret_count)
-        return run->task->secrets[loader->loaded];
-    return loader->loaded == run->task->secret_count ? run->policy->upstream.proxy_auth : NULL;
+    if (loader->loaded < run->launch_task->secret_count)
+        return run->launch_task->secrets[loader->loaded];
+    return loader->loaded == run->launch_task->secret_count ? run->policy->upstream.proxy_auth : NULL;
 }
 
 static km_flow load_next(km_key_loader *loader, const km_secret_spec *spec, km_error *err) {
@@ -32,6 +35,16 @@ static void on_stencils(void *owner, km_keeper_answer *answer) {
     loader->on_done(loader, km_failed(take_stencils(loader->run, answer, &err)) ? &err : NULL);
 }
 
+static km_keeper_request ask_for_shown_files(const km_run *run) {
+    const km_task *task = run->policy->tasks;
+    while (strcmp(task->name, run->launch_task->name) != 0)
+        task++;
+    return (km_keeper_request){
+        .ask = KM_ASK_SHOWN_FILES,
+        .task = (uint32_t)(task - run->policy->tasks),
+        .tool = task != run->launch_task ? (uint32_t)(run->launch_task - task->tools) + 1 : 0};
+}
+
 /* One at a time, since two commands can't both prompt. */
 static void load_keys(km_job *job) {
     km_key_loader *loader = KM_OWNER(job, km_key_loader, job);
@@ -46,11 +59,20 @@ static void load_keys(km_job *job) {
             return;
     }
     const km_run *run = loader->run;
-    if (km_task_shows_files(run->policy, run->task))
-        km_keeper_ask(run->worker->keeper, (km_keeper_request){.ask = KM_ASK_SHOWN_FILES}, on_stencils,
-                      loader);
+    if (km_task_shows_files(run->policy, run->launch_task))
+        km_keeper_ask(run->edition->keeper, ask_for_shown_files(run), on_stencils, loader);
     else
         loader->on_done(loader, NULL);
+}
+
+/* The caller's word names the home, but not the user or the task: nobody can get another's fakes. */
+static void narrow_seed(km_run *run, km_slice servers_seed) {
+    const char *home = km_wishes_home(&run->wishes, run->launch_task);
+    KM_AUTO(km_free_drop)
+    char *path = km_path_join(run->wishes.folder != NULL && home[0] != '~' ? run->wishes.folder : "/", home);
+    KM_AUTO(km_free_drop) char *name = km_format("%u %s %s", run->caller.uid, run->launch_task->name, path);
+    km_must(HMAC(EVP_sha256(), servers_seed.ptr, (int)servers_seed.len, (unsigned char *)name, strlen(name),
+                 run->seed.bytes, NULL));
 }
 
 static KM_RESULT take_seed(km_run *run, const km_keeper_answer *answer, km_error *err) {
@@ -59,6 +81,8 @@ static KM_RESULT take_seed(km_run *run, const km_keeper_answer *answer, km_error
     if (km_buffer_len(&seed) != sizeof run->seed)
         return km_fail(err, KM_E_SYSTEM, "the keeper's answer is no seed");
     memcpy(&run->seed, km_buffer_slice(&seed).ptr, sizeof run->seed);
+    if (run->worker->fleet->is_shared)
+        narrow_seed(run, km_buffer_slice(&seed));
     return KM_OK;
 }
 
@@ -76,8 +100,8 @@ static void on_seed(void *owner, km_keeper_answer *answer) {
 void km_key_loader_start(km_key_loader *loader) {
     const km_run *run = loader->run;
     loader->job.run = load_keys;
-    if (run->task->files.home != NULL && run->task->secret_count > 0)
-        km_keeper_ask(run->worker->keeper, (km_keeper_request){.ask = KM_ASK_HOME_SEED}, on_seed, loader);
+    if (km_wishes_home(&run->wishes, run->launch_task) != NULL && run->launch_task->secret_count > 0)
+        km_keeper_ask(run->edition->keeper, (km_keeper_request){.ask = KM_ASK_HOME_SEED}, on_seed, loader);
     else
         load_keys(&loader->job);
 }
@@ -85,5 +109,5 @@ void km_key_loader_start(km_key_loader *loader) {
 void km_key_loader_cancel(km_key_loader *loader) {
     km_job_cancel(&loader->job);
     if (loader->run != NULL)
-        km_keeper_cancel(loader->run->worker->keeper, loader);
+        km_keeper_cancel(loader->run->edition->keeper, loader);
 }

@@ -78,12 +78,15 @@ static void record_start(km_run *run, const launch *facts, km_receipt *receipt) 
     km_chain *chain = run->chain;
     km_run_record(run, "run");
     km_record_word(chain, "version", KM_VERSION);
-    km_record_text(chain, "user", km_buffer_slice(&facts->user));
+    if (run->worker->fleet->is_shared) /* by the kernel's word, not the launcher's */
+        km_caller_record(&run->caller, chain);
+    else
+        km_record_text(chain, "user", km_buffer_slice(&facts->user));
     km_record_text(chain, "machine", km_buffer_slice(&facts->machine));
     km_record_text(chain, "folder", km_buffer_slice(&facts->folder));
     km_record_argv(chain, &facts->argv);
     km_record_map(chain, "labels", &facts->labels);
-    km_record_word(chain, "policy", run->policy->hash);
+    km_record_word(chain, "policy", run->current->policy->hash);
     km_record_list(chain, "controls", (const char *const *)facts->controls.items, facts->controls.count);
     add_fingerprints(run);
     km_run_commit(run, receipt);
@@ -93,6 +96,8 @@ KM_RESULT km_milestone_start(km_run *run, const json_t *request, km_receipt *rec
     KM_AUTO(launch_drop) launch facts = {0};
     if (!read_launch(request, &facts))
         return km_fail(err, KM_E_CONTROL, "start lacks a member, or has one of the wrong type");
+    if (run->lapse != NULL)
+        return km_fail(err, KM_E_CONTROL, "%s", run->lapse);
     KM_TRY(check_arguments(run, &facts.argv, err));
     KM_TRY(check_variables(run, &facts.env, err));
     record_start(run, &facts, receipt);
@@ -104,6 +109,8 @@ KM_RESULT km_milestone_start(km_run *run, const json_t *request, km_receipt *rec
 void km_milestone_no_scope(km_run *run, const char *tool, const km_error *why, km_receipt *receipt) {
     km_run_record(run, "run");
     km_record_word(run->chain, "version", KM_VERSION);
+    if (run->worker->fleet->is_shared)
+        km_caller_record(&run->caller, run->chain);
     km_record_word(run->chain, "policy", run->policy->hash);
     km_run_commit(run, NULL);
     km_verdict verdict;

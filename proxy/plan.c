@@ -6,24 +6,36 @@
 #include "proxy/aws/keys.h"
 #include "proxy/secrets/git_config.h"
 
-static json_t *describe_passed(const km_task *task) {
+static json_t *joined(const km_strings *first, const km_strings *second, const km_strings *unless) {
+    json_t *list = km_must(json_array());
+    for (size_t i = 0; i < first->count + second->count; i++) {
+        const char *item = i < first->count ? first->items[i] : second->items[i - first->count];
+        if ((unless == NULL || !km_strings_has(unless, item)) &&
+            json_array_append_new(list, km_json_from_text(item)) < 0)
+            km_out_of_memory();
+    }
+    return list;
+}
+
+static json_t *describe_passed(const km_run *run) {
+    const km_task *task = run->launch_task;
     KM_AUTO(km_strings_drop) km_strings names = {0};
     for (size_t i = 0; i < task->env_pass_count; i++)
         km_strings_add(&names, km_slice_of(task->env_pass[i]));
     km_aws_add_passed(task, &names);
-    return km_json_from_strings(&names);
+    return joined(&names, &run->wishes.pass, NULL);
 }
 
 static json_t *describe_set(const km_run *run) {
     KM_AUTO(km_strings_drop) km_strings variables = {0};
-    for (size_t i = 0; i < run->task->env_set_count; i++)
-        km_strings_adopt(&variables,
-                         km_format("%s=%s", run->task->env_set[i].name, run->task->env_set[i].value));
+    for (size_t i = 0; i < run->launch_task->env_set_count; i++)
+        km_strings_adopt(&variables, km_format("%s=%s", run->launch_task->env_set[i].name,
+                                               run->launch_task->env_set[i].value));
     for (size_t i = 0; i < run->keyring.count; i++)
         if (run->keyring.keys[i]->variable != NULL)
             km_strings_adopt(&variables, km_format("%s=%s", run->keyring.keys[i]->variable,
                                                    run->keyring.keys[i]->fake.ptr));
-    km_git_config_add(run->task, &run->keyring, &variables);
+    km_git_config_add(run->launch_task, &run->keyring, &variables);
     return km_json_from_strings(&variables);
 }
 
@@ -37,7 +49,7 @@ static json_t *describe_key_files(const km_policy *policy) {
     return km_json_from_strings(&paths);
 }
 
-static json_t *describe_caps(const km_caps *caps) {
+json_t *km_plan_describe_caps(const km_caps *caps) {
     json_t *named = km_must(json_object());
     for (km_cap cap = 0; cap < KM_CAP_COUNT; cap++)
         if (caps->is_named[cap] &&
@@ -46,10 +58,13 @@ static json_t *describe_caps(const km_caps *caps) {
     return named;
 }
 
-static json_t *describe_files(const km_files_scope *files) {
-    return km_must(json_pack("{s:o, s:o, s:o, s:o*}", "read", km_json_from_strings(&files->read), "write",
-                             km_json_from_strings(&files->write), "hide", km_json_from_strings(&files->hide),
-                             "home", km_json_from_text(files->home)));
+static json_t *describe_files(const km_run *run) {
+    const km_files_scope *files = &run->launch_task->files;
+    const km_files_scope *wished = &run->wishes.files;
+    return km_must(json_pack("{s:o, s:o, s:o, s:o*}", "read", joined(&files->read, &wished->read, NULL),
+                             "write", joined(&files->write, &wished->write, &wished->read), "hide",
+                             km_json_from_strings(&files->hide), "home",
+                             km_json_from_text(km_wishes_home(&run->wishes, run->launch_task))));
 }
 
 /* NULL if execs are not gated. */
@@ -63,7 +78,8 @@ static json_t *describe_commands(const km_command_scope *commands) {
 }
 
 /* Made in one piece, so that no control can go missing for want of memory. */
-static json_t *describe_scope(const km_task *task) {
+static json_t *describe_scope(const km_run *run) {
+    const km_task *task = run->launch_task;
     KM_AUTO(km_strings_drop) km_strings watched = {0};
     bool may_freeze = false;
     for (km_signal signal = 0; signal < KM_SIGNAL_COUNT; signal++)
@@ -71,33 +87,33 @@ static json_t *describe_scope(const km_task *task) {
             km_strings_add(&watched, km_slice_of(km_signal_name(signal)));
             may_freeze |= task->monitor[signal].action == KM_ACTION_FREEZE;
         }
-    return km_must(json_pack("{s:o, s:b, s:o, s:o*, s:o, s:b, s:s}", "caps", describe_caps(&task->caps),
-                             "best_effort", task->caps.is_best_effort, "files", describe_files(&task->files),
-                             "commands", describe_commands(&task->commands), "watch",
-                             km_json_from_strings(&watched), "may_freeze", may_freeze, "isolation",
+    return km_must(json_pack("{s:o, s:b, s:o, s:o*, s:o, s:b, s:s}", "caps",
+                             km_plan_describe_caps(&run->caps), "best_effort", task->caps.is_best_effort,
+                             "files", describe_files(run), "commands", describe_commands(&task->commands),
+                             "watch", km_json_from_strings(&watched), "may_freeze", may_freeze, "isolation",
                              km_isolation_name(task->isolation)));
 }
 
 KM_RESULT km_plan_describe(const km_run *run, json_t *reply, km_error *err) {
     KM_AUTO(km_trust_files_drop) km_trust_files trust = {0};
     /* Only on a relayed connection does a client meet an origin's own certificate. */
-    bool relays = run->task->relays_tcp || run->task->relays_tls;
-    km_slice roots = relays ? km_buffer_slice(&run->worker->roots_pem) : (km_slice){0};
+    bool relays = run->launch_task->relays_tcp || run->launch_task->relays_tls;
+    km_slice roots = relays ? km_buffer_slice(&run->edition->roots_pem) : (km_slice){0};
     KM_TRY(km_trust_files_make(km_ca_certificate(run->ca), roots, &trust, err));
     json_object_set_new(reply, "run", json_string(run->id));
-    json_object_set_new(reply, "pass", describe_passed(run->task));
+    json_object_set_new(reply, "pass", describe_passed(run));
     json_object_set_new(reply, "set", describe_set(run));
     json_object_set_new(
         reply, "ca",
         json_pack("{s:o, s:o, s:s, s:o}", "roots", km_json_from_bytes(km_buffer_slice(&trust.roots_pem)),
                   "pem", km_json_from_bytes(km_buffer_slice(&trust.pem)), "hashed_name", trust.hashed_name,
                   "java_keystore", km_json_from_bytes(km_buffer_slice(&trust.java_keystore))));
-    json_object_set_new(reply, "hide", km_json_from_strings(&run->worker->config->hide));
-    json_object_set_new(reply, "protect", km_json_from_strings(&run->worker->config->protect));
+    json_object_set_new(reply, "hide", km_json_from_strings(&run->edition->hide));
+    json_object_set_new(reply, "protect", km_json_from_strings(&run->edition->protect));
     json_object_set_new(reply, "key_files", describe_key_files(run->policy));
     if (run->shown_files != NULL && json_object_set(reply, "shown", run->shown_files) < 0)
         km_out_of_memory();
-    if (json_object_update_new(reply, describe_scope(run->task)) < 0)
+    if (json_object_update_new(reply, describe_scope(run)) < 0)
         km_out_of_memory();
     return KM_OK;
 }

@@ -4,3 +4,5 @@
 #include "proxy/run.h"
 
 KM_RESULT km_plan_describe(const km_run *run, json_t *reply, km_error *err);
+/* The named ones, as the control protocol has them. */
+json_t *km_plan_describe_caps(const km_caps *caps);

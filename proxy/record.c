@@ -5,7 +5,6 @@
 #include "base/memory.h"
 #include "proxy/monitor/signals.h"
 
-#define DEFAULT_LOG_CAP ((uint64_t)1 << 30)
 #define DAY_MS (UINT64_C(24) * 60 * 60 * 1000)
 
 void km_run_record(km_run *run, const char *kind) {
@@ -56,8 +55,8 @@ void km_run_record_cap(km_run *run, const char *cap, uint64_t limit, const char 
 }
 
 static uint64_t log_cap(const km_run *run) {
-    const km_caps *caps = &run->task->caps;
-    return caps->is_named[KM_CAP_LOG] ? caps->values[KM_CAP_LOG] : DEFAULT_LOG_CAP;
+    const km_caps *caps = &run->caps;
+    return caps->is_named[KM_CAP_LOG] ? caps->values[KM_CAP_LOG] : KM_DEFAULT_LOG_CAP;
 }
 
 static void on_log_cap(km_job *job) {

@@ -3,6 +3,8 @@
 
 #include "proxy/run.h"
 
+#define KM_DEFAULT_LOG_CAP ((uint64_t)1 << 30)
+
 void km_run_record(km_run *run, const char *kind);
 /* Begins with the verdict's fields. */
 void km_run_record_decision(km_run *run, const char *kind, const km_verdict *verdict);

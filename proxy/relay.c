@@ -24,6 +24,7 @@ typedef struct relay {
     uint64_t started_ms;
 
     km_verdict verdict;
+    bool was_escalated;
     km_receipt receipt; /* its job also resumes the search for a way */
     km_route route;
     km_tunnel *tunnel;
@@ -179,6 +180,33 @@ static void on_resume(km_job *job) {
                                        &events, self);
 }
 
+static bool is_still_allowed(relay *self, const km_verdict *former) {
+    const km_client *client = self->client;
+    km_verdict *verdict = &self->verdict;
+    km_decide_connection(client->run->task, &client->host, client->port, verdict);
+    if (verdict->decision == KM_ESCALATE && !self->was_escalated)
+        km_verdict_deny(verdict, KM_E_APPROVAL_NEEDED,
+                        "the connection now needs approval, which it doesn't have");
+    else if (verdict->decision != KM_DENY && verdict->protocol != former->protocol)
+        km_verdict_deny(verdict, KM_E_PROTOCOL_NOT_ALLOWED,
+                        "%s is now allowed on this port only as protocol %s", client->host.text,
+                        km_protocol_name(verdict->protocol));
+    return verdict->decision != KM_DENY && km_route_still_holds(&self->route);
+}
+
+void km_relay_review(km_server *server) {
+    relay *self = KM_OWNER(server, relay, base);
+    km_verdict former = self->verdict;
+    if (former.decision == KM_DENY)
+        return;
+    bool is_allowed = is_still_allowed(self, &former);
+    if (!is_allowed)
+        refuse(self);
+    self->verdict = former;
+    if (!is_allowed)
+        finish(self, "the policy was reloaded, and no longer allows the connection");
+}
+
 km_server *km_relay_serve(const km_client *client, km_stream *stream, const km_verdict *verdict,
                           const km_server_events *events, void *owner) {
     relay *self = KM_NEW(relay);
@@ -189,6 +217,7 @@ km_server *km_relay_serve(const km_client *client, km_stream *stream, const km_v
                     .protocol = km_protocol_name(verdict->protocol),
                     .started_ms = km_loop_now_ms(&client->run->worker->loop),
                     .verdict = *verdict,
+                    .was_escalated = verdict->decision == KM_ESCALATE,
                     .thaw_job.run = on_thaw,
                     .route = {.run = client->run,
                               .host = &client->host,

@@ -8,7 +8,7 @@ static km_flow refuse(km_route *route, const km_error *why) {
 }
 
 km_flow km_route_survey(km_route *route) {
-    km_machine *machine = &route->run->worker->machine;
+    km_machine *machine = &route->run->edition->machine;
     if (!km_machine_is_fresh(machine, route->job))
         return KM_FLOW_WAIT;
     if (machine->failure.code == KM_E_NONE)
@@ -19,7 +19,7 @@ km_flow km_route_survey(km_route *route) {
 
 static km_flow ask_resolver(km_route *route, const km_host *host, km_addresses *out) {
     const km_policy *policy = route->run->policy;
-    const km_machine *machine = &route->run->worker->machine;
+    const km_machine *machine = &route->run->edition->machine;
     km_resolver_settings settings = machine->resolver;
     if (policy->upstream.dns_count > 0)
         settings.servers.count = 0;
@@ -50,7 +50,7 @@ static km_flow resolve(km_route *route, const km_host *host, km_addresses *out) 
 
 static void guard(const km_route *route, const km_address *address, km_verdict *verdict) {
     const km_run *run = route->run;
-    km_decide_address(run->task, route->host, address, km_machine_own_addresses(&run->worker->machine),
+    km_decide_address(run->task, route->host, address, km_machine_own_addresses(&run->edition->machine),
                       verdict);
 }
 
@@ -121,4 +121,22 @@ bool km_route_may_reuse(const km_route *route, const km_address *address) {
     km_verdict verdict;
     guard(route, address, &verdict);
     return verdict.decision == KM_ALLOW;
+}
+
+static bool still_passes(km_route *route, km_address address) {
+    km_verdict verdict;
+    guard(route, &address, &verdict);
+    return verdict.decision == KM_ALLOW || refuse_address(route, &address) != KM_FLOW_REFUSE;
+}
+
+/* Behind a proxy the addresses are the proxy's, and the origin's are no longer known. */
+bool km_route_still_holds(km_route *route) {
+    if (route->way.proxy != NULL || goes_by_proxy(route))
+        return true;
+    if (route->has_address)
+        return still_passes(route, route->address);
+    for (size_t i = 0; i < route->way.addresses.count; i++)
+        if (!still_passes(route, route->way.addresses.items[i]))
+            return false;
+    return true;
 }

@@ -26,3 +26,5 @@ km_flow km_route_survey(km_route *route);
 km_flow km_route_find(km_route *route);
 /* May a connection that was made earlier, directly, be used again? */
 bool km_route_may_reuse(const km_route *route, const km_address *address);
+/* After a reload: does the guard still pass each address that was found or is in use? If not, it refuses. */
+bool km_route_still_holds(km_route *route);

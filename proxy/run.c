@@ -2,6 +2,7 @@
 
 #include <openssl/rand.h>
 #include <stdlib.h>
+#include <utlist.h>
 
 #include "base/memory.h"
 #include "base/text.h"
@@ -31,22 +32,37 @@ KM_RESULT km_run_new(km_worker *worker, const km_run_subject *subject, const km_
     km_run *run = *out = made;
     made = NULL;
     run->worker = worker;
-    run->task = subject->task;
+    run->caller = subject->caller;
+    run->task = run->launch_task = subject->task;
+    run->caps = run->task->caps;
     run->events = events;
     run->owner = owner;
-    run->policy = km_policy_retain(worker->config->policy);
-    run->share =
-        (km_share){.loop = &worker->loop, .max_sockets = worker->sockets_per_run, .max_bytes = MEMORY_BUDGET};
+    run->edition = km_edition_retain(worker->edition);
+    run->current = km_edition_retain(worker->edition);
+    run->policy = run->edition->policy;
+    run->share = (km_share){
+        .loop = &worker->loop, .max_sockets = worker->fleet->sockets_per_run, .max_bytes = MEMORY_BUDGET};
     run->names = km_names_new(&run->policy->made_up_range);
     run->resolver = km_resolver_new(&worker->loop);
-    run->pool = km_pool_new(&run->share, worker->roots);
+    run->pool = km_pool_new(&run->share, run->edition->roots);
     run->signals = km_signals_new(run);
     run->mask = km_mask_new();
     run->keyring = (km_keyring){.seed = &run->seed, .mask = run->mask};
     km_chain_identity identity = {run->id, run->task->name, subject->trace, subject->tool};
     run->chain = km_chain_new(worker->journal.log, &identity, run->mask);
     run->started_ms = run->usage_recorded_ms = run->log_day_start_ms = km_loop_now_ms(&worker->loop);
+    if (!subject->is_unlisted) {
+        DL_APPEND(worker->runs, run);
+        atomic_fetch_add(&worker->fleet->runs, 1);
+    }
     return KM_OK;
+}
+
+void km_run_lapse(km_run *run, const char *cause, const char *message) {
+    if (run->lapse != NULL)
+        return;
+    run->lapse = km_strdup(message);
+    run->events->on_must_end(run->owner, cause, message);
 }
 
 bool km_run_is_stopped(const km_run *run) {
@@ -102,6 +118,10 @@ void km_run_wind_down(km_run *run, km_job *then) {
 }
 
 void km_run_free(km_run *run) {
+    if (run->prev != NULL) {
+        DL_DELETE(run->worker->runs, run);
+        atomic_fetch_sub(&run->worker->fleet->runs, 1);
+    }
     km_timer_free(run->wind_down_timer);
     km_run_stop(run);
     km_stream_close_silent(&run->share);
@@ -117,7 +137,10 @@ void km_run_free(km_run *run) {
     km_needles_free(run->needles);
     km_keyring_drop(&run->keyring);
     km_buffer_drop(&run->proxy_authorization);
-    km_policy_release(run->policy);
+    km_edition_release(run->edition);
+    km_edition_release(run->current);
+    km_wishes_drop(&run->wishes);
+    free(run->lapse);
     explicit_bzero(&run->seed, sizeof run->seed);
     free(run);
 }

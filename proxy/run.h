@@ -2,13 +2,15 @@
 #pragma once
 
 #include "ca/ca.h"
+#include "proxy/caller.h"
 #include "proxy/denials.h"
+#include "proxy/fleet.h"
 #include "proxy/names.h"
 #include "proxy/secrets/keyring.h"
 #include "proxy/usage.h"
 #include "proxy/wire/pool.h"
 #include "proxy/wire/resolver.h"
-#include "proxy/worker.h"
+#include "proxy/wishes.h"
 
 typedef struct {
     /* Something that the user should hear now. */
@@ -18,6 +20,8 @@ typedef struct {
     void (*on_must_freeze)(void *owner, const char *message);
     /* An event that the launcher answers with a report. Takes it over. */
     void (*on_question)(void *owner, json_t *event);
+    /* May be NULL. Can the run go on under this task of a reloaded policy? If not, it is ended. */
+    km_status (*on_reload)(void *owner, const km_policy *policy, const km_task *task, km_error *err);
 } km_run_events;
 
 typedef struct {
@@ -34,8 +38,19 @@ typedef struct km_run {
     const km_run_events *events;
     void *owner;
     char id[17];
+    km_caller caller;
+    struct km_run *prev, *next; /* among its worker's */
+
+    /* As at launch. Its keys, its CA and its way upstream stay with these. */
+    km_edition *edition;
     const km_policy *policy;
+    const km_task *launch_task;
+    /* In force. A reload replaces them, so no pointer into them may be kept across a wait. */
+    km_edition *current;
     const km_task *task;
+    km_wishes wishes;
+    km_caps caps; /* the task's, lowered by the wishes */
+    char *lapse;  /* NULL, or why it may not start or go on */
 
     km_seed seed;
     km_keyring keyring;
@@ -54,6 +69,7 @@ typedef struct km_run {
     uint64_t fetches;
     struct km_inlet *inlets;
     struct km_connection *connections;
+    struct km_exchange *exchanges;
     bool finds_owners; /* the launcher says who opened a connection */
     unsigned open_questions;
 
@@ -78,8 +94,10 @@ typedef struct km_run {
 } km_run;
 
 typedef struct {
-    const km_task *task;      /* of the worker's policy */
+    const km_task *task;      /* of the worker's edition */
     const char *tool, *trace; /* as the launcher gave them, or NULL */
+    km_caller caller;
+    bool is_unlisted; /* as the house is: no operator sees it, and no drain waits for it */
 } km_run_subject;
 
 /* The run has no keys and no network yet. */
@@ -94,6 +112,8 @@ void km_run_stop(km_run *run);
 /* The same for a sandbox that is about to be killed. Nothing more is sent, and its connections fall silent
  * rather than break, so that no process in it wakes to act on the error. */
 void km_run_cut_off(km_run *run);
+/* Has its owner end it, or keeps it from starting. `cause` is a literal, as in the `exit` record. */
+void km_run_lapse(km_run *run, const char *cause, const char *message);
 bool km_run_is_stopped(const km_run *run);
 /* No supply may be busy. */
 void km_run_free(km_run *run);

@@ -1,10 +1,8 @@
 #include "proxy/session.h"
 
-#include <stdlib.h>
-
 #include "base/memory.h"
 #include "base/text.h"
-#include "proxy/milestones.h"
+#include "proxy/reports/report.h"
 #include "proxy/session_state.h"
 
 json_t *km_reply_success(json_int_t id) {
@@ -24,6 +22,11 @@ static const struct {
              {"start", KM_RUN_OPENED, km_session_start},
              {"finish", KM_RUN_OPENED | KM_RUN_STARTED, km_session_finish}};
 
+/* `thaw` is both a launcher's report and an operator's op. */
+static bool is_report(const km_session *session, const char *op) {
+    return session->run != NULL && km_report_find(op) != NULL;
+}
+
 static KM_RESULT dispatch(km_session *session, const json_t *request, km_fds *fds, km_error *err) {
     const char *name = json_string_value(json_object_get(request, "op"));
     if (json_integer_value(json_object_get(request, "v")) != KM_CONTROL_VERSION)
@@ -40,50 +43,19 @@ static KM_RESULT dispatch(km_session *session, const json_t *request, km_fds *fd
         session->is_busy = session->is_busy && !km_failed(status);
         return status;
     }
+    km_errand_step *begin = name != NULL ? km_op_find(name, &name) : NULL;
+    if (begin != NULL && !is_report(session, name))
+        return km_session_run_errand(session, name, begin, request, err);
     return km_session_report(session, name != NULL ? name : "", request, err);
 }
 
-static void on_message(void *owner, const json_t *request, km_fds *fds) {
+void km_session_on_message(void *owner, const json_t *request, km_fds *fds) {
     km_session *session = owner;
     km_error err;
     if (km_failed(dispatch(session, request, fds, &err)))
         km_channel_send(session->channel,
                         km_reply_failure(json_integer_value(json_object_get(request, "id")), &err));
     km_fds_drop(fds);
-}
-
-static void on_run_abandoned(km_job *job) {
-    km_session *session = KM_OWNER(job, km_session, receipt.job);
-    if (session->stage == KM_RUN_STARTED)
-        km_milestone_exit(session->run, -1, "launcher-lost", NULL);
-    km_run_free(session->run);
-    free(session);
-}
-
-static void on_closed(void *owner) {
-    km_session *session = owner;
-    km_key_loader_cancel(&session->loader);
-    km_job_cancel(&session->receipt.job);
-    km_session_forget_reports(session);
-    km_channel_free(session->channel);
-    session->channel = NULL;
-    if (session->run == NULL) {
-        free(session);
-        return;
-    }
-    km_run_stop(session->run);
-    session->receipt.job.run = on_run_abandoned;
-    km_run_wind_down(session->run, &session->receipt.job);
-}
-
-KM_RESULT km_session_begin(km_worker *worker, int socket, km_error *err) {
-    static const km_channel_events events = {on_message, on_closed};
-    km_session *session = KM_NEW(km_session);
-    *session = (km_session){.worker = worker, .stage = KM_RUN_NEW};
-    km_status status = km_channel_new(&worker->loop, socket, &events, session, &session->channel, err);
-    if (km_failed(status))
-        free(session);
-    return status;
 }
 
 void km_session_refuse(int socket, const km_error *why) {

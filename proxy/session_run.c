@@ -4,6 +4,8 @@
 #include "base/exit_status.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "proxy/admission.h"
+#include "proxy/house.h"
 #include "proxy/inlet.h"
 #include "proxy/milestones.h"
 #include "proxy/plan.h"
@@ -73,17 +75,35 @@ static void on_refusal_recorded(km_job *job) {
     km_channel_send(session->channel, reply);
 }
 
+static KM_RESULT admit(const km_session *session, const char *task, km_error *err) {
+    if (!session->worker->fleet->is_shared && !session->is_lone_launcher)
+        return km_fail(err, KM_E_CALLER_NOT_ALLOWED, "this socket is a lone run's, and takes no other run");
+    return km_run_admit(session->worker, &session->caller, "open", task, err);
+}
+
+static KM_RESULT take_wishes(km_run *run, const json_t *request, km_error *err) {
+    km_status status = km_wishes_read(request, run->task, &run->wishes, err);
+    if (status.code == KM_E_CALLER_NOT_ALLOWED)
+        km_house_note_refusal(run->worker, &run->caller, "open", run->task->name, err);
+    run->caps = km_wishes_lower(&run->wishes, &run->task->caps);
+    return status;
+}
+
 KM_RESULT km_session_open(km_session *session, const json_t *request, km_fds *fds, km_error *err) {
     (void)fds;
-    static const km_run_events events = {on_notice, on_must_end, on_must_freeze, on_question};
-    const km_policy *policy = session->worker->config->policy;
+    static const km_run_events events = {.on_notice = on_notice,
+                                         .on_must_end = on_must_end,
+                                         .on_must_freeze = on_must_freeze,
+                                         .on_question = on_question};
+    const km_policy *policy = session->worker->edition->policy;
     KM_AUTO(km_free_drop) char *name = km_json_to_string(json_object_get(request, "task"));
     KM_AUTO(km_free_drop) char *tool = km_json_to_string(json_object_get(request, "tool"));
     KM_AUTO(km_free_drop) char *trace = km_json_to_string(json_object_get(request, "trace"));
     if (name == NULL)
         return km_fail(err, KM_E_CONTROL, "open names no task");
     session->stage = KM_RUN_OVER; /* unless the plan is sent */
-    km_run_subject subject = {.tool = tool, .trace = trace};
+    KM_TRY(admit(session, name, err));
+    km_run_subject subject = {.tool = tool, .trace = trace, .caller = session->caller};
     km_status scoped = km_policy_scope(policy, name, tool, &subject.task, err);
     if (scoped.code == KM_E_NO_SCOPE)
         session->refusal = *err;
@@ -91,6 +111,7 @@ KM_RESULT km_session_open(km_session *session, const json_t *request, km_fds *fd
         KM_TRY(scoped);
     KM_TRY(km_run_new(session->worker, &subject, &events, session, &session->run, err));
     if (!km_failed(scoped)) {
+        KM_TRY(take_wishes(session->run, request, err));
         session->loader = (km_key_loader){.run = session->run, .on_done = on_keys_loaded};
         km_key_loader_start(&session->loader);
     } else {

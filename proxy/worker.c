@@ -1,62 +1,70 @@
 #include "proxy/worker.h"
 
-#include <openssl/x509.h>
 #include <stdlib.h>
+#include <sys/eventfd.h>
+#include <utlist.h>
 
 #include "base/file.h"
 #include "base/memory.h"
-#include "ca/roots.h"
+#include "proxy/fleet.h"
 
-/* For the loop, the control socket, the sandbox's listeners, the resolver and the keeper's answers. */
-enum { RESERVED_DESCRIPTORS = 48, MIN_DESCRIPTORS = 128 };
-
-static KM_RESULT open_log(km_worker *worker, int keeper_socket, km_error *err) {
-    KM_AUTO(km_keeper_answer_drop) km_keeper_answer answer = {0};
-    KM_TRY(km_keeper_ask_now(keeper_socket, KM_ASK_LOG, &answer, err));
-    worker->log_fd = km_fd_take(&answer.fds.items[0]);
-    km_journal_open(&worker->journal, &worker->loop, worker->log_fd);
-    return KM_OK;
+static void retire(km_worker *worker) {
+    km_watch_free(worker->mailbox.watch);
+    worker->mailbox.watch = NULL;
+    km_edition_release(worker->edition);
+    worker->edition = NULL;
 }
 
-static KM_RESULT load_roots(km_worker *worker, int keeper_socket, km_error *err) {
-    KM_AUTO(km_keeper_answer_drop) km_keeper_answer answer = {0};
-    KM_AUTO(km_buffer_drop) km_buffer extra = {0};
-    KM_TRY(km_keeper_ask_now(keeper_socket, KM_ASK_ROOTS, &answer, err));
-    KM_TRY(km_keeper_answer_read(&answer, 0, &worker->roots_pem, err));
-    KM_TRY(km_keeper_answer_read(&answer, 1, &extra, err));
-    if (worker->config->roots_path != NULL)
-        KM_TRY(km_roots_add_lazily(worker->roots, km_buffer_slice(&worker->roots_pem),
-                                   worker->config->roots_path, err));
-    km_buffer_add_byte(&worker->roots_pem, '\n');
-    km_buffer_add(&worker->roots_pem, km_buffer_slice(&extra));
-    const char *extra_path = worker->config->policy->upstream.ca_path;
-    return extra_path != NULL ? km_roots_add(worker->roots, km_buffer_slice(&extra), extra_path, err) : KM_OK;
-}
-
-static KM_RESULT equip(km_worker *worker, int keeper_socket, km_error *err) {
-    KM_TRY(load_roots(worker, keeper_socket, err));
-    KM_TRY(open_log(worker, keeper_socket, err));
-    KM_TRY(km_keeper_client_new(&worker->loop, keeper_socket, &worker->keeper, err));
-    worker->machine = (km_machine){.loop = &worker->loop, .keeper = worker->keeper};
-    return KM_OK;
-}
-
-KM_RESULT km_worker_new(const km_proxy_config *config, int keeper_socket, size_t descriptors, km_worker **out,
-                        km_error *err) {
-    if (descriptors < MIN_DESCRIPTORS)
-        return km_fail(err, KM_E_SYSTEM, "the proxy needs %d descriptors or more; raise 'ulimit -n'",
-                       MIN_DESCRIPTORS);
-    km_worker *worker = KM_NEW(km_worker);
-    km_status status = km_loop_open(&worker->loop, err);
-    if (km_failed(status)) {
-        free(worker);
-        return status;
+static void on_mail(void *owner, int events) {
+    (void)events;
+    km_worker *worker = owner;
+    eventfd_t rings = 0;
+    eventfd_read(worker->mailbox.bell, &rings);
+    pthread_mutex_lock(&worker->mailbox.lock);
+    km_letter *letter = worker->mailbox.letters;
+    worker->mailbox.letters = NULL;
+    pthread_mutex_unlock(&worker->mailbox.lock);
+    for (km_letter *next = NULL; letter != NULL; letter = next) {
+        next = letter->next;
+        letter->open(letter, worker);
+        km_fleet_let_go(worker->fleet);
     }
-    worker->config = config;
-    worker->sockets_per_run = descriptors - RESERVED_DESCRIPTORS;
-    worker->roots = km_roots_new();
-    worker->log_fd = -1;
-    status = equip(worker, keeper_socket, err);
+    if (km_fleet_is_over(worker->fleet))
+        retire(worker);
+}
+
+void km_worker_wake(km_worker *worker) {
+    eventfd_write(worker->mailbox.bell, 1);
+}
+
+void km_worker_post(km_worker *worker, km_letter *letter) {
+    km_fleet_hold(worker->fleet);
+    pthread_mutex_lock(&worker->mailbox.lock);
+    DL_APPEND(worker->mailbox.letters, letter);
+    pthread_mutex_unlock(&worker->mailbox.lock);
+    km_worker_wake(worker);
+}
+
+static KM_RESULT open_mailbox(km_worker *worker, km_error *err) {
+    pthread_mutex_init(&worker->mailbox.lock, NULL);
+    worker->mailbox.bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (worker->mailbox.bell >= 0)
+        worker->mailbox.watch = km_watch_new(&worker->loop, worker->mailbox.bell, on_mail, worker);
+    if (worker->mailbox.watch == NULL)
+        return km_fail_errno(err, "cannot set up a worker");
+    km_watch_set(worker->mailbox.watch, UV_READABLE);
+    return KM_OK;
+}
+
+KM_RESULT km_worker_new(km_fleet *fleet, size_t index, km_worker **out, km_error *err) {
+    KM_AUTO(km_free_drop) km_worker *made = KM_NEW(km_worker);
+    KM_TRY(km_loop_open(&made->loop, err));
+    km_worker *worker = made;
+    made = NULL;
+    worker->fleet = fleet;
+    worker->index = index;
+    km_journal_open(&worker->journal, &worker->loop, fleet->log_fd);
+    km_status status = open_mailbox(worker, err);
     if (km_failed(status))
         km_worker_free(worker);
     else
@@ -64,15 +72,52 @@ KM_RESULT km_worker_new(const km_proxy_config *config, int keeper_socket, size_t
     return status;
 }
 
+KM_RESULT km_worker_adopt(km_worker *worker, km_edition *edition, km_error *err) {
+    km_status status = km_edition_install(edition, &worker->loop, err);
+    km_edition_release(km_failed(status) ? edition : worker->edition);
+    if (!km_failed(status))
+        worker->edition = edition;
+    return status;
+}
+
 bool km_worker_free(km_worker *worker) {
-    km_machine_drop(&worker->machine);
-    km_keeper_client_free(worker->keeper);
+    retire(worker);
     bool was_empty = km_loop_close(&worker->loop);
-    if (worker->log_fd >= 0)
-        km_journal_close(&worker->journal);
-    km_fd_drop(&worker->log_fd);
-    X509_STORE_free(worker->roots);
-    km_buffer_drop(&worker->roots_pem);
+    km_journal_close(&worker->journal);
+    km_fd_drop(&worker->mailbox.bell);
+    pthread_mutex_destroy(&worker->mailbox.lock);
     free(worker);
     return was_empty;
+}
+
+static void on_notice(km_job *job) {
+    km_resident *resident = KM_OWNER(job, km_resident, job);
+    if (resident->worker->is_closing)
+        resident->on_evict(resident);
+    else if (resident->on_drain != NULL)
+        resident->on_drain(resident);
+}
+
+void km_resident_move_in(km_resident *resident, km_worker *worker) {
+    resident->worker = worker;
+    resident->job.run = on_notice;
+    DL_APPEND(worker->residents, resident);
+    km_fleet_hold(worker->fleet);
+    if (worker->is_draining || worker->is_closing)
+        km_defer(&worker->loop, KM_PHASE_WORK, &resident->job);
+}
+
+void km_resident_leave(km_resident *resident) {
+    km_worker *worker = resident->worker;
+    if (worker == NULL)
+        return;
+    km_job_cancel(&resident->job);
+    DL_DELETE(worker->residents, resident);
+    resident->worker = NULL;
+    km_fleet_let_go(worker->fleet);
+}
+
+void km_worker_give_notice(km_worker *worker) {
+    for (km_resident *resident = worker->residents; resident != NULL; resident = resident->next)
+        km_defer(&worker->loop, KM_PHASE_WORK, &resident->job);
 }

@@ -19,6 +19,8 @@ static KM_RESULT ask_open(km_proxy_link *proxy, const km_launch_request *request
     json_t *members =
         km_must(json_pack("{s:o, s:o*, s:o*}", "task", km_json_from_text(request->task), "tool",
                           km_json_from_text(request->tool), "trace", km_json_from_text(request->trace)));
+    if (request->wishes != NULL && json_object_update(members, request->wishes) < 0)
+        km_out_of_memory();
     return km_proxy_ask(proxy, "open", members, NULL, KM_NO_TIMEOUT, reply, err);
 }
 

@@ -1,6 +1,8 @@
 /* Runs a command in a sandbox whose network is served by the proxy behind a control socket. */
 #pragma once
 
+#include <jansson.h>
+
 #include "base/exit_status.h"
 #include "base/strings.h"
 
@@ -11,8 +13,10 @@ typedef struct {
     const char *task;
     const char *tool, *trace, *result_path; /* or NULL */
     const km_strings *argv;
-    const km_strings *labels;  /* KEY=VALUE */
-    const km_strings *publish; /* as km_ports_parse takes them */
+    const km_strings *labels;         /* KEY=VALUE */
+    const km_strings *publish;        /* as km_ports_parse takes them */
+    json_t *wishes;                   /* more members of `open`, or NULL */
+    const km_strings *hide, *protect; /* beside those of the plan */
     bool is_quiet;
 } km_launch_request;
 

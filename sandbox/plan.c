@@ -22,8 +22,10 @@ static const char *choose_home(void) {
 }
 
 /* The program, and the name that it was started by, which may be a symlink in the project. */
-static json_t *own_paths(void) {
+static json_t *own_paths(const km_strings *others) {
     KM_AUTO(km_strings_drop) km_strings paths = {0};
+    for (size_t i = 0; i < others->count; i++)
+        km_strings_add(&paths, km_slice_of(others->items[i]));
     km_strings_add(&paths, KM_SLICE("/proc/self/exe"));
     const char *started_as = (const char *)getauxval(AT_EXECFN); /* NOLINT(performance-no-int-to-ptr) */
     KM_AUTO(km_free_drop) char *folder = getcwd(NULL, 0);
@@ -58,13 +60,14 @@ KM_RESULT km_plan_save(const km_launch_request *request, json_t *reply, km_slice
     km_environment_compose(environ, home, &pass, &set, &environment);
 
     KM_AUTO(km_json_drop)
-    json_t *plan = km_must(json_pack(
-        "{s:O, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:b, s:o, s:o*}", "reply", reply, "argv",
-        km_json_from_strings(request->argv), "environment", km_json_from_strings(&environment), "labels",
-        km_json_from_strings(request->labels), "home", km_json_from_bytes(km_slice_of(home)), "own_paths",
-        own_paths(), "unread", km_json_from_bytes(unread), "publish", km_json_from_strings(request->publish),
-        "quiet", request->is_quiet, "host_variables", host_variables(), "result",
-        km_json_from_text(request->result_path)));
+    json_t *plan = km_must(
+        json_pack("{s:O, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:b, s:o, s:o*, s:o}", "reply", reply, "argv",
+                  km_json_from_strings(request->argv), "environment", km_json_from_strings(&environment),
+                  "labels", km_json_from_strings(request->labels), "home",
+                  km_json_from_bytes(km_slice_of(home)), "own_paths", own_paths(request->protect), "unread",
+                  km_json_from_bytes(unread), "publish", km_json_from_strings(request->publish), "quiet",
+                  request->is_quiet, "host_variables", host_variables(), "result",
+                  km_json_from_text(request->result_path), "hide", km_json_from_strings(request->hide)));
     KM_AUTO(km_buffer_drop) km_buffer text = {0};
     km_message_encode(plan, &text);
     return km_memfd_of(km_buffer_slice(&text), fd, err);
@@ -107,6 +110,7 @@ static bool read_request(const json_t *saved, km_plan *plan) {
            km_json_to_strings(json_object_get(saved, "argv"), &plan->argv) && plan->argv.count > 0 &&
            km_json_to_strings(json_object_get(saved, "environment"), &plan->environment) &&
            km_json_to_strings(json_object_get(saved, "labels"), &plan->labels) &&
+           km_json_to_strings(json_object_get(saved, "hide"), &plan->hide) &&
            km_json_to_strings(json_object_get(saved, "own_paths"), &plan->protect);
 }
 

@@ -85,7 +85,7 @@ KM_RESULT km_check_overlay(km_error *err) {
 }
 
 KM_RESULT km_check_landlock(km_error *err) {
-    return km_proxy_confine(err);
+    return km_proxy_confine(false, err);
 }
 
 KM_RESULT km_check_notifications(km_error *err) {

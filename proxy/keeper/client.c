@@ -19,6 +19,7 @@ struct km_keeper_client {
     int socket;
     km_watch *watch;
     uint64_t last_id;
+    bool is_lost;
     pending *requests; /* oldest first */
 };
 
@@ -52,6 +53,15 @@ KM_RESULT km_keeper_ask_now(int socket, km_ask ask, km_keeper_answer *answer, km
     return (km_status){err->code};
 }
 
+KM_RESULT km_keeper_ask_for_descriptor(int socket, km_ask ask, int *fd, km_error *err) {
+    KM_AUTO(km_keeper_answer_drop) km_keeper_answer answer = {0};
+    KM_TRY(km_keeper_ask_now(socket, ask, &answer, err));
+    if (answer.fds.count == 0)
+        return km_fail(err, KM_E_SYSTEM, "the keeper's answer lacks a descriptor");
+    *fd = km_fd_take(&answer.fds.items[0]);
+    return KM_OK;
+}
+
 KM_RESULT km_keeper_answer_read(const km_keeper_answer *answer, size_t index, km_buffer *out, km_error *err) {
     if (answer->error.code != KM_E_NONE) {
         *err = answer->error;
@@ -78,7 +88,9 @@ static void send_more(km_keeper_client *client) {
         entry->is_sent = entry->is_sent || send_request(client->socket, entry->request);
         is_full = !entry->is_sent;
     }
-    km_watch_set(client->watch, (client->requests != NULL ? UV_READABLE : 0) | (is_full ? UV_WRITABLE : 0));
+    /* Answers to cancelled requests are read too, or they would fill the line and stall the keeper. */
+    bool expects_more = !client->is_lost || client->requests != NULL;
+    km_watch_set(client->watch, (expects_more ? UV_READABLE : 0) | (is_full ? UV_WRITABLE : 0));
 }
 
 static pending *take_pending(km_keeper_client *client, uint64_t id) {
@@ -96,8 +108,9 @@ static void on_ready(void *owner, int events) {
     km_keeper_client *client = owner;
     KM_AUTO(km_keeper_answer_drop) km_keeper_answer answer = {0};
     uint64_t id = 0;
-    KM_AUTO(km_free_drop)
-    pending *answered = receive_answer(client->socket, &answer, &id) ? take_pending(client, id) : NULL;
+    bool has_news = receive_answer(client->socket, &answer, &id);
+    client->is_lost |= has_news && id == 0;
+    KM_AUTO(km_free_drop) pending *answered = has_news ? take_pending(client, id) : NULL;
     send_more(client);
     if (answered != NULL)
         answered->on_answer(answered->owner, &answer);
@@ -133,7 +146,6 @@ void km_keeper_ask(km_keeper_client *client, km_keeper_request request, km_answe
     send_more(client);
 }
 
-/* A cancelled request must not keep the loop alive: a command may take long to answer. */
 void km_keeper_cancel(km_keeper_client *client, const void *owner) {
     for (pending **link = &client->requests; *link != NULL;) {
         pending *entry = *link;

@@ -17,8 +17,9 @@ typedef struct {
 
 typedef void km_answered_fn(void *owner, km_keeper_answer *answer);
 
-/* Waits for the answer. For start-up only, before there is a client. */
+/* Waits for the answer. Only for a socket that has no client. */
 KM_RESULT km_keeper_ask_now(int socket, km_ask ask, km_keeper_answer *answer, km_error *err);
+KM_RESULT km_keeper_ask_for_descriptor(int socket, km_ask ask, int *fd, km_error *err);
 /* Reads the answer's file at `index`. */
 KM_RESULT km_keeper_answer_read(const km_keeper_answer *answer, size_t index, km_buffer *out, km_error *err);
 KM_RESULT km_keeper_answer_reading(const km_keeper_answer *answer, km_reading *out, km_error *err);

@@ -31,6 +31,18 @@ static KM_RESULT attach_file_if_any(const char *path, km_call *call, km_error *e
     return attach_file(is_missing(path) ? NULL : path, "the file", KM_KEEPER_MAX_BYTES, call, err);
 }
 
+static KM_RESULT answer_line(km_call *call, km_error *err) {
+    km_keeper_lines *lines = call->lines;
+    int pair[2];
+    if (lines->count == KM_COUNT(lines->items))
+        return km_fail(err, KM_E_CONTROL, "the keeper has no more lines");
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
+        return km_fail_errno(err, "cannot make a socket pair");
+    lines->items[lines->count++] = (struct pollfd){.fd = pair[0], .events = POLLIN};
+    call->fds.items[call->fds.count++] = pair[1];
+    return KM_OK;
+}
+
 static KM_RESULT answer_log(km_call *call, km_error *err) {
     const km_keeper_config *config = call->config;
     KM_TRY(km_log_file_open(config->log_path, config->makes_log_folder, &call->fds.items[0], err));
@@ -44,12 +56,14 @@ static KM_RESULT answer_roots(km_call *call, km_error *err) {
     return attach_file(config->policy->upstream.ca_path, "upstream.ca", KM_KEEPER_MAX_BYTES, call, err);
 }
 
+/* A server can't see its callers' homes, so its proxy derives each one's seed from this. */
 static KM_RESULT answer_home_seed(km_call *call, km_error *err) {
     const km_keeper_config *config = call->config;
-    if (config->task == NULL || config->task->files.home == NULL)
+    if (!config->is_shared && (config->task == NULL || config->task->files.home == NULL))
         return km_fail(err, KM_E_CONTROL, "this task has no lasting home");
     km_seed seed;
-    KM_TRY(km_home_seed(config->state_folder, config->task->files.home, &seed, err));
+    KM_TRY(
+        km_home_seed(config->state_folder, config->is_shared ? "/" : config->task->files.home, &seed, err));
     return km_call_attach(call, (km_slice){(const char *)seed.bytes, sizeof seed.bytes}, err);
 }
 
@@ -74,6 +88,7 @@ static KM_RESULT answer_machine(km_call *call, km_error *err) {
 }
 
 static km_answer_fn *const answers[KM_ASK_COUNT] = {
+    [KM_ASK_LINE] = answer_line,
     [KM_ASK_LOG] = answer_log,
     [KM_ASK_ROOTS] = answer_roots,
     [KM_ASK_MACHINE] = answer_machine,
@@ -85,16 +100,34 @@ static km_answer_fn *const answers[KM_ASK_COUNT] = {
     [KM_ASK_SHOWN_FILES] = km_answer_shown_files,
 };
 
+/* False once the line is of no more use. */
+static bool answer_request(km_call *call, bool *has_failed) {
+    ssize_t got = TEMP_FAILURE_RETRY(recv(call->socket, &call->request, sizeof call->request, MSG_TRUNC));
+    if (got != (ssize_t)sizeof call->request || call->request.ask >= KM_ASK_COUNT) {
+        *has_failed |= got > 0 || (got < 0 && errno != ECONNRESET);
+        return false;
+    }
+    km_error err;
+    km_status status = answers[call->request.ask](call, &err);
+    if (call->is_left_to_child || km_call_reply(call, status, &err))
+        return true;
+    *has_failed |= errno != EPIPE && errno != ECONNRESET;
+    return false;
+}
+
 int km_keeper_serve(int socket, const km_keeper_config *config) {
     signal(SIGCHLD, SIG_IGN); /* its children answer for themselves, so nothing waits for them */
-    for (;;) {
-        km_call call = {.config = config, .socket = socket};
-        ssize_t got = TEMP_FAILURE_RETRY(recv(socket, &call.request, sizeof call.request, MSG_TRUNC));
-        if (got != (ssize_t)sizeof call.request || call.request.ask >= KM_ASK_COUNT)
-            return got == 0 || (got < 0 && errno == ECONNRESET) ? EXIT_SUCCESS : EXIT_FAILURE;
-        km_error err;
-        km_status status = answers[call.request.ask](&call, &err);
-        if (!call.is_left_to_child && !km_call_reply(&call, status, &err))
-            return errno == EPIPE || errno == ECONNRESET ? EXIT_SUCCESS : EXIT_FAILURE;
+    km_keeper_lines lines = {.items = {{.fd = socket, .events = POLLIN}}, .count = 1};
+    bool has_failed = false;
+    while (lines.count > 0 && !has_failed) {
+        has_failed = TEMP_FAILURE_RETRY(poll(lines.items, lines.count, -1)) < 0;
+        for (size_t i = lines.count; i-- > 0 && !has_failed;) {
+            km_call call = {.config = config, .socket = lines.items[i].fd, .lines = &lines};
+            if (lines.items[i].revents == 0 || answer_request(&call, &has_failed))
+                continue;
+            close(call.socket);
+            lines.items[i] = lines.items[--lines.count];
+        }
     }
+    return has_failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }

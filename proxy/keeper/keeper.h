@@ -9,6 +9,7 @@
 typedef struct {
     const km_policy *policy;
     const km_task *task; /* only its secrets are handed out; NULL if the run has no scope */
+    bool is_shared;      /* then any task's are */
     const char *log_path;
     bool makes_log_folder;
     const char *state_folder;    /* NULL if the user has none */
@@ -17,5 +18,6 @@ typedef struct {
     pid_t job;                   /* the launcher's process group, if a command may need its terminal; or 0 */
 } km_keeper_config;
 
-/* Answers requests on a SOCK_SEQPACKET socket until it closes. Returns the process's exit status. */
+/* Answers requests on a SOCK_SEQPACKET socket and on the lines that it hands out, until all have closed.
+ * Returns the process's exit status. */
 int km_keeper_serve(int socket, const km_keeper_config *config);

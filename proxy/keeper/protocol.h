@@ -5,8 +5,10 @@
 
 #include "base/status.h"
 
-/* Each comment lists the descriptors of the reply. All but the log and the lock are files in memory. */
+/* Each comment lists the descriptors of the reply. All but the line, the log and the lock are files in
+ * memory. */
 typedef enum {
+    KM_ASK_LINE,    /* another socket like this one, for another thread */
     KM_ASK_LOG,     /* the log, open for appending */
     KM_ASK_ROOTS,   /* the system's roots; `upstream.ca` */
     KM_ASK_MACHINE, /* resolv.conf; the hosts file; the interfaces' km_address values */
@@ -25,8 +27,9 @@ typedef enum {
 /* One packet each. Slow ones are answered out of turn. */
 typedef struct {
     uint32_t ask;
-    uint32_t index; /* of a secret, in the policy */
-    uint64_t stamp; /* 0 at launch; later, that of the source's last reading */
+    uint32_t index;      /* of a secret, in the policy */
+    uint32_t task, tool; /* for shown files: their indexes, the second counted from 1, or 0 for none */
+    uint64_t stamp;      /* 0 at launch; later, that of the source's last reading */
     uint64_t id;
 } km_keeper_request;
 
@@ -38,4 +41,5 @@ typedef struct {
 
 /* On a lock's socket the proxy sends the new token as one packet, and gets a km_error. */
 
+enum { KM_KEEPER_MAX_LINES = 257 };
 #define KM_KEEPER_MAX_BYTES KM_MIB(64)

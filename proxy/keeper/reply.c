@@ -42,12 +42,26 @@ KM_RESULT km_call_leave_to_child(km_call *call, km_answer_fn *answer, km_error *
 
 KM_RESULT km_call_secret(const km_call *call, const km_secret_spec **out, km_error *err) {
     const km_task *task = call->config->task;
+    if (call->config->is_shared && call->request.index < call->config->policy->secret_count) {
+        *out = &call->config->policy->secrets[call->request.index];
+        return KM_OK;
+    }
     for (size_t i = 0; task != NULL && i < task->secret_count; i++)
         if (task->secrets[i] - call->config->policy->secrets == (ptrdiff_t)call->request.index) {
             *out = task->secrets[i];
             return KM_OK;
         }
     return km_fail(err, KM_E_SECRET_UNAVAILABLE, "it does not belong to this task");
+}
+
+const km_task *km_call_task(const km_call *call) {
+    const km_policy *policy = call->config->policy;
+    if (!call->config->is_shared)
+        return call->config->task;
+    const km_task *task = call->request.task < policy->task_count ? &policy->tasks[call->request.task] : NULL;
+    if (task == NULL || call->request.tool == 0)
+        return task;
+    return call->request.tool <= task->tool_count ? &task->tools[call->request.tool - 1] : NULL;
 }
 
 uint64_t km_keeper_now_ms(void) {

@@ -29,16 +29,16 @@ static KM_RESULT cut_all(km_stencil *stencil, const km_source *shown, const stru
 }
 
 /* Which sources share the file is known only if it stayed the same while they were compared. */
-static KM_RESULT add_file(const km_keeper_config *config, const km_secret_spec *secret,
-                          const km_source *source, const struct stat *file, km_buffer *out, km_error *err) {
+static KM_RESULT add_file(const km_call *call, const km_secret_spec *secret, const km_source *source,
+                          const struct stat *file, km_buffer *out, km_error *err) {
     KM_AUTO(km_buffer_drop) km_buffer saved = {0};
     KM_AUTO(km_buffer_drop) km_buffer text = {0};
     KM_AUTO(km_buffer_drop) km_buffer packed = {0};
     KM_TRY(km_key_file_read(source->path, 0, &saved, NULL, err));
     KM_TRY(km_encoding_decode(km_buffer_slice(&saved), &text, err));
     KM_AUTO(km_stencil_drop)
-    km_stencil stencil = {.policy = config->policy,
-                          .task = config->task,
+    km_stencil stencil = {.policy = call->config->policy,
+                          .task = km_call_task(call),
                           .text = km_buffer_slice(&text),
                           .is_json = source->kind == KM_SOURCE_JSON};
     if (stencil.is_json)
@@ -60,17 +60,18 @@ static KM_RESULT add_file(const km_keeper_config *config, const km_secret_spec *
 
 KM_RESULT km_answer_shown_files(km_call *call, km_error *err) {
     const km_keeper_config *config = call->config;
+    const km_task *task = km_call_task(call);
     KM_AUTO(km_buffer_drop) km_buffer files = {.is_sensitive = true};
     KM_AUTO(km_strings_drop) km_strings done = {0};
-    for (size_t i = 0; config->task != NULL && i < km_policy_source_count(config->policy); i++) {
+    for (size_t i = 0; task != NULL && i < km_policy_source_count(config->policy); i++) {
         const km_secret_spec *secret = NULL;
         const km_source *source = km_policy_source(config->policy, i, &secret);
         struct stat file;
-        if (!km_source_is_shown(source) || !km_task_loads(config->policy, config->task, secret) ||
+        if (!km_source_is_shown(source) || !km_task_loads(config->policy, task, secret) ||
             km_strings_has(&done, source->path) || stat(source->path, &file) < 0 || !S_ISREG(file.st_mode))
             continue;
         km_strings_add(&done, km_slice_of(source->path));
-        if (km_failed(add_file(config, secret, source, &file, &files, err)))
+        if (km_failed(add_file(call, secret, source, &file, &files, err)))
             return km_fail(err, KM_E_SECRET_UNAVAILABLE, "secret %s: cannot show %s with fakes in it: %s",
                            secret->name, source->path, err->reason);
     }

@@ -34,6 +34,16 @@ km_signals *km_signals_new(km_run *run) {
     return self;
 }
 
+void km_signals_follow_task(km_signals *signals) {
+    for (km_signal signal = 0; signal < KM_SIGNAL_COUNT; signal++) {
+        const km_threshold *was = &signals->gauges[signal].threshold;
+        const km_threshold *is = &signals->run->task->monitor[signal];
+        if (was->is_set != is->is_set || was->over != is->over || was->within_ms != is->within_ms ||
+            was->action != is->action)
+            signals->gauges[signal] = km_gauge_for(is);
+    }
+}
+
 void km_signals_free(km_signals *signals) {
     km_job_cancel(&signals->act_job);
     free(signals->reason);

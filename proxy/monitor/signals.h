@@ -9,6 +9,8 @@
 typedef struct km_signals km_signals;
 
 km_signals *km_signals_new(km_run *run);
+/* After a reload: a signal whose threshold has changed is counted afresh. */
+void km_signals_follow_task(km_signals *signals);
 void km_signals_free(km_signals *signals);
 
 /* `last` names what was refused, failed or sent to, and `process` who did it. Either may be NULL. */

@@ -114,7 +114,7 @@ static void ask(km_feed *feed) {
     feed->is_asking = true;
     feed->asked_ms = now_ms(feed);
     km_timer_start(feed->timer, spec->timeout_ms + KEEPER_SLACK_MS);
-    km_keeper_ask(run->worker->keeper, request, on_answer, feed);
+    km_keeper_ask(run->edition->keeper, request, on_answer, feed);
 }
 
 static void on_timer(void *owner) {
@@ -123,7 +123,7 @@ static void on_timer(void *owner) {
         ask(feed);
         return;
     }
-    km_keeper_cancel(feed->supply->run->worker->keeper, feed);
+    km_keeper_cancel(feed->supply->run->edition->keeper, feed);
     km_keeper_answer silence = {0};
     km_error_set(&silence.error, KM_E_SECRET_UNAVAILABLE, "its source timed out");
     on_answer(feed, &silence);
@@ -139,7 +139,7 @@ km_feed *km_feed_new(km_supply *supply, const km_source *source, km_take_fn *tak
 void km_feed_free(km_feed *feed) {
     if (feed == NULL)
         return;
-    km_keeper_cancel(feed->supply->run->worker->keeper, feed);
+    km_keeper_cancel(feed->supply->run->edition->keeper, feed);
     km_timer_free(feed->timer);
     km_queue_wake(&feed->waiting, loop_of(feed));
     free(feed);

@@ -23,7 +23,7 @@ static void on_silence(void *owner) {
     km_token_lock *lock = owner;
     km_error err;
     km_error_set(&err, KM_E_SECRET_UNAVAILABLE, "keymoat's keeper process did not answer");
-    km_keeper_cancel(lock->supply->run->worker->keeper, lock);
+    km_keeper_cancel(lock->supply->run->edition->keeper, lock);
     if (lock->on_saved == NULL) {
         lock->on_locked(lock->owner, NULL, &err);
         return;
@@ -73,7 +73,7 @@ km_token_lock *km_token_lock_new(km_supply *supply, km_locked_fn *on_locked, voi
     km_timer_start(lock->timer, supply->spec->timeout_ms + KEEPER_SLACK_MS);
     km_keeper_request request = {.ask = KM_ASK_TOKEN_LOCK,
                                  .index = (uint32_t)(supply->spec - run->policy->secrets)};
-    km_keeper_ask(run->worker->keeper, request, on_answer, lock);
+    km_keeper_ask(run->edition->keeper, request, on_answer, lock);
     return lock;
 }
 
@@ -91,7 +91,7 @@ void km_token_lock_save(km_token_lock *lock, const km_secret *token, km_saved_fn
 void km_token_lock_free(km_token_lock *lock) {
     if (lock == NULL)
         return;
-    km_keeper_cancel(lock->supply->run->worker->keeper, lock);
+    km_keeper_cancel(lock->supply->run->edition->keeper, lock);
     km_timer_free(lock->timer);
     if (lock->watch != NULL)
         km_watch_free(lock->watch);

@@ -10,6 +10,7 @@ import time
 from harness.clients import WITH_KEY
 from harness.http1 import Http1
 from harness.http2 import Frames, Http2
+from harness.keymoat import ServerProcess
 from harness.network import TIMEOUT_S
 from harness.world import API
 
@@ -28,15 +29,19 @@ for line in test.makefile():
 
 
 class Inside(contextlib.ExitStack):
-    """A run, by default with a key for API. `key` is the fake in `env`, and `ca` the run's CA in PEM."""
+    """A run, by default with a key for API. `key` is the fake in `env`, and `ca` the run's CA in PEM.
+
+    Given a ServerProcess in place of `keymoat`, it runs under that server, which has the keys.
+    """
 
     def __init__(self, keymoat, **settings):
         super().__init__()
         self._lender, far_end = socket.socketpair()
         self.enter_context(self._lender).settimeout(TIMEOUT_S)
         with far_end:
+            defaults = {} if isinstance(keymoat, ServerProcess) else WITH_KEY
             self.run = keymoat.start(["python3", "-IS", "-c", _LENDER], stdin=far_end,
-                                     **{**WITH_KEY, **settings})
+                                     **{**defaults, **settings})
         self.env, self.ca = json.loads(self.run.read_line())
         self.key = self.env.get("KEY")
         self._lender_lock = threading.Lock()

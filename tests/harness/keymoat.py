@@ -90,6 +90,50 @@ class Run(Process):
         return RunResult(**vars(super().wait(input, timeout)), log_paths=self._find_logs())
 
 
+class ServerProcess(Run):
+    """A `keymoat serve`, with its `socket`, `policy_path`, `log_path` and `log`."""
+
+    def __init__(self, keymoat, argv, **settings):
+        self._keymoat = keymoat
+        self.socket, self.policy_path, self.log_path = (
+            Path(argv[argv.index(option) + 1]) for option in ("--socket", "--policy", "--audit"))
+        super().__init__(argv, lambda: [self.log_path], **settings)
+
+    def start(self, command, options=(), **settings):
+        """A run under it. The setting `user` is another caller's id."""
+        return self._keymoat.start_under(self, command, options, **settings)
+
+    def run(self, command, options=(), **settings):
+        return self.start(command, options, **settings).wait()
+
+    def cli(self, command, *arguments, **settings):
+        """An operator's command, such as `ps`, with --socket."""
+        return self._keymoat.cli(command, "--socket", self.socket, *arguments, **settings)
+
+    def wait_to_say(self, pattern, times=1):
+        deadline = time.monotonic() + TIMEOUT_S
+        while len(re.findall(pattern, self.stderr)) < times:
+            assert self.status is None and time.monotonic() < deadline, f"no {pattern!r} from {self}"
+            time.sleep(0.005)
+
+    def reload(self, policy=None):
+        """Rewrites the policy, if one is given, and sends SIGHUP. True if the server took it."""
+        outcome = "reloaded the policy|did not reload"
+        before = len(re.findall(outcome, self.stderr))
+        if policy is not None:
+            self._keymoat.write_policy(policy).replace(self.policy_path)
+        self.signal(signal.SIGHUP)
+        self.wait_to_say(outcome, before + 1)
+        return re.findall(outcome, self.stderr)[before] != "did not reload"
+
+    def stop(self):
+        """Ends the runs that are left, and the server."""
+        self.signal(signal.SIGTERM)
+        self.wait_to_say("draining")
+        self.signal(signal.SIGTERM)
+        return self.wait()
+
+
 class Keymoat:
     """`folder` holds `home` and `project`, the working directory; all belong to `user`.
 
@@ -123,6 +167,23 @@ class Keymoat:
         argv = [self.binary, "run", *self._policy_option(policy), *(["--audit", audit] if audit else []),
                 *options, "--", *_argv_of(command)]
         self._keymoats.append(Run(argv, lambda: self._logs(audit), **self._settings(**settings)))
+        return self._keymoats[-1]
+
+    def serve(self, policy, options=(), *, workers=2, **settings):
+        """Starts `keymoat serve`, and gives a ServerProcess once it serves."""
+        folder = self.mkdir(self.folder / f"server-{next(self._numbers)}")
+        path = policy if isinstance(policy, Path) else self.write_policy(policy)
+        argv = [self.binary, "serve", "--policy", path, "--socket", folder / "socket",
+                *([] if "--audit" in options else ["--audit", folder / "log.jsonl"]),
+                *(["--workers", workers] if workers else []), *options]
+        self._keymoats.append(ServerProcess(self, argv, **self._settings(**{"cwd": folder, **settings})))
+        self._keymoats[-1].wait_to_say("serving on")
+        return self._keymoats[-1]
+
+    def start_under(self, server, command, options=(), **settings):
+        """Starts `keymoat run --socket`. Its `log` is the server's whole log."""
+        argv = [self.binary, "run", "--socket", server.socket, *options, "--", *_argv_of(command)]
+        self._keymoats.append(Run(argv, lambda: [server.log_path], **self._settings(**settings)))
         return self._keymoats[-1]
 
     def cli(self, *arguments, policy=None, input=b"", timeout=TIMEOUT_S, **settings):

@@ -39,7 +39,7 @@ static int outcome_of(bool (*attempt)(void), bool is_confined) {
     assert_true(child >= 0);
     if (child == 0) { /* leaves by _exit: the leak check can't run confined */
         km_error err;
-        if (is_confined && km_failed(km_proxy_confine(&err))) {
+        if (is_confined && km_failed(km_proxy_confine(true, &err))) {
             km_say("%s", err.reason);
             _exit(NOT_CONFINED);
         }

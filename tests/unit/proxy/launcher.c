@@ -6,17 +6,20 @@ void launcher_open(launcher *out, const keeper_rig *rig) {
     int ends[2];
     km_error err;
     assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends), 0);
-    *out = (launcher){.config.policy = rig->policy, .socket = ends[0]};
-    if (km_failed(km_worker_new(&out->config, rig->socket, 1024, &out->worker, &err)) ||
-        km_failed(km_session_begin(out->worker, ends[1], &err)))
+    *out = (launcher){.socket = ends[0]};
+    km_fleet_size size = {.workers = 1, .descriptors = 1024};
+    if (km_failed(
+            km_fleet_new(size, &(km_briefing){.policy = rig->policy}, rig->socket, &out->fleet, &err)) ||
+        km_failed(km_session_begin(out->fleet->workers[0], ends[1], &err)))
         fail_msg("%s", err.reason);
+    out->worker = out->fleet->workers[0];
 }
 
 void launcher_close(launcher *from) {
     km_fd_drop(&from->socket);
     km_inbox_drop(&from->inbox);
     km_loop_run(&from->worker->loop);
-    assert_true(km_worker_free(from->worker));
+    assert_true(km_fleet_free(from->fleet));
 }
 
 void launcher_say(const launcher *from, km_slice bytes) {

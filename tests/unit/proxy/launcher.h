@@ -2,12 +2,13 @@
 #pragma once
 
 #include "base/control/message.h"
+#include "proxy/fleet.h"
 #include "proxy/session.h"
 #include "tests/unit/proxy/rig.h"
 
 /* A session on a worker whose loop the test turns. */
 typedef struct {
-    km_proxy_config config;
+    km_fleet *fleet;
     km_worker *worker;
     int socket;
     km_inbox inbox;

@@ -87,7 +87,7 @@ static void an_exec_that_cannot_be_recorded_is_not_allowed(void **state) {
     KM_AUTO(launcher_close) launcher from;
     start(&from, *state);
     KM_AUTO(km_fd_drop) int unwritable = open("/dev/null", O_RDONLY | O_CLOEXEC);
-    assert_true(dup2(unwritable, from.worker->log_fd) >= 0);
+    assert_true(dup2(unwritable, from.fleet->log_fd) >= 0);
     send_report(&from, LS);
     expect_next(&from, "event", "notice");
     expect_next(&from, "code", "audit-unavailable");

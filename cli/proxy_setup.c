@@ -1,0 +1,169 @@
+#include "cli/proxy_setup.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "ca/roots.h"
+#include "cli/places.h"
+
+static KM_RESULT choose_log(const km_arguments *arguments, const char *folder, char **path, km_error *err) {
+    if (arguments->audit_path != NULL) {
+        *path = km_place_absolute(arguments->audit_path);
+        return *path != NULL ? KM_OK : km_fail_errno(err, "cannot find the working directory");
+    }
+    if (folder == NULL)
+        return km_fail(err, KM_E_USAGE, "there is no HOME to keep the audit log in; name one with --audit");
+    time_t now = time(NULL);
+    struct tm today;
+    char day[16];
+    strftime(day, sizeof day, "%Y-%m-%d", gmtime_r(&now, &today));
+    *path = km_format("%s/%s.jsonl", folder, day);
+    return KM_OK;
+}
+
+/* NULL if the machine has no roots; `upstream.ca` may still give some. */
+static char *choose_roots(void) {
+    const char *path = getenv("SSL_CERT_FILE");
+    if (path == NULL || path[0] == '\0')
+        path = km_roots_system_path();
+    return path != NULL ? km_place_absolute(path) : NULL;
+}
+
+static void add_path(km_strings *list, const char *path) {
+    if (path != NULL && path[0] != '\0')
+        km_strings_adopt(list, km_must(km_place_absolute(path)));
+}
+
+static void list_source(const km_keeper_config *keeper, const km_source *source, km_briefing *proxy) {
+    add_path(&proxy->hide, source->kind == KM_SOURCE_INLINE ? keeper->policy->path : source->path);
+    if (source->kind == KM_SOURCE_EXEC)
+        km_exposure_list_guarded(keeper->exposure, &source->words, &proxy->protect);
+}
+
+void km_list_users_paths(km_strings *hide, km_strings *protect) {
+    KM_AUTO(km_free_drop) char *state_folder = km_place_state_folder();
+    KM_AUTO(km_free_drop) char *config_folder = km_place_config_folder();
+    KM_AUTO(km_free_drop)
+    char *default_policy = config_folder != NULL ? km_path_join(config_folder, "policy.yaml") : NULL;
+    add_path(hide, state_folder);
+    add_path(protect, config_folder);
+    add_path(protect, default_policy);
+    add_path(protect, getenv("KEYMOAT_POLICY"));
+    add_path(protect, getenv("OPENSSL_CONF"));
+}
+
+/* Other tasks' sources count too, and so does whatever would steer a later run. */
+static void list_paths(const km_keeper_config *keeper, km_briefing *proxy) {
+    const km_policy *policy = keeper->policy;
+    add_path(&proxy->hide, keeper->log_path);
+    km_list_users_paths(&proxy->hide, &proxy->protect);
+    for (size_t i = 0; i < km_policy_source_count(policy); i++)
+        list_source(keeper, km_policy_source(policy, i, NULL), proxy);
+    if (policy->notify != NULL) /* its URL is a secret */
+        add_path(&proxy->hide, policy->path);
+    add_path(&proxy->protect, policy->path);
+    for (size_t i = 0; i < policy->files.count; i++)
+        add_path(&proxy->protect, policy->files.items[i]);
+    add_path(&proxy->protect, policy->upstream.ca_path);
+    add_path(&proxy->protect, policy->judge.ca_path);
+    add_path(&proxy->protect, keeper->roots_path);
+}
+
+static bool needs_survey(const km_policy *policy) {
+    for (size_t i = 0; i < km_policy_source_count(policy); i++) {
+        const km_secret_spec *secret = NULL;
+        if (km_policy_source(policy, i, &secret)->kind == KM_SOURCE_EXEC ||
+            km_source_is_file(&secret->refresh_token))
+            return true;
+    }
+    return false;
+}
+
+KM_RESULT km_proxy_setup_make(const km_arguments *arguments, const km_policy *policy, km_proxy_setup *out,
+                              km_error *err) {
+    km_briefing *briefing = &out->proxy.briefing;
+    *briefing = (km_briefing){.policy = km_policy_retain(policy), .roots_path = choose_roots()};
+    out->state_folder = km_place_state_folder();
+    KM_TRY(choose_log(arguments, out->state_folder, &out->log_path, err));
+    out->keeper = (km_keeper_config){.policy = policy,
+                                     .exposure = &out->exposure,
+                                     .log_path = out->log_path,
+                                     .makes_log_folder = arguments->audit_path == NULL,
+                                     .state_folder = out->state_folder,
+                                     .roots_path = briefing->roots_path};
+    if (needs_survey(policy))
+        km_exposure_survey(policy, &out->exposure);
+    list_paths(&out->keeper, briefing);
+    return KM_OK;
+}
+
+void km_proxy_setup_drop(km_proxy_setup *setup) {
+    km_briefing_drop(&setup->proxy.briefing);
+    km_doors_drop(&setup->proxy.doors);
+    km_exposure_drop(&setup->exposure);
+    free(setup->log_path);
+    free(setup->state_folder);
+}
+
+/* They outlast a signal to the whole job, to put its end on record. Only within the terminal's session can a
+ * source's command prompt. */
+static KM_RESULT detach(const char *name, bool keeps_terminal, km_error *err) {
+    static const int ignored[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGPIPE, SIGXFSZ};
+    for (size_t i = 0; i < KM_COUNT(ignored); i++)
+        signal(ignored[i], SIG_IGN);
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    if ((keeps_terminal ? setpgid(0, 0) : setsid()) < 0 || prctl(PR_SET_NAME, name, 0, 0, 0) < 0 ||
+        prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0)
+        return km_fail_errno(err, "cannot set up %s", name);
+    return KM_OK;
+}
+
+/* True in the child. */
+static bool forked(const char *name, bool keeps_terminal, pid_t *pid, km_status *status, km_error *err) {
+    pid_t child = *pid = fork();
+    *status = child < 0 ? km_fail_errno(err, "cannot start %s", name) : KM_OK;
+    if (child == 0 && km_failed(detach(name, keeps_terminal, err))) {
+        km_say("%s", err->reason);
+        _exit(EXIT_FAILURE);
+    }
+    return child == 0;
+}
+
+static KM_RESULT make_pair(int type, int *first, int *second, km_error *err) {
+    int pair[2];
+    if (socketpair(AF_UNIX, type | SOCK_CLOEXEC, 0, pair) < 0)
+        return km_fail_errno(err, "cannot make a socket pair");
+    *first = pair[0];
+    *second = pair[1];
+    return KM_OK;
+}
+
+/* It keeps the user's descriptors, since a log or a key file may be named as /dev/fd/N. */
+KM_RESULT km_keeper_start(const km_keeper_config *config, int unwanted, int *socket, pid_t *pid,
+                          km_error *err) {
+    KM_AUTO(km_fd_drop) int keepers_end = -1;
+    KM_TRY(make_pair(SOCK_SEQPACKET, socket, &keepers_end, err));
+    km_status status;
+    if (!forked("keymoat-keeper", config->job != 0, pid, &status, err))
+        return status;
+    km_fd_drop(socket);
+    km_fd_drop(&unwanted);
+    _exit(km_keeper_serve(keepers_end, config));
+}
+
+KM_RESULT km_proxy_start(km_proxy_config *config, int keeper_socket, int *socket, pid_t *pid, km_error *err) {
+    KM_AUTO(km_fd_drop) int proxys_end = -1;
+    KM_TRY(make_pair(SOCK_STREAM, socket, &proxys_end, err));
+    km_status status;
+    if (!forked("keymoat-proxy", false, pid, &status, err))
+        return status;
+    _exit(km_proxy_serve(proxys_end, keeper_socket, config));
+}

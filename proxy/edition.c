@@ -1,0 +1,87 @@
+#include "proxy/edition.h"
+
+#include <openssl/x509.h>
+#include <stdlib.h>
+
+#include "base/file.h"
+#include "base/memory.h"
+#include "ca/roots.h"
+
+void km_briefing_drop(km_briefing *briefing) {
+    km_policy_release(briefing->policy);
+    free(briefing->roots_path);
+    km_strings_drop(&briefing->hide);
+    km_strings_drop(&briefing->protect);
+    json_decref(briefing->accounts);
+    *briefing = (km_briefing){0};
+}
+
+static KM_RESULT load_roots(km_edition *edition, const km_briefing *briefing, km_error *err) {
+    KM_AUTO(km_keeper_answer_drop) km_keeper_answer answer = {0};
+    KM_AUTO(km_buffer_drop) km_buffer extra = {0};
+    KM_TRY(km_keeper_ask_now(edition->keeper_socket, KM_ASK_ROOTS, &answer, err));
+    KM_TRY(km_keeper_answer_read(&answer, 0, &edition->roots_pem, err));
+    KM_TRY(km_keeper_answer_read(&answer, 1, &extra, err));
+    if (briefing->roots_path != NULL)
+        KM_TRY(km_roots_add_lazily(edition->roots, km_buffer_slice(&edition->roots_pem), briefing->roots_path,
+                                   err));
+    km_buffer_add_byte(&edition->roots_pem, '\n');
+    km_buffer_add(&edition->roots_pem, km_buffer_slice(&extra));
+    const char *extra_path = edition->policy->upstream.ca_path;
+    return extra_path != NULL ? km_roots_add(edition->roots, km_buffer_slice(&extra), extra_path, err)
+                              : KM_OK;
+}
+
+static KM_RESULT load_files(km_edition *edition, const km_briefing *briefing, km_error *err) {
+    return load_roots(edition, briefing, err);
+}
+
+static km_strings copy_of(const km_strings *list) {
+    km_strings copy = {0};
+    for (size_t i = 0; i < list->count; i++)
+        km_strings_add(&copy, km_slice_of(list->items[i]));
+    return copy;
+}
+
+KM_RESULT km_edition_load(const km_briefing *briefing, int keeper_socket, km_edition **out, km_error *err) {
+    km_edition *edition = KM_NEW(km_edition);
+    *edition = (km_edition){.references = 1,
+                            .policy = km_policy_retain(briefing->policy),
+                            .hide = copy_of(&briefing->hide),
+                            .protect = copy_of(&briefing->protect),
+                            .accounts = json_deep_copy(briefing->accounts),
+                            .roots = km_roots_new(),
+                            .keeper_socket = keeper_socket};
+    km_status status = load_files(edition, briefing, err);
+    if (km_failed(status))
+        km_edition_release(edition);
+    else
+        *out = edition;
+    return status;
+}
+
+KM_RESULT km_edition_install(km_edition *edition, km_loop *loop, km_error *err) {
+    KM_TRY(km_keeper_client_new(loop, edition->keeper_socket, &edition->keeper, err));
+    edition->machine = (km_machine){.loop = loop, .keeper = edition->keeper};
+    return KM_OK;
+}
+
+km_edition *km_edition_retain(km_edition *edition) {
+    edition->references++;
+    return edition;
+}
+
+void km_edition_release(km_edition *edition) {
+    if (edition == NULL || --edition->references > 0)
+        return;
+    km_machine_drop(&edition->machine);
+    km_keeper_client_free(edition->keeper);
+    km_fd_drop(&edition->keeper_socket);
+    X509_STORE_free(edition->roots);
+    km_buffer_drop(&edition->roots_pem);
+    json_decref(edition->accounts);
+    km_strings_drop(&edition->hide);
+    km_strings_drop(&edition->protect);
+    km_policy_release(edition->policy);
+    free(edition);
+}

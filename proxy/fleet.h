@@ -1,0 +1,56 @@
+/* The proxy's workers, and the little that they share. A lone run's fleet has one. */
+#pragma once
+
+#include "proxy/worker.h"
+
+enum { KM_MAX_WORKERS = KM_KEEPER_MAX_LINES - 1 };
+
+/* All but the atomics and the house is fixed before a second thread starts. */
+struct km_fleet {
+    bool is_shared; /* it is `serve` */
+    km_worker *workers[KM_MAX_WORKERS];
+    size_t count;
+    size_t sockets_per_run;
+    int log_fd;             /* reopening the log puts another file under this number */
+    uint64_t network;       /* the cookie of the proxy's own network namespace */
+    struct km_house *house; /* only for worker 0; NULL in a lone run */
+
+    atomic_size_t holds; /* residents, letters and rounds, and one until it is closed */
+    atomic_size_t runs;
+    atomic_size_t strangers; /* sessions of users whom the policy doesn't name */
+};
+
+typedef struct {
+    bool is_shared;
+    size_t workers, descriptors;
+} km_fleet_size;
+
+/* Opens the log and gives each worker its first edition. The socket stays the caller's. No thread starts. */
+KM_RESULT km_fleet_new(km_fleet_size size, const km_briefing *briefing, int keeper_socket, km_fleet **out,
+                       km_error *err);
+/* One for each worker, with its own line to the keeper; or none. It waits for the keeper. */
+KM_RESULT km_fleet_load_editions(const km_fleet *fleet, const km_briefing *briefing, int keeper_socket,
+                                 km_edition **out, km_error *err);
+/* Once every loop has ended. False if something was never closed. */
+bool km_fleet_free(km_fleet *fleet);
+
+/* Both from any thread, once each. After the second, the loops end when the last resident has left. */
+void km_fleet_drain(km_fleet *fleet);
+void km_fleet_close(km_fleet *fleet);
+
+/* Only for one who has a hold already. */
+void km_fleet_hold(km_fleet *fleet);
+void km_fleet_let_go(km_fleet *fleet);
+bool km_fleet_is_over(const km_fleet *fleet);
+
+/* Visits each worker in turn, on that worker's thread, so what it carries needs no lock. */
+typedef struct km_round km_round;
+struct km_round {
+    void (*visit)(km_round *round, km_worker *worker);
+    void (*done)(km_round *round); /* on `home`; it may free the round */
+    km_worker *home;
+    km_letter letter;
+};
+
+/* As km_worker_post. */
+void km_round_start(km_round *round, km_worker *home);

@@ -1,0 +1,28 @@
+/* The ops that belong to no run of the caller's (docs/control.md). */
+#include "base/version.h"
+#include "proxy/operate/errand.h"
+
+static void say_hello(km_errand *errand) {
+    const km_worker *worker = errand->worker;
+    json_object_update_new(errand->reply, json_pack("{s:s, s:s, s:b, s:b}", "version", KM_VERSION, "policy",
+                                                    worker->edition->policy->hash, "admin",
+                                                    km_caller_is_admin(&errand->caller, worker), "draining",
+                                                    worker->is_draining));
+    km_errand_finish(errand);
+}
+
+static const struct {
+    const char *name;
+    km_errand_step *begin;
+} ops[] = {
+    {"hello", say_hello},
+};
+
+km_errand_step *km_op_find(const char *op, const char **name) {
+    for (size_t i = 0; i < KM_COUNT(ops); i++)
+        if (strcmp(op, ops[i].name) == 0) {
+            *name = ops[i].name;
+            return ops[i].begin;
+        }
+    return NULL;
+}
