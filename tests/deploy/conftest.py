@@ -1,5 +1,6 @@
 """Fixtures that add a package, a container runtime and a cluster to those of the end-to-end tests."""
 
+import json
 import os
 from pathlib import Path
 
@@ -53,6 +54,11 @@ def image(as_root, ca):
     with Machine(IMAGE / "root") as fresh:
         fresh.trust(ca)
         yield fresh
+
+
+@pytest.fixture(scope="session")
+def image_settings(image):
+    return json.loads((IMAGE / "image.json").read_text())["OCIv1"]["config"]
 
 
 @pytest.fixture

@@ -28,6 +28,7 @@ class Container:
     mounts: dict  # from a path inside to the one outside, and whether it is read-only
     folder: str = "/"
     groups: list = field(default_factory=list)
+    capabilities: list = field(default_factory=list)
     is_read_only: bool = True
     has_filter: bool = True
     has_masked_proc: bool = True
@@ -92,7 +93,7 @@ def _mounts(container, root):
 
 
 class Runtime(contextlib.ExitStack):
-    """Starts containers on the files at `root`, with no capabilities and no way to gain any."""
+    """Starts containers on the files at `root`, with no way to gain privileges."""
 
     def __init__(self, root):
         super().__init__()
@@ -106,7 +107,8 @@ class Runtime(contextlib.ExitStack):
             "ociVersion": "1.0.2",
             "root": {"path": str(self._root), "readonly": container.is_read_only},
             "process": {"args": container.argv, "cwd": container.folder, "noNewPrivileges": True,
-                        "capabilities": {},
+                        "capabilities": dict.fromkeys(("bounding", "permitted", "effective"),
+                                                      [f"CAP_{name}" for name in container.capabilities]),
                         "env": [f"{name}={value}" for name, value in {"PATH": PATH, **container.env}.items()],
                         "user": {"uid": container.user, "gid": container.group,
                                  "additionalGids": container.groups}},

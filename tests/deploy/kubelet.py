@@ -38,7 +38,7 @@ def _items(source, data):
 
 
 class Pod:
-    """`volumes` has each volume's folder, by name."""
+    """Keeps the variables of its time, however often it is started. `volumes` has the folders, by name."""
 
     def __init__(self, cluster, runtime, manifest):
         self._cluster, self._runtime = cluster, runtime
@@ -47,6 +47,8 @@ class Pod:
         self._first_id = 0 if self.spec.get("hostUsers", True) else FIRST_MAPPED_ID
         self.volumes = {volume["name"]: new_folder("volume-") for volume in self.spec["volumes"]}
         self.refresh_volumes()
+        self._env = {each["name"]: self._variables(each)
+                     for each in self.spec.get("initContainers", []) + self.spec["containers"]}
 
     def refresh_volumes(self):
         owner = self._first_id, self._first_id + self.spec["securityContext"].get("fsGroup", 0)
@@ -98,7 +100,7 @@ class Pod:
     def _translate(self, container):
         security = {**self.spec["securityContext"], **container["securityContext"]}
         assert security["capabilities"] == {"drop": ["ALL"]} and not security["allowPrivilegeEscalation"]
-        env = self._variables(container)
+        env = self._env[container["name"]]
         argv = [re.sub(r"\$\((\w+)\)", lambda found: env.get(found[1], found[0]), word)
                 for word in container["command"] + container.get("args", [])]
         mounts = {mount["mountPath"]: (self.volumes[mount["name"]], mount.get("readOnly", False))
