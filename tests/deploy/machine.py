@@ -18,7 +18,7 @@ PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
 _ENTER = """
     cd "$1"; user=$2; shift 2
     mount -t proc proc proc; mount --rbind /dev dev; mount --rbind /sys sys
-    pivot_root . mnt; umount --lazy /mnt; cd /var/tmp
+    pivot_root . .; umount --lazy .; cd /var/tmp
     exec setpriv --reuid "$user" --regid "$user" --clear-groups "$@"
 """
 

@@ -11,7 +11,8 @@ from deploy.machine import DEPLOY
 
 EVERYTHING = {
     "image": {"digest": "sha256:" + "0" * 64, "pullSecrets": ["login"]},
-    "agents": {"sandboxes": {"tasks": ["default", "Team_A.review"], "podSelector": {"matchLabels": {"a": "b"}}}},
+    "agents": {"sandboxes": {"tasks": ["default", "Team_A.review"],
+                             "podSelector": {"matchLabels": {"a": "b"}}}},
     "gateway": {"autoscaling": {"enabled": True}, "metricsFrom": [{"podSelector": {}}],
                 "podAnnotations": {"a": "b"}, "nodeSelector": {"a": "b"},
                 "tolerations": [{"operator": "Exists"}]},
@@ -27,7 +28,8 @@ def render(values, release="trial"):
 
 
 def one(manifests, kind, namespace="keymoat"):
-    [found] = (each for each in manifests if (each["kind"], each["metadata"]["namespace"]) == (kind, namespace))
+    [found] = (each for each in manifests
+               if each["kind"] == kind and each["metadata"]["namespace"] == namespace)
     return copy.deepcopy(found)
 
 
@@ -68,7 +70,8 @@ def test_all_pods_but_the_example_jobs_meet_the_restricted_level(cluster, exampl
         del pod["spec"]["securityContext"]["seccompProfile"]
         status, answer = cluster.try_out(pod)
         assert status == 403 and "violates PodSecurity" in answer
-    assert cluster.try_out(yaml.safe_load((DEPLOY / "helm/example-agent.yaml").read_text()), "agents")[0] == 201
+    agent = yaml.safe_load((DEPLOY / "helm/example-agent.yaml").read_text())
+    assert cluster.try_out(agent, "agents")[0] == 201
 
 
 def test_the_example_job_needs_the_privileged_level_and_its_user_namespace(cluster, example):

@@ -67,10 +67,11 @@ def test_make_install_from_a_fresh_clone_runs_the_demo_and_can_add_the_service(m
         pytest.skip("this source tree is no git repository, so it can't be cloned")
     output_of("git", "-c", "safe.directory=*", "clone", "--quiet", "--depth", "1", REPOSITORY.as_uri(),
               machine.path("/var/tmp/clone"))
-    machine.output_of("make -C clone -j $(nproc) install; mv clone /root/clone")
+    machine.output_of("make -C clone -j $(nproc) install CFLAGS=-Og; mv clone /root/clone")
     assert_demo_runs(machine, "/usr/local/bin/keymoat")
 
-    machine.output_of(f"mkdir -p /etc/keymoat; echo 'version: 1' >{POLICY}; make -C /root/clone install-service")
+    machine.output_of(f"mkdir -p /etc/keymoat; echo 'version: 1' >{POLICY}")
+    machine.output_of("make -C /root/clone install-service")
     assert machine.path(POLICY).read_text() == "version: 1\n"
     unit = machine.path("/usr/local/lib/systemd/system/keymoat.service")
     assert "=/usr/bin/keymoat" not in unit.read_text()

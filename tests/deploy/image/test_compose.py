@@ -68,7 +68,8 @@ def test_only_keymoat_has_the_key_and_a_way_out(project):
         is_shut_in = all(project["networks"][each].get("internal") for each in service.get("networks", []))
         assert is_shut_in == ("secrets" not in service) == (name != "keymoat")
     agent = project["services"]["agent"]
-    assert list(agent["networks"]) == ["agents"] and [each["source"] for each in agent["volumes"]] == ["agent"]
+    assert list(agent["networks"]) == ["agents"]
+    assert [each["source"] for each in agent["volumes"]] == ["agent"]
 
 
 def test_the_services_do_the_main_job_through_the_judge(project, runtime, image_settings, installed, world):

@@ -1,4 +1,4 @@
-"""The chart is installed by Helm, and its pods' own commands, volumes and security contexts do the main job."""
+"""Helm installs the chart, and its pods' own commands, volumes and security contexts do the main job."""
 
 import json
 import re
@@ -194,9 +194,9 @@ def test_the_example_job_does_the_main_job_and_could_not_under_a_masked_proc(rel
     output_of(installed_binary(), "log", "verify", pod.volumes["log"] / "audit.jsonl")
 
     [container] = pod.spec["containers"]
-    container["args"] = ["sh", "-c", "cat /etc/keymoat/keys/* /etc/keymoat/..*/keys/*; echo looked"]
+    container["args"] = ["sh", "-c", "test ! -e /run/keymoat/keys"]
     result = pod.start().wait()
-    assert "looked" in result.stdout and REAL_KEY not in result.stdout
+    assert (result.status, result.stderr) == (0, "")
 
     del container["securityContext"]["procMount"]
     result = pod.start().wait()

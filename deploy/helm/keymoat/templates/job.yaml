@@ -37,7 +37,7 @@ spec:
           command:
             - keymoat
             - run
-            - --policy=/etc/keymoat/policy.yaml
+            - --policy=/run/keymoat/policy.yaml
             - --task={{ $job.task }}
             - --audit=/var/log/keymoat/audit.jsonl
             - --
@@ -54,7 +54,8 @@ spec:
             appArmorProfile: {type: Unconfined}
           resources: {{ toJson $job.resources }}
           volumeMounts:
-            - {name: config, mountPath: /etc/keymoat, readOnly: true}
+            # Not under /etc, which the sandbox sees: an updated Secret would show there for a moment.
+            - {name: config, mountPath: /run/keymoat, readOnly: true}
             - {name: work, mountPath: /work}
             - {name: log, mountPath: /var/log/keymoat}
             - {name: tmp, mountPath: /tmp}
