@@ -21,10 +21,12 @@ static const char *plural(size_t count) {
     return count == 1 ? "" : "s";
 }
 
-static KM_RESULT check_upstream_ca(const char *path, km_error *err) {
+static KM_RESULT check_roots(const char *key, const char *path, km_error *err) {
+    if (path == NULL)
+        return KM_OK;
     KM_AUTO(km_buffer_drop) km_buffer pem = {0};
-    KM_TRY(km_file_read(path, "upstream.ca", KM_MIB(16), &pem, err));
-    KM_AUTO(km_free_drop) char *what = km_format("upstream.ca %s", path);
+    KM_TRY(km_file_read(path, key, KM_MIB(16), &pem, err));
+    KM_AUTO(km_free_drop) char *what = km_format("%s %s", key, path);
     X509_STORE *store = km_roots_new();
     km_status status = km_roots_add(store, km_buffer_slice(&pem), what, err);
     X509_STORE_free(store);
@@ -38,7 +40,8 @@ static KM_RESULT validate(const km_arguments *arguments, const km_policy **polic
         KM_TRY(km_policy_scope(*policy, arguments->policy.task, arguments->policy.tool, &task, err));
     else if (arguments->policy.task != NULL)
         KM_TRY(km_policy_task(*policy, arguments->policy.task, &task, err));
-    return (*policy)->upstream.ca_path != NULL ? check_upstream_ca((*policy)->upstream.ca_path, err) : KM_OK;
+    KM_TRY(check_roots("upstream.ca", (*policy)->upstream.ca_path, err));
+    return check_roots("judge.ca", (*policy)->judge.ca_path, err);
 }
 
 static bool passes(const km_policy *policy, const km_policy_test *test) {

@@ -1,10 +1,10 @@
 #include "cli/places.h"
 
-#include <pwd.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/home.h"
 #include "base/memory.h"
 
 /* A relative value is ignored, as the XDG specification asks: it would let the working directory choose. */
@@ -14,18 +14,14 @@ static const char *absolute_variable(const char *name) {
 }
 
 char *km_place_home(void) {
-    const char *home = absolute_variable("HOME");
-    if (home != NULL)
-        return km_strdup(home);
-    const struct passwd *user = getpwuid(geteuid());
-    return user != NULL && user->pw_dir[0] == '/' ? km_strdup(user->pw_dir) : NULL;
+    return km_home_find();
 }
 
 static char *xdg_folder(const char *variable, const char *under_home) {
     const char *base = absolute_variable(variable);
     if (base != NULL)
         return km_path_join(base, "keymoat");
-    KM_AUTO(km_free_drop) char *home = km_place_home();
+    KM_AUTO(km_free_drop) char *home = km_home_find();
     return home != NULL ? km_path_join(home, under_home) : NULL;
 }
 

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/home.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "cli/places.h"
@@ -46,9 +47,10 @@ static KM_RESULT parse(const km_policy_file *file, const km_policy_options *opti
 static KM_RESULT load(const km_arguments *arguments, km_buffer *dossier, const km_policy **out,
                       km_error *err) {
     KM_AUTO(km_free_drop) char *name = choose_file(arguments);
-    KM_AUTO(km_free_drop) char *home = km_place_home();
+    KM_AUTO(km_free_drop) char *home = km_home_find();
     km_policy_options options = arguments->policy;
     options.user_home = home;
+    options.keeps_home = dossier != NULL;
     if (name == NULL)
         return parse(NULL, &options, dossier, out, err);
     KM_AUTO(km_free_drop) char *path = km_place_absolute(name);

@@ -4,7 +4,8 @@
 #include "cli/arguments.h"
 
 KM_RESULT km_policy_load(const km_arguments *arguments, const km_policy **out, km_error *err);
-/* The same for a server. Adds to `dossier` all that was read, for km_policy_parse_dossier. */
+/* The same for a server, whose callers each have their own "~". Adds to `dossier` all that was read, for
+ * km_policy_parse_dossier. */
 KM_RESULT km_policy_load_dossier(const km_arguments *arguments, km_buffer *dossier, const km_policy **out,
                                  km_error *err);
 /* Says what went wrong: a policy error in the FILE:LINE:COLUMN form that editors read, others as usual. */

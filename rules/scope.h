@@ -1,4 +1,5 @@
-/* The parts of a task that the launcher applies. A path is absolute, or starts at the working directory. */
+/* The parts of a task that the launcher applies. A path is absolute, or starts at the working directory.
+ * In a server's policy it may also start with the "~" of whoever launches. */
 #pragma once
 
 #include "base/strings.h"
@@ -15,6 +16,7 @@ typedef struct {
     km_strings folders;          /* each `under` of a `run` */
     km_strings open_folders;     /* those of them whose rule has no `args` */
     km_strings argument_folders; /* each `under` in `args` */
+    char *home; /* in a launcher: what "~" stands for in these, which it must report as they are written */
 } km_command_scope;
 
 typedef enum { KM_ISOLATION_NAMESPACES, KM_ISOLATION_GVISOR } km_isolation;

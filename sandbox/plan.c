@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/home.h"
 #include "base/memory.h"
 #include "sandbox/environment.h"
 #include "sandbox/files/view.h"
@@ -68,6 +69,9 @@ KM_RESULT km_plan_save(const km_launch_request *request, json_t *reply, km_slice
                   km_json_from_bytes(unread), "publish", km_json_from_strings(request->publish), "quiet",
                   request->is_quiet, "host_variables", host_variables(), "result",
                   km_json_from_text(request->result_path), "hide", km_json_from_strings(request->hide)));
+    KM_AUTO(km_free_drop) char *user_home = km_home_find();
+    if (user_home != NULL && json_object_set_new(plan, "user_home", km_json_from_text(user_home)) < 0)
+        km_out_of_memory();
     KM_AUTO(km_buffer_drop) km_buffer text = {0};
     km_message_encode(plan, &text);
     return km_memfd_of(km_buffer_slice(&text), fd, err);
@@ -124,6 +128,8 @@ KM_RESULT km_plan_load(int fd, km_plan *plan, km_buffer *unread, km_error *err) 
         !km_json_to_bytes(json_object_get(saved, "unread"), unread) || !read_request(saved, plan) ||
         !read_reply(json_object_get(saved, "reply"), plan))
         return km_fail(err, KM_E_CONTROL, MALFORMED);
+    KM_AUTO(km_free_drop) char *user_home = km_json_to_string(json_object_get(saved, "user_home"));
+    KM_TRY(km_plan_settle_home(plan, user_home, err));
     return km_ports_parse(&publish, &plan->published, err);
 }
 

@@ -2,6 +2,9 @@
 
 #include <stdlib.h>
 
+#include "base/home.h"
+#include "base/memory.h"
+
 static bool read_list(const json_t *object, const char *name, km_strings *out) {
     return km_json_to_strings(json_object_get(object, name), out);
 }
@@ -58,11 +61,36 @@ bool km_plan_read_scope(const json_t *reply, km_plan *plan) {
            read_isolation(json_object_get(reply, "isolation"), &plan->isolation);
 }
 
+static KM_RESULT require_home(const km_strings *paths, const char *home, km_error *err) {
+    for (size_t i = 0; home == NULL && i < paths->count; i++)
+        if (paths->items[i][0] == '~')
+            return km_fail(err, KM_E_USAGE, "the task names the path %s, but the user has no home; set HOME",
+                           paths->items[i]);
+    return KM_OK;
+}
+
+KM_RESULT km_plan_settle_home(km_plan *plan, const char *home, km_error *err) {
+    km_files_scope *files = &plan->files;
+    const km_strings lists[] = {files->read, files->write, files->hide, {&files->home, files->home != NULL}};
+    for (const km_strings *paths = lists; paths < lists + KM_COUNT(lists); paths++) {
+        KM_TRY(require_home(paths, home, err));
+        for (size_t i = 0; i < paths->count; i++) {
+            KM_AUTO(km_free_drop) char *written = paths->items[i];
+            paths->items[i] = km_home_expand(home, written);
+        }
+    }
+    plan->commands.home = home != NULL ? km_strdup(home) : NULL;
+    KM_TRY(require_home(&plan->commands.names, home, err));
+    KM_TRY(require_home(&plan->commands.folders, home, err));
+    return require_home(&plan->commands.argument_folders, home, err);
+}
+
 void km_plan_drop_scope(km_plan *plan) {
     km_strings_drop(&plan->files.read);
     km_strings_drop(&plan->files.write);
     km_strings_drop(&plan->files.hide);
     free(plan->files.home);
+    free(plan->commands.home);
     km_strings_drop(&plan->commands.names);
     km_strings_drop(&plan->commands.folders);
     km_strings_drop(&plan->commands.open_folders);

@@ -82,8 +82,12 @@ KM_RESULT km_parse_url(km_builder *builder, km_slice text, const km_token_url **
     return KM_OK;
 }
 
-static KM_RESULT expand_home(const km_builder *builder, km_slice text, const char **out, km_error *err) {
-    const char *home = builder->file != NULL ? builder->file->home : builder->options->user_home;
+static const char *own_home(const km_builder *builder) {
+    return builder->file != NULL ? builder->file->home : builder->options->user_home;
+}
+
+static KM_RESULT expand_home(const km_builder *builder, const char *home, km_slice text, const char **out,
+                             km_error *err) {
     km_slice rest = km_slice_skip(text, 1);
     if (rest.len > 0 && rest.ptr[0] != '/')
         return km_fail(err, KM_E_POLICY, "only ~/ stands for a home; write this path in full");
@@ -97,7 +101,7 @@ KM_RESULT km_parse_file_path(const km_builder *builder, km_slice text, const cha
     if (text.len == 0)
         return km_fail(err, KM_E_POLICY, "'%s' needs the path of a file", builder->key);
     if (text.ptr[0] == '~')
-        return expand_home(builder, text, out, err);
+        return expand_home(builder, own_home(builder), text, out, err);
     KM_AUTO(km_free_drop) char *policy_path = km_strdup(builder->at.file->path);
     KM_AUTO(km_free_drop) char *rest = km_slice_dup(text);
     KM_AUTO(km_free_drop) char *path = km_path_join(dirname(policy_path), rest);
@@ -119,7 +123,7 @@ KM_RESULT km_parse_sandbox_path(const km_builder *builder, km_slice text, const 
                        "directory",
                        KM_QUOTED(text));
     if (text.ptr[0] == '~')
-        return expand_home(builder, text, out, err);
+        return expand_home(builder, builder->options->keeps_home ? "~" : own_home(builder), text, out, err);
     *out = km_arena_text(builder->arena, text);
     return KM_OK;
 }

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/file.h"
+#include "base/home.h"
 #include "base/memory.h"
 #include "sandbox/files/path.h"
 #include "sandbox/gate/shims.h"
@@ -66,9 +67,10 @@ static void explain_absence(km_catalogue *catalogue, km_viewpoint *from, const c
 
 static void add_name(km_catalogue *catalogue, km_viewpoint *from, const char *name) {
     from->steps_taken = 0;
-    km_found file = km_catalogue_search(catalogue, from, name, true);
+    KM_AUTO(km_free_drop) char *meant = km_home_expand(catalogue->home, name);
+    km_found file = km_catalogue_search(catalogue, from, meant, true);
     if (file.failure != 0) {
-        explain_absence(catalogue, from, name);
+        explain_absence(catalogue, from, meant);
         return;
     }
     KM_AUTO(km_free_drop) char *path = km_found_path(&file);
@@ -78,12 +80,13 @@ static void add_name(km_catalogue *catalogue, km_viewpoint *from, const char *na
 }
 
 /* A folder need not exist yet. But an earlier run must not be able to widen it with a symlink. */
-static KM_RESULT add_folders(km_named_folders *folders, const km_strings *written, km_viewpoint *from,
-                             km_error *err) {
+static KM_RESULT add_folders(km_named_folders *folders, const km_strings *written, const char *home,
+                             km_viewpoint *from, km_error *err) {
     folders->items = km_resize(NULL, written->count + 1, sizeof *folders->items);
     for (size_t i = 0; i < written->count; i++) {
         from->steps_taken = 0;
-        KM_AUTO(km_found_drop) km_found folder = km_walk(from, written->items[i]);
+        KM_AUTO(km_free_drop) char *meant = km_home_expand(home, written->items[i]);
+        KM_AUTO(km_found_drop) km_found folder = km_walk(from, meant);
         if (folder.has_loose_link)
             return km_fail(err, KM_E_USAGE,
                            "the way to '{under: %s}' in 'commands' has a symlink that a sandbox can change; "
@@ -101,12 +104,12 @@ static KM_RESULT add_folders(km_named_folders *folders, const km_strings *writte
 
 KM_RESULT km_catalogue_make(km_catalogue *catalogue, const km_command_scope *scope, const char *search_path,
                             km_viewpoint *from, km_error *err) {
-    *catalogue = (km_catalogue){.search_path = search_path != NULL ? search_path : ""};
+    *catalogue = (km_catalogue){.search_path = search_path != NULL ? search_path : "", .home = scope->home};
     for (size_t i = 0; i < scope->names.count; i++)
         add_name(catalogue, from, scope->names.items[i]);
-    KM_TRY(add_folders(&catalogue->folders, &scope->folders, from, err));
-    KM_TRY(add_folders(&catalogue->open_folders, &scope->open_folders, from, err));
-    return add_folders(&catalogue->argument_folders, &scope->argument_folders, from, err);
+    KM_TRY(add_folders(&catalogue->folders, &scope->folders, scope->home, from, err));
+    KM_TRY(add_folders(&catalogue->open_folders, &scope->open_folders, scope->home, from, err));
+    return add_folders(&catalogue->argument_folders, &scope->argument_folders, scope->home, from, err);
 }
 
 static void folders_drop(km_named_folders *folders) {

@@ -21,7 +21,7 @@ typedef struct {
 } km_named_folders;
 
 typedef struct {
-    const char *search_path; /* borrowed, like the scope's texts */
+    const char *search_path, *home; /* borrowed, like the scope's texts */
     km_named_file *files;
     size_t file_count;
     km_named_folders folders, open_folders, argument_folders;
