@@ -1,5 +1,7 @@
 #include "cli/arguments.h"
 
+#include <stdlib.h>
+
 typedef enum { FLAG, TEXT, LIST } option_kind;
 
 typedef struct {
@@ -38,11 +40,20 @@ static const option options[] = {
     {"--audit", "FILE", KM_TAKES_AUDIT, TEXT, AT(audit_path),
      "the log (else the day's file in ~/.local/state/keymoat)"},
     {"--result", "FILE", KM_TAKES_LAUNCH, TEXT, AT(result_path), "write how the run ended here, as JSON"},
-    {"--trace", "ID", KM_TAKES_LAUNCH, TEXT, AT(trace), "put this id on every record (else $TRACEPARENT)"},
-    {"--label", "KEY=VALUE", KM_TAKES_LAUNCH, LIST, AT(labels), "put this label on the run's first record"},
+    {"--trace", "ID", KM_TAKES_LAUNCH | KM_TAKES_TARGET, TEXT, AT(trace),
+     "put this id on every record (else $TRACEPARENT)"},
+    {"--label", "KEY=VALUE", KM_TAKES_LAUNCH | KM_TAKES_TARGET, LIST, AT(labels),
+     "put this label on the run's first record"},
     {"--publish", "PORT", KM_TAKES_LAUNCH, LIST, AT(publish),
      "offer a port inside on the host's loopback; also HOST_PORT:PORT"},
-    {"--quiet", NULL, KM_TAKES_LAUNCH, FLAG, AT(is_quiet), "don't sum up what was denied"},
+    {"--quiet", NULL, KM_TAKES_LAUNCH | KM_TAKES_TARGET, FLAG, AT(is_quiet), "don't sum up what was denied"},
+    {"--pid", "N", KM_TAKES_TARGET, TEXT, AT(pid), "attach the network namespace of this process"},
+    {"--netns", "PATH", KM_TAKES_TARGET, TEXT, AT(netns_path), "attach this one, such as /run/netns/NAME"},
+    {"--tap", "NAME", KM_TAKES_TARGET, TEXT, AT(tap), "serve the virtual machine behind this TAP device"},
+    {"--foreground", NULL, KM_TAKES_TARGET, FLAG, AT(stays_in_foreground), "return only when the run ends"},
+    {"--ca-file", "FILE", KM_TAKES_CA_FILE, TEXT, AT(ca_file), "write the CA's bundle to this file"},
+    {"--ca-path", "PATH", KM_TAKES_CA_FILE, TEXT, AT(ca_path),
+     "where the workload finds the bundle (else at FILE)"},
     {"--json", NULL, KM_TAKES_JSON, FLAG, AT(wants_json), "print the answer as JSON"},
     {"--allow-open", NULL, KM_TAKES_ALLOW_OPEN, FLAG, AT(allows_open), "accept runs that have not ended"},
     {"--help", NULL, ~0U, FLAG, AT(wants_help), "show this help"},
@@ -132,6 +143,27 @@ void km_arguments_drop(km_arguments *arguments) {
 
 const char *km_arguments_task(const km_arguments *arguments) {
     return arguments->policy.task != NULL ? arguments->policy.task : "default";
+}
+
+const char *km_arguments_trace(const km_arguments *arguments) {
+    const char *trace = arguments->trace != NULL ? arguments->trace : getenv("TRACEPARENT");
+    return trace != NULL && trace[0] != '\0' ? trace : NULL;
+}
+
+KM_RESULT km_arguments_check_labels(const km_arguments *arguments, km_error *err) {
+    const km_strings *labels = &arguments->labels;
+    KM_AUTO(km_strings_drop) km_strings keys = {0};
+    for (size_t i = 0; i < labels->count; i++) {
+        km_slice label = km_slice_of(labels->items[i]);
+        if (!km_slice_has(km_slice_skip(label, 1), '=') || label.ptr[0] == '=')
+            return km_fail(err, KM_E_USAGE, "--label needs KEY=VALUE");
+        char *key = km_slice_dup(km_slice_cut(&label, '='));
+        bool is_repeated = km_strings_has(&keys, key);
+        km_strings_adopt(&keys, key);
+        if (is_repeated)
+            return km_fail(err, KM_E_USAGE, "--label %s is given twice", key);
+    }
+    return KM_OK;
 }
 
 void km_command_help(const km_command *command, FILE *out) {

@@ -21,6 +21,8 @@ enum {
     KM_TAKES_SERVER = 1 << 6,
     KM_TAKES_JSON = 1 << 7,
     KM_TAKES_ALLOW_OPEN = 1 << 8,
+    KM_TAKES_TARGET = 1 << 9,
+    KM_TAKES_CA_FILE = 1 << 10,
 };
 
 typedef struct {
@@ -33,6 +35,9 @@ typedef struct {
     km_strings labels, publish;
     bool is_quiet, wants_json, allows_open, wants_help;
     km_strings words; /* the whole command line */
+    const char *pid, *netns_path, *tap;
+    const char *ca_file, *ca_path;
+    bool stays_in_foreground;
     km_strings operands;
     bool has_separator; /* "--" came before the first operand */
 } km_arguments;
@@ -53,4 +58,7 @@ KM_RESULT km_arguments_parse(const km_command *command, int argc, char **argv, k
 void km_arguments_drop(km_arguments *arguments);
 /* --task, or the default. */
 const char *km_arguments_task(const km_arguments *arguments);
+/* --trace, or $TRACEPARENT, or NULL. */
+const char *km_arguments_trace(const km_arguments *arguments);
+KM_RESULT km_arguments_check_labels(const km_arguments *arguments, km_error *err);
 void km_command_help(const km_command *command, FILE *out);

@@ -9,4 +9,5 @@ extern const km_command km_command_doctor;
 extern const km_command km_command_check;
 extern const km_command km_command_explain;
 extern const km_command km_command_serve;
+extern const km_command km_command_attach;
 extern const km_command km_command_log_verify;

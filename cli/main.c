@@ -6,12 +6,14 @@
 #include "base/text.h"
 #include "base/version.h"
 #include "cli/commands.h"
+#include "sandbox/attach/handover.h"
+#include "sandbox/attach/holder.h"
 #include "sandbox/gvisor/guest.h"
 #include "sandbox/launcher.h"
 
 static const km_command *const commands[] = {
-    &km_command_run,     &km_command_demo,  &km_command_doctor,     &km_command_check,
-    &km_command_explain, &km_command_serve, &km_command_log_verify,
+    &km_command_run,     &km_command_demo,  &km_command_doctor, &km_command_check,
+    &km_command_explain, &km_command_serve, &km_command_attach, &km_command_log_verify,
 };
 
 static void show_commands(FILE *out) {
@@ -87,6 +89,8 @@ int main(int argc, char **argv) {
     }
     if (strcmp(argv[1], KM_LAUNCHER_RESUME) == 0)
         return km_launch_resume(argc - 2, argv + 2);
+    if (strcmp(argv[1], KM_HOLDER_RESUME) == 0)
+        return km_holder_run(argv[2]);
     if (strcmp(argv[1], KM_GUEST_ARGUMENT) == 0)
         km_guest_run();
     int status = dispatch(argc - 1, argv + 1);

@@ -13,27 +13,12 @@
 #include "sandbox/publish/ports.h"
 #include "sandbox/result.h"
 
-static KM_RESULT check_labels(const km_strings *labels, km_error *err) {
-    KM_AUTO(km_strings_drop) km_strings keys = {0};
-    for (size_t i = 0; i < labels->count; i++) {
-        km_slice label = km_slice_of(labels->items[i]);
-        if (!km_slice_has(km_slice_skip(label, 1), '=') || label.ptr[0] == '=')
-            return km_fail(err, KM_E_USAGE, "--label needs KEY=VALUE");
-        char *key = km_slice_dup(km_slice_cut(&label, '='));
-        bool is_repeated = km_strings_has(&keys, key);
-        km_strings_adopt(&keys, key);
-        if (is_repeated)
-            return km_fail(err, KM_E_USAGE, "--label %s is given twice", key);
-    }
-    return KM_OK;
-}
-
 static KM_RESULT start_proxy(const km_arguments *arguments, int *control_socket, json_t **wishes,
                              km_error *err) {
     if (arguments->operands.count == 0)
         return km_fail(err, KM_E_USAGE,
                        "run needs a command, as in: keymoat run --allow example.org -- curl ...");
-    KM_TRY(check_labels(&arguments->labels, err));
+    KM_TRY(km_arguments_check_labels(arguments, err));
     KM_TRY(km_ports_parse(&arguments->publish, &(km_ports){0}, err));
     if (arguments->socket_path != NULL)
         return km_shared_proxy_connect(arguments, control_socket, wishes, err);
@@ -76,11 +61,10 @@ static int run(const km_arguments *arguments) {
     KM_AUTO(km_strings_drop) km_strings protect = {0};
     if (arguments->socket_path != NULL)
         km_shared_proxy_list_paths(arguments, &hide, &protect);
-    const char *trace = arguments->trace != NULL ? arguments->trace : getenv("TRACEPARENT");
     km_launch_request request = {.task = km_arguments_task(arguments),
                                  .tool = arguments->policy.tool,
                                  .result_path = result_path,
-                                 .trace = trace != NULL && trace[0] != '\0' ? trace : NULL,
+                                 .trace = km_arguments_trace(arguments),
                                  .argv = &arguments->operands,
                                  .labels = &arguments->labels,
                                  .publish = &arguments->publish,

@@ -8,6 +8,7 @@
 
 typedef struct {
     km_strings argv, env, labels, controls;
+    km_strings target; /* empty unless the run is attached */
     km_buffer user, machine, folder;
 } launch;
 
@@ -16,13 +17,16 @@ static void launch_drop(launch *facts) {
     km_strings_drop(&facts->env);
     km_strings_drop(&facts->labels);
     km_strings_drop(&facts->controls);
+    km_strings_drop(&facts->target);
     km_buffer_drop(&facts->user);
     km_buffer_drop(&facts->machine);
     km_buffer_drop(&facts->folder);
 }
 
 static bool read_launch(const json_t *request, launch *out) {
-    return km_json_to_strings(json_object_get(request, "argv"), &out->argv) && out->argv.count > 0 &&
+    return km_json_to_strings(json_object_get(request, "argv"), &out->argv) &&
+           km_json_to_strings(json_object_get(request, "target"), &out->target) &&
+           out->argv.count + out->target.count > 0 &&
            km_json_to_strings(json_object_get(request, "env"), &out->env) &&
            km_json_to_strings(json_object_get(request, "labels"), &out->labels) &&
            km_json_to_strings(json_object_get(request, "controls"), &out->controls) &&
@@ -85,6 +89,8 @@ static void record_start(km_run *run, const launch *facts, km_receipt *receipt) 
     km_record_text(chain, "machine", km_buffer_slice(&facts->machine));
     km_record_text(chain, "folder", km_buffer_slice(&facts->folder));
     km_record_argv(chain, &facts->argv);
+    if (facts->target.count > 0)
+        km_record_map(chain, "attached", &facts->target);
     km_record_map(chain, "labels", &facts->labels);
     km_record_word(chain, "policy", run->current->policy->hash);
     km_record_list(chain, "controls", (const char *const *)facts->controls.items, facts->controls.count);
