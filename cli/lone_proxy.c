@@ -63,7 +63,7 @@ KM_RESULT km_lone_proxy_start(const km_arguments *arguments, const km_policy *po
                               km_error *err) {
     KM_AUTO(km_proxy_setup_drop) km_proxy_setup setup = KM_NO_SETUP;
     km_keeper_config *keeper = &setup.keeper;
-    KM_TRY(km_proxy_setup_make(arguments, policy, &setup, err));
+    KM_TRY(km_proxy_setup_make(arguments, policy, false, &setup, err));
     KM_TRY(choose_scope(arguments, policy, &keeper->task, err));
     keeper->job = keeper->task != NULL && runs_command(policy, keeper->task) ? getpgrp() : 0;
     setup.proxy.briefing.accounts = km_accounts_look_up(NULL);

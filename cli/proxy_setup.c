@@ -85,20 +85,21 @@ static bool needs_survey(const km_policy *policy) {
     return false;
 }
 
-KM_RESULT km_proxy_setup_make(const km_arguments *arguments, const km_policy *policy, km_proxy_setup *out,
+KM_RESULT km_proxy_setup_make(const km_arguments *arguments, const km_policy *policy, bool is_shared, km_proxy_setup *out,
                               km_error *err) {
     km_briefing *briefing = &out->proxy.briefing;
     *briefing = (km_briefing){.policy = km_policy_retain(policy), .roots_path = choose_roots()};
     out->state_folder = km_place_state_folder();
     KM_TRY(choose_log(arguments, out->state_folder, &out->log_path, err));
     out->keeper = (km_keeper_config){.policy = policy,
-                                     .exposure = &out->exposure,
+                                     .is_shared = is_shared,
+.exposure = &out->exposure,
                                      .log_path = out->log_path,
                                      .makes_log_folder = arguments->audit_path == NULL,
                                      .state_folder = out->state_folder,
                                      .roots_path = briefing->roots_path};
     if (needs_survey(policy))
-        km_exposure_survey(policy, &out->exposure);
+        km_exposure_survey(policy, is_shared, &out->exposure);
     list_paths(&out->keeper, briefing);
     return KM_OK;
 }

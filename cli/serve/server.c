@@ -19,8 +19,7 @@ static KM_RESULT read_policy(const km_arguments *arguments, km_buffer *dossier, 
         return km_fail(
             err, KM_E_USAGE,
             "--listen needs a lasting CA: run 'keymoat ca init DIR', and put 'ca: DIR' in the policy");
-    KM_TRY(km_proxy_setup_make(arguments, policy, setup, err));
-    setup->keeper.is_shared = true;
+    KM_TRY(km_proxy_setup_make(arguments, policy, true, setup, err));
     setup->proxy.briefing.accounts = km_accounts_look_up(policy);
     km_strings_adopt(&setup->proxy.briefing.hide, km_must(km_place_absolute(arguments->socket_path)));
     return KM_OK;
@@ -47,6 +46,7 @@ static KM_RESULT start_processes(km_server_processes *server, km_error *err) {
     KM_TRY(read_policy(server->arguments, &dossier, &setup, err));
     KM_TRY(km_keeper_start(&setup.keeper, -1, &keeper_socket, &server->keeper, err));
     KM_TRY(bind_doors(server, setup.keeper.policy, &setup.proxy.doors, err));
+    server->has_policy_file = setup.keeper.policy->path != NULL;
     setup.proxy.workers = server->workers;
     setup.proxy.drain_ms = server->drain_ms;
     setup.proxy.argv = &server->arguments->words;
@@ -64,7 +64,9 @@ KM_RESULT km_server_start(km_server_processes *server, km_error *err) {
     return km_steering_read_outcome(outcome, err);
 }
 
-static KM_RESULT check_doors(const km_server_processes *server, const km_policy *policy, km_error *err) {
+static KM_RESULT check_change(const km_server_processes *server, const km_policy *policy, km_error *err) {
+    if (server->has_policy_file && policy->path == NULL)
+        return km_fail(err, KM_E_USAGE, "the policy that the server started with is no longer there");
     const char *wanted = policy->judge.return_address;
     if (wanted == NULL || (server->return_address != NULL && strcmp(wanted, server->return_address) == 0))
         return KM_OK;
@@ -76,7 +78,7 @@ static KM_RESULT prepare_offer(km_server_processes *server, json_t **offer, km_f
     KM_AUTO(km_buffer_drop) km_buffer dossier = {.is_sensitive = true};
     KM_AUTO(km_proxy_setup_drop) km_proxy_setup setup = KM_NO_SETUP;
     KM_TRY(read_policy(server->arguments, &dossier, &setup, err));
-    KM_TRY(check_doors(server, setup.keeper.policy, err));
+    KM_TRY(check_change(server, setup.keeper.policy, err));
     *fds = (km_fds){{-1, -1}, 2};
     KM_TRY(km_keeper_start(&setup.keeper, server->steering, &fds->items[0], &server->next_keeper, err));
     KM_TRY(km_memfd_of(km_buffer_slice(&dossier), &fds->items[1], err));

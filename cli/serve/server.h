@@ -16,6 +16,7 @@ typedef struct {
     pid_t proxy;
     pid_t keeper, next_keeper; /* of the policy in force, and of one that is on offer */
     char *return_address;      /* as it was bound, or NULL */
+    bool has_policy_file;
     struct stat socket_file;
 } km_server_processes;
 

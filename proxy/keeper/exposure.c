@@ -29,8 +29,12 @@ static bool matches_any(const char *patterns, const char *text, int flags) {
     return matches;
 }
 
+/* A server's policy leaves "~" to each caller, and only one with the server's own home can write there. */
 static void add_real(km_strings *trees, const char *path) {
-    KM_AUTO(km_free_drop) char *real = path != NULL ? realpath(path, NULL) : NULL;
+    const char *home = getenv("HOME");
+    KM_AUTO(km_free_drop)
+    char *in_home = path != NULL && path[0] == '~' && home != NULL ? km_format("%s%s", home, path + 1) : NULL;
+    KM_AUTO(km_free_drop) char *real = path != NULL ? realpath(in_home != NULL ? in_home : path, NULL) : NULL;
     if (real != NULL && !km_strings_has(trees, real))
         km_strings_add(trees, km_slice_of(real));
 }
@@ -79,8 +83,10 @@ static void add_scope(km_exposure *exposure, const km_task *scope, bool is_first
     add_those_within(&exposure->hidden, &so_far, &own);
 }
 
-void km_exposure_survey(const km_policy *policy, km_exposure *out) {
-    add_real(&out->trees, ".");
+void km_exposure_survey(const km_policy *policy, bool is_shared, km_exposure *out) {
+    out->has_unknown_trees = is_shared;
+    if (!is_shared)
+        add_real(&out->trees, ".");
     add_real(&out->seen, "/etc");
     add_real(&out->seen, "/usr");
     for (const km_task *each = policy->tasks; each < policy->tasks + policy->task_count; each++) {
@@ -225,12 +231,28 @@ void km_exposure_list_named(const km_exposure *exposure, const km_strings *words
     }
 }
 
+/* Wherever a search of PATH would find a planted one first. */
+static void add_earlier_places(const km_exposure *exposure, const char *name, km_strings *guarded) {
+    KM_AUTO(km_free_drop) char *program = km_exposure_find_program(exposure, name);
+    KM_AUTO(km_buffer_drop) km_buffer folders = {0};
+    keep_safe_folders(exposure, getenv("PATH"), &folders);
+    for (km_slice rest = km_buffer_slice(&folders); name[0] != '/' && rest.len > 0;) {
+        km_slice folder = km_slice_cut(&rest, ':');
+        KM_AUTO(km_free_drop) char *path = km_format("%.*s/%s", KM_SLICE_ARGS(folder), name);
+        if (program != NULL && strcmp(path, program) == 0)
+            return;
+        add_path(path, guarded);
+    }
+}
+
 void km_exposure_list_guarded(const km_exposure *exposure, const km_strings *words, km_strings *guarded) {
     KM_AUTO(km_strings_drop) km_strings named = {0};
     km_exposure_list_named(exposure, words, &named);
     for (size_t i = 0; i < named.count; i++)
-        if (is_exposed(exposure, named.items[i]))
+        if (exposure->has_unknown_trees || is_exposed(exposure, named.items[i]))
             add_path(named.items[i], guarded);
+    if (exposure->has_unknown_trees)
+        add_earlier_places(exposure, words->items[0], guarded);
 }
 
 void km_exposure_clean_environment(const km_exposure *exposure, const km_strings *words) {

@@ -8,9 +8,10 @@
 typedef struct {
     km_strings trees;
     km_strings seen, hidden; /* those that it could read, and those that every task hides */
+    bool has_unknown_trees;  /* as under `serve`, whose callers may start anywhere */
 } km_exposure;
 
-void km_exposure_survey(const km_policy *policy, km_exposure *out);
+void km_exposure_survey(const km_policy *policy, bool is_shared, km_exposure *out);
 void km_exposure_drop(km_exposure *exposure);
 
 /* Would this real path, or a new file in it, show in a sandbox of some task? */
