@@ -151,6 +151,12 @@ KM_RESULT km_session_start(km_session *session, const json_t *request, km_fds *f
     return KM_OK;
 }
 
+/* A shared proxy would refuse those options. */
+static void drop_options(const json_t *denials) {
+    for (size_t i = 0; i < json_array_size(denials); i++)
+        json_object_del(json_array_get(denials, i), "option");
+}
+
 static void send_summary(km_session *session) {
     json_t *reply = new_reply(session);
     const km_run_totals *totals = &session->run->totals;
@@ -160,6 +166,8 @@ static void send_summary(km_session *session) {
                                   (json_int_t)totals->denied, "sent", (json_int_t)totals->sent, "received",
                                   (json_int_t)totals->received));
     km_denials_report(&session->run->denials, session->run->mask, reply);
+    if (session->worker->fleet->is_shared)
+        drop_options(json_object_get(reply, "denials"));
     km_channel_send(session->channel, reply);
 }
 

@@ -135,16 +135,17 @@ def test_one_tenants_bad_key_stops_nobody_else(keymoat, world):
 
 
 def test_a_sandbox_can_reach_neither_the_socket_nor_what_steers_the_server(keymoat):
-    tools = keymoat.mkdir("bin")
+    tools = keymoat.mkdir(keymoat.folder / "bin")
     policy = {"secrets": {"KEY": {"hosts": [API], "from": "exec:echo made-up"}}, "tasks": {"default": {}}}
     server = keymoat.serve(policy, env={"PATH": f"{tools}:/usr/bin"})
     knock = ["python3", "-c", f"import socket; socket.socket(socket.AF_UNIX).connect('{server.socket}')"]
     granted = ["--write", server.socket.parent, "--write", server.policy_path.parent]
     assert keymoat.outside(knock).status == 0
     assert "Error" in server.run(knock, granted).stderr
-    result = server.run(f"cat {server.log_path}; echo x >> {server.policy_path}; echo x > bin/echo", granted)
+    result = server.run(f"cat {server.log_path}; echo x >> {server.policy_path}", granted)
     assert result.stdout == "" and json.loads(server.policy_path.read_text())
-    assert not (tools / "echo").exists()
+    planted = server.run(f"echo x > {tools}/echo", ["--write", tools])
+    assert planted.status == 125 and not (tools / "echo").exists()
 
 
 def test_a_harness_speaks_the_protocol_but_cannot_lie_about_its_user(keymoat):

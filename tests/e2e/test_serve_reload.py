@@ -9,9 +9,10 @@ import pytest
 from harness.call import Broken
 from harness.clients import REAL_KEY
 from harness.inside import Inside
-from harness.process import descendants, descriptors_of, wait_until
+from harness.process import descendants, descriptors_of
 from harness.sources import private
 from harness.streams import StreamServer
+from harness.terminal import wait_until
 from harness.world import API
 
 OTHER, DB, DB_ADDRESS = "other.example.test", "db.example.test", "10.20.0.5"
@@ -192,7 +193,7 @@ def test_no_request_is_lost_across_reloads_and_they_leave_nothing_behind(keymoat
             statuses.append(client.ask(headers={"x-api-key": inside.key}).status)
 
     assert server.reload()
-    held = len(descriptors_of(proxy))
+    held = len(descriptors_of(proxy)) if os.geteuid() == 0 else None
     with Inside(server) as first, Inside(server) as second:
         askers = [threading.Thread(target=keep_asking, args=(each,)) for each in (first, second)]
         for asker in askers:
@@ -208,5 +209,5 @@ def test_no_request_is_lost_across_reloads_and_they_leave_nothing_behind(keymoat
         first.finish(), second.finish()
     assert set(statuses) == {200} and len(world.api.requests) == len(statuses)
     wait_until(lambda: list(descendants(server.pid).values()).count("keymoat-keeper") <= 2)
-    if os.geteuid() == 0:
+    if held is not None:  # only root can list them
         wait_until(lambda: len(descriptors_of(proxy)) <= held)

@@ -111,10 +111,12 @@ class ServerProcess(Run):
         return self._keymoat.cli(command, "--socket", self.socket, *arguments, **settings)
 
     def wait_to_say(self, pattern, times=1):
-        deadline = time.monotonic() + TIMEOUT_S
-        while len(re.findall(pattern, self.stderr)) < times:
-            assert self.status is None and time.monotonic() < deadline, f"no {pattern!r} from {self}"
-            time.sleep(0.005)
+        def has_said():
+            return len(re.findall(pattern, self.stderr)) >= times
+
+        with self._changed:
+            self._changed.wait_for(lambda: has_said() or "stderr" not in self._open, TIMEOUT_S)
+        assert has_said(), f"no {pattern!r} from {self}"
 
     def reload(self, policy=None):
         """Rewrites the policy, if one is given, and sends SIGHUP. True if the server took it."""
@@ -173,7 +175,8 @@ class Keymoat:
         """Starts `keymoat serve`, and gives a ServerProcess once it serves."""
         folder = self.mkdir(self.folder / f"server-{next(self._numbers)}")
         path = policy if isinstance(policy, Path) else self.write_policy(policy)
-        argv = [self.binary, "serve", "--policy", path, "--socket", folder / "socket",
+        argv = [self.binary, "serve", "--policy", path,
+                *([] if "--socket" in options else ["--socket", folder / "socket"]),
                 *([] if "--audit" in options else ["--audit", folder / "log.jsonl"]),
                 *(["--workers", workers] if workers else []), *options]
         self._keymoats.append(ServerProcess(self, argv, **self._settings(**{"cwd": folder, **settings})))
@@ -223,7 +226,7 @@ class Keymoat:
 
     def close(self):
         """Ends what still runs, and fails if any process of keymoat crashed or tripped a sanitizer."""
-        for process in self._keymoats + self._controls:
+        for process in reversed(self._controls + self._keymoats):  # a run before its server
             process.kill()
         for process in self._keymoats:
             assert not has_crashed(process), f"{process.argv} crashed ({process.status}):\n{process.stderr}"
