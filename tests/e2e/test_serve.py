@@ -159,7 +159,8 @@ def test_a_harness_speaks_the_protocol_but_cannot_lie_about_its_user(keymoat):
             assert control.ask("start", [inlet], argv=["x"], user="forged", machine="m", folder="/",
                                sockets=["tcp"])["ok"]
         assert control.ask("finish", status=3, cause="exit")["totals"]["requests"] == 0
-    assert server.log.one(kind="run", run=plan["run"])["uid"] == os.geteuid() and "forged" not in server.log.text
+    assert server.log.one(kind="run", run=plan["run"])["uid"] == os.geteuid()
+    assert "forged" not in server.log.text
     for wrong in ({"caps": {"nonsense": 1}}, {"caps": []}, {"files": {"read": "x"}}, {"pass": [1]}):
         with Control(server.socket) as control:
             assert "wrong type" in control.ask("open", task="default", **wrong)["message"]
@@ -206,7 +207,8 @@ def test_sigterm_takes_no_new_run_and_lets_the_others_finish(keymoat, world):
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
         manager.bind(str(keymoat.folder / "notify"))
         manager.settimeout(TIMEOUT_S)
-        server = keymoat.serve(POLICY, ["--drain", "10m"], env={**ENV, "NOTIFY_SOCKET": manager.getsockname()})
+        server = keymoat.serve(POLICY, ["--drain", "10m"],
+                               env={**ENV, "NOTIFY_SOCKET": manager.getsockname()})
         assert server.reload()
         with Inside(server) as inside, Control(server.socket) as control:
             server.signal(signal.SIGTERM)

@@ -68,7 +68,8 @@ def test_streams_that_are_still_allowed_go_on_and_the_others_are_cut(keymoat, wo
         "/dropped": "request-not-allowed", "/denied": "denied-by-rule", "/escalated": "approval-needed",
         "/unanswered": "request-not-allowed"}
     assert sum("policy was reloaded" in each.get("aborted", "") for each in log.where(kind="response")) == 3
-    assert log.one(kind="reload", task="default")["policy"] == log.one(kind="reload", task="(serve)")["policy"]
+    servers, runs = log.where(kind="reload")
+    assert (servers["task"], runs["task"], runs["policy"]) == ("(serve)", "default", servers["policy"])
 
 
 @pytest.mark.parametrize("change, code", [
