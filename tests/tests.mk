@@ -21,7 +21,9 @@ sanitized/%:
 # The end-to-end tests come in halves, so that two cores stay busy to the end.
 SUITES := test-unit test-e2e-1-of-2 test-e2e-2-of-2
 
-.PHONY: test test-programs test-unit test-e2e test-vm bench
+PART = $(if $(SANITIZE),sanitized,release)
+
+.PHONY: test test-all test-programs test-unit test-e2e test-vm bench
 test:
 	@tools/packages install build unit sealed e2e
 	@echo "Building the tests, for release and with ASan and UBSan"
@@ -29,16 +31,20 @@ test:
 	@echo "Running them; each suite reports when it ends"
 	@$(MAKE) $(IN_PARALLEL) --keep-going --output-sync $(SUITES:%=sanitized/%) $(SUITES:%=release/%)
 
+test-all:
+	@$(MAKE) test PART=all
+
 test-programs: $(BUILD)/keymoat $(UNIT_TESTS)
 	@:
 
 test-unit: $(UNIT_TESTS)
 	@echo "== Unit tests, $(FLAVOUR)" && $(SEALED) tests/run-unit $^
 
+test-e2e: PART = all
 test-e2e: test-e2e-1-of-1
 $(addprefix test-e2e-,1-of-1 1-of-2 2-of-2): test-e2e-%: $(BUILD)/keymoat
 	@echo "== End-to-end tests, $(FLAVOUR), part $(subst -, ,$*)"
-	@$(SEALED) /usr/bin/python3 -B -m pytest -q tests/e2e --shard $* $(PYTEST_FLAGS)
+	@$(SEALED) /usr/bin/python3 -B -m pytest -q tests/e2e --part $(PART) --shard $* $(PYTEST_FLAGS)
 
 test-vm:
 	@tools/packages install build sealed e2e vm

@@ -22,9 +22,20 @@ def pytest_configure():
 
 def pytest_addoption(parser):
     parser.addoption("--shard", default="1-of-1", metavar="N-of-COUNT", help="run every COUNTth test only")
+    parser.addoption("--part", choices=["all", "sanitized", "release"], default="all",
+                     help="run only the tests that `make test` gives to this build")
+
+
+def build_of(item):
+    """Root runs a `both_users` test twice anyway, so the two builds get one each."""
+    user = item.callspec.params.get("user") if item.get_closest_marker("both_users") else None
+    return "release" if user and os.geteuid() == 0 else "sanitized"
 
 
 def pytest_collection_modifyitems(config, items):
+    part = config.getoption("part")
+    items[:] = [each for each in items
+                if part in ("all", build_of(each)) or each.get_closest_marker("both_builds")]
     number, count = map(int, config.getoption("shard").split("-of-"))
     items[:] = items[number - 1::count]
 

@@ -32,6 +32,7 @@ def test_stack_is_protected_and_not_executable():
     assert re.search(r"GNU_STACK .* RW +0x", readelf("--program-headers"))
 
 
+@pytest.mark.both_builds
 def test_release_binary_is_fortified():
     symbols = readelf("--dyn-syms")
     if "__asan_init" in symbols:

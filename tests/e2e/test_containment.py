@@ -110,6 +110,7 @@ def test_endless_requests_to_renegotiate_end_the_connection(keymoat):
     assert output_of(keymoat.run(RENEGOTIATE)) == ["closed"]
 
 
+@pytest.mark.both_builds
 def test_pipelined_refusals_pile_up_nowhere(keymoat):
     run = keymoat.start(script("""
         socks = [connect(port=80) for _ in range(20)]

@@ -97,6 +97,7 @@ def test_what_a_command_sends_on_a_relay_just_before_it_exits_arrives(keymoat, w
 
 @pytest.mark.parametrize("rules", [[], [{"host": "other.example.test", "protocol": "tls"}]],
                          ids=["ended", "relayed"])
+@pytest.mark.both_builds
 def test_an_oversized_greeting_is_refused_and_not_kept(keymoat, rules):
     run = keymoat.start(script(r"""
         hello = b"\1\2\0\0\3\3".ljust(3 * 16384, b"\0")

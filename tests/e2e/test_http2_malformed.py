@@ -10,6 +10,8 @@ from hyperframe import frame as frames
 
 from harness.call import Broken
 from harness.usage import KIB, MIB, is_sanitized, peak_resident_bytes
+
+pytestmark = pytest.mark.both_builds
 from harness.world import API, DENIED
 
 MAX_STREAMS, MAX_FIELDS = 256, 256

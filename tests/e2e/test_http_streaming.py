@@ -160,6 +160,7 @@ def test_an_upload_that_is_given_up_never_looks_whole(inside, world, connect, is
 
 
 @with_and_without_length
+@pytest.mark.both_builds
 def test_a_large_upload_arrives_whole_in_flat_memory(inside, world, connect, is_sized):
     call = connect(inside).begin("/", "PUT", length=LARGE if is_sized else None)
     for block in numbered_blocks(LARGE):
@@ -172,6 +173,7 @@ def test_a_large_upload_arrives_whole_in_flat_memory(inside, world, connect, is_
     inside.finish().one(kind="response", sent=LARGE, aborted=None)
 
 
+@pytest.mark.both_builds
 def test_a_large_download_waits_for_its_reader_and_arrives_whole(inside, world, connect):
     sent = []
 

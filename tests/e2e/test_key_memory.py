@@ -45,6 +45,7 @@ def echo(exchange):
 @needs_root
 @needs_plain_build
 @pytest.mark.both_users
+@pytest.mark.both_builds
 def test_no_process_of_the_sandbox_has_a_real_key_init_and_the_launcher_included(keymoat, world):
     world.api.on("/")(echo)
     client = ("import os, sys, urllib.request as u; print(u.urlopen(u.Request('https://api.example.test/', "
@@ -61,6 +62,7 @@ def test_no_process_of_the_sandbox_has_a_real_key_init_and_the_launcher_included
 @needs_root
 @needs_plain_build
 @pytest.mark.parametrize("source", ["env:KEY", "file:../key"])
+@pytest.mark.both_builds
 def test_the_proxy_keeps_a_key_only_in_locked_undumpable_pages(keymoat, world, connect, source):
     world.api.on("/")(echo)
     keymoat.write(keymoat.folder / "key", REAL_KEY)
@@ -79,6 +81,7 @@ def test_the_proxy_keeps_a_key_only_in_locked_undumpable_pages(keymoat, world, c
 
 @pytest.mark.skipif(is_sanitized(), reason="ASan makes mlock do nothing")
 @pytest.mark.parametrize("user", [ordinary_user()])
+@pytest.mark.both_builds
 def test_a_key_that_cannot_be_locked_stops_the_launch(keymoat):
     def forbid_locking():
         resource.setrlimit(resource.RLIMIT_MEMLOCK, (0, 0))

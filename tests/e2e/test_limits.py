@@ -213,6 +213,7 @@ def test_a_flood_of_handshakes_is_all_on_record_and_crowds_nobody_out(many_descr
     assert len(world.api.requests) == 2
 
 
+@pytest.mark.both_builds
 def test_stalled_transfers_stop_at_the_budget_and_can_still_finish(many_descriptors, inside, world):
     body = bytes(256 * KIB)
     world.api.on("/stalls")(lambda exchange: exchange.reply(200, body))
@@ -237,6 +238,7 @@ def test_stalled_transfers_stop_at_the_budget_and_can_still_finish(many_descript
     assert len(log.where(kind="response", status=200)) == len(world.api.requests)
 
 
+@pytest.mark.both_builds
 def test_stalled_http2_streams_stop_at_the_budget_too(inside, world):
     exchanges, written = [], []
     world.api.offer_http2()

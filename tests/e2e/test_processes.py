@@ -52,6 +52,7 @@ def memory_holds(pid, wanted):
 
 @needs_root
 @pytest.mark.skipif(usage.is_sanitized(), reason="ASan keeps a copy of the environment for itself")
+@pytest.mark.both_builds
 def test_only_the_keeper_has_the_users_environment_and_only_the_proxy_the_key_besides(keymoat):
     run = keymoat.start(WAIT, WITH_KEY["options"],
                         env={"KEY": REAL_KEY, "UNRELATED": "made-up-unrelated-value"})

@@ -234,6 +234,7 @@ def test_compressed_grpc_messages_are_not_asked_for_and_not_let_in(inside, world
 
 
 @pytest.mark.parametrize("headers", [JSON, FILE], ids=["decoded", "scanned ahead"])
+@pytest.mark.both_builds
 def test_a_compression_bomb_streams_in_bounded_memory(inside, world, headers):
     bomb = zstandard.compress(b" " * 16 * MIB) * 16 + zstandard.compress(KEY if headers is JSON else b"")
 

@@ -183,6 +183,7 @@ def test_sighup_reopens_the_log_and_the_chains_span_both_files(keymoat, world):
     assert keymoat.cli("log", "verify", rotated[0], server.log_path).status == 1
 
 
+@pytest.mark.both_builds
 def test_no_request_is_lost_across_reloads_and_they_leave_nothing_behind(keymoat, world):
     server = keymoat.serve(policy_of(API), env=ENV)
     proxy = server.proxy_pid
