@@ -6,6 +6,12 @@ static const km_slice hop_by_hop[] = {
     KM_SLICE_INIT("http2-settings"), KM_SLICE_INIT("proxy-authorization"), KM_SLICE_INIT("proxy-connection"),
 };
 
+bool km_field_overrides_method(const km_field *field) {
+    static const km_slice names[] = {KM_SLICE_INIT("x-http-method-override"), KM_SLICE_INIT("x-http-method"),
+                                     KM_SLICE_INIT("x-method-override")};
+    return km_field_is_among(field, names, KM_COUNT(names));
+}
+
 const km_field *km_fields_find(km_fields fields, km_slice name) {
     for (size_t i = 0; i < fields.count; i++)
         if (km_field_is(&fields.items[i], name))

@@ -53,6 +53,9 @@ static inline bool km_field_is_among(const km_field *field, const km_slice *name
     return false;
 }
 
+/* Does it tell some frameworks to take the request for another method? */
+bool km_field_overrides_method(const km_field *field);
+
 /* The first of that name, or NULL. */
 const km_field *km_fields_find(km_fields fields, km_slice name);
 void km_fields_remove(km_fields *fields, km_slice name);

@@ -1,6 +1,7 @@
 /* A stream's life: opening, moving, and what it waits for. */
 #include <errno.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 #include <utlist.h>
 
 #include "base/file.h"
@@ -203,6 +204,10 @@ km_share *km_stream_share(const km_stream *stream) {
 
 SSL *km_stream_tls(const km_stream *stream) {
     return stream->cipher.ssl;
+}
+
+bool km_stream_has_hung_up(const km_stream *stream) {
+    return stream->has_eof || poll(&(struct pollfd){.fd = stream->fd, .events = POLLRDHUP}, 1, 0) > 0;
 }
 
 bool km_stream_is_open(const km_stream *stream) {

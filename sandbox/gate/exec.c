@@ -25,7 +25,7 @@ static request request_of(const struct seccomp_data *call) {
 /* The kernel too names a file by /dev/fd when the exec starts from a descriptor. */
 static int read_name(km_exec *exec, request asked) {
     KM_AUTO(km_free_drop) char *path = NULL;
-    int failure = km_caller_read_path(exec->thread, asked.path, &path);
+    int failure = km_syscaller_read_path(exec->thread, asked.path, &path);
     bool is_empty = path[0] == '\0';
     exec->name = asked.folder == AT_FDCWD || path[0] == '/'
                      ? km_strdup(path)
@@ -35,7 +35,7 @@ static int read_name(km_exec *exec, request asked) {
 
 static int check_loader(km_exec *exec, request asked, const km_catalogue *catalogue, km_viewpoint *from) {
     KM_AUTO(km_strings_drop) km_strings environment = {0};
-    int failure = km_caller_read_strings(exec->thread, asked.environment, &environment);
+    int failure = km_syscaller_read_strings(exec->thread, asked.environment, &environment);
     km_loader_variables(&environment, &exec->loader_variables);
     km_forecast_refuse(&exec->forecast, km_loader_refusal(catalogue, from, &exec->loader_variables));
     return failure;
@@ -51,14 +51,14 @@ static int read_call(km_exec *exec, request asked, int root, const km_catalogue 
     int failure = read_name(exec, asked);
     if (failure != 0)
         return failure;
-    exec->folder = km_found_of(km_caller_open(exec->thread, "cwd"));
+    exec->folder = km_found_of(km_syscaller_open(exec->thread, "cwd"));
     km_viewpoint from = {
         .root = root, .folder = exec->folder.fd, .thread = exec->thread, .judges = catalogue != NULL};
     KM_AUTO(km_found_drop) km_found file = km_walk(&from, exec->name);
     KM_AUTO(km_strings_drop) km_strings argv = {0};
     if (exec->folder.failure != 0 || (file.failure == EACCES && file.is_through_proc))
         return EPERM;
-    failure = file.failure != 0 ? file.failure : km_caller_read_strings(exec->thread, asked.argv, &argv);
+    failure = file.failure != 0 ? file.failure : km_syscaller_read_strings(exec->thread, asked.argv, &argv);
     if (failure != 0)
         return failure;
     failure = km_forecast_make(&exec->forecast, catalogue, &from, take(&file), exec->name, &argv);
@@ -83,7 +83,7 @@ int km_exec_read(km_exec *exec, const struct seccomp_notif *call, int root, cons
         give_up(exec, catalogue != NULL);
     else if (failure != 0)
         return failure;
-    return km_caller_identify(exec->thread, &exec->caller) ? 0 : ESRCH;
+    return km_syscaller_identify(exec->thread, &exec->caller) ? 0 : ESRCH;
 }
 
 static bool are_same(const km_strings *a, const km_strings *b) {
@@ -101,18 +101,18 @@ static bool is_same_place(const km_found *a, const km_found *b) {
 static bool has_same_loader_variables(const km_exec *exec) {
     KM_AUTO(km_strings_drop) km_strings environment = {0};
     KM_AUTO(km_strings_drop) km_strings variables = {0};
-    bool is_read = km_caller_list(exec->caller.process, "environ", &environment);
+    bool is_read = km_syscaller_list(exec->caller.process, "environ", &environment);
     km_loader_variables(&environment, &variables);
     return is_read && are_same(&variables, &exec->loader_variables);
 }
 
 bool km_exec_confirm(km_exec *exec, bool is_gated) {
     pid_t process = exec->caller.process;
-    KM_AUTO(km_found_drop) km_found program = km_found_of(km_caller_open(process, "exe"));
-    KM_AUTO(km_found_drop) km_found folder = km_found_of(km_caller_open(process, "cwd"));
+    KM_AUTO(km_found_drop) km_found program = km_found_of(km_syscaller_open(process, "exe"));
+    KM_AUTO(km_found_drop) km_found folder = km_found_of(km_syscaller_open(process, "cwd"));
     km_exec_facts loaded = {0};
     bool is_read =
-        km_caller_list(process, "cmdline", &loaded.argv) && loaded.argv.count > 0 && program.failure == 0;
+        km_syscaller_list(process, "cmdline", &loaded.argv) && loaded.argv.count > 0 && program.failure == 0;
     if (is_read && are_same(&loaded.argv, &exec->forecast.facts.argv) && program.fd >= 0 &&
         km_is_same_inode(&program.status, &exec->forecast.program.status) &&
         is_same_place(&folder, &exec->folder) && (!is_gated || has_same_loader_variables(exec))) {
@@ -120,7 +120,7 @@ bool km_exec_confirm(km_exec *exec, bool is_gated) {
         return true;
     }
     if (is_read) {
-        loaded.program.path = km_caller_link(process, "exe");
+        loaded.program.path = km_syscaller_link(process, "exe");
         km_exec_facts_drop(&exec->forecast.facts);
         exec->forecast.facts = loaded;
         km_found_drop(&exec->folder);
@@ -141,7 +141,8 @@ bool km_exec_confirm(km_exec *exec, bool is_gated) {
 bool km_exec_repeats(const km_exec *exec, const km_exec *earlier) {
     const km_exec_facts *now = &exec->forecast.facts;
     const km_exec_facts *then = &earlier->forecast.facts;
-    if (exec->thread != earlier->thread || strcmp(exec->name, earlier->name) == 0 ||
+    if (!are_same(&now->program.called, &then->program.called) ||
+        !are_same(&now->script.called, &then->script.called) ||
         !is_same_place(&exec->folder, &earlier->folder) ||
         !are_same(&exec->loader_variables, &earlier->loader_variables) ||
         now->argv.count != then->argv.count || now->is_script_executed != then->is_script_executed ||
@@ -155,9 +156,25 @@ bool km_exec_repeats(const km_exec *exec, const km_exec *earlier) {
     return true;
 }
 
+bool km_exec_is_unchanged(const km_exec *exec, const km_exec *earlier) {
+    KM_AUTO(km_json_drop) json_t *now = km_exec_report(exec);
+    KM_AUTO(km_json_drop) json_t *then = km_exec_report(earlier);
+    json_object_del(now, "ppid"); /* its parent may have ended meanwhile */
+    json_object_del(then, "ppid");
+    return json_equal(now, then) && is_same_place(&exec->folder, &earlier->folder) &&
+           is_same_place(&exec->forecast.program, &earlier->forecast.program) &&
+           are_same(&exec->loader_variables, &earlier->loader_variables);
+}
+
 void km_exec_drop(km_exec *exec) {
     free(exec->name);
     km_found_drop(&exec->folder);
     km_strings_drop(&exec->loader_variables);
     km_forecast_drop(&exec->forecast);
+}
+
+void km_exec_free(km_exec *exec) {
+    if (exec != NULL)
+        km_exec_drop(exec);
+    free(exec);
 }

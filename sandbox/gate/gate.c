@@ -55,7 +55,7 @@ static void retire(km_gate *gate, km_ticket *ticket) {
     gate->active_count--;
     km_proxy_forget(gate->supervisor->proxy, ticket);
     km_escort_drop(&ticket->escort);
-    km_gate_free_exec(ticket->exec);
+    km_exec_free(ticket->exec);
     free(ticket);
 }
 
@@ -73,6 +73,8 @@ static void watch(km_duty *duty, km_wait *wait) {
     km_wait_for(wait, gate->children, POLLIN);
     if (can_activate(gate))
         km_wait_until(wait, (km_deadline){0});
+    if (gate->held != NULL)
+        km_wait_until(wait, gate->next_look);
 }
 
 /* One call is begun in a turn, so that a flood of them can't keep the launcher from its other duties. */
@@ -85,6 +87,7 @@ static void advance(km_duty *duty, const struct pollfd *polled) {
         receive(gate);
     if (can_activate(gate) && !gate->supervisor->is_over)
         activate_next(gate);
+    km_gate_look_at_held(gate);
     for (km_ticket *ticket = gate->active; ticket != NULL && has_child_changed; ticket = ticket->next)
         km_gate_follow_exec(ticket);
     for (km_ticket *ticket = gate->active, *next = NULL; ticket != NULL; ticket = next) {
@@ -132,10 +135,12 @@ KM_RESULT km_gate_open(km_supervisor *supervisor, km_gate **out, km_error *err) 
 void km_gate_close(km_gate *gate) {
     if (gate == NULL)
         return;
+    while (gate->held != NULL)
+        km_gate_unhold(gate->held);
     DL_CONCAT(gate->active, gate->waiting);
     while (gate->active != NULL)
         retire(gate, gate->active);
-    km_gate_free_exec(gate->last_denied);
+    km_last_denial_drop(&gate->last_denial);
     km_catalogue_drop(&gate->catalogue);
     km_strings_drop(&gate->probes);
     km_fd_drop(&gate->children);

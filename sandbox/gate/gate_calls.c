@@ -13,10 +13,10 @@ enum { MAX_PROBES = 256 };
 
 static void report(km_ticket *ticket, const char *op, json_t *members, km_proxy_listener *on_recorded) {
     pid_t thread = (pid_t)ticket->call.pid;
-    km_caller caller;
-    KM_AUTO(km_free_drop) char *program = km_caller_link(thread, "exe");
+    km_syscaller caller;
+    KM_AUTO(km_free_drop) char *program = km_syscaller_link(thread, "exe");
     json_object_set_new(members, "pid",
-                        json_integer(km_caller_identify(thread, &caller) ? caller.process : thread));
+                        json_integer(km_syscaller_identify(thread, &caller) ? caller.process : thread));
     json_object_set_new(members, "program", km_json_from_text(program));
     ticket->stage = KM_TICKET_ASKING;
     km_proxy_submit(ticket->gate->supervisor->proxy, op, members, on_recorded, ticket);
@@ -24,9 +24,9 @@ static void report(km_ticket *ticket, const char *op, json_t *members, km_proxy_
 
 /* A program of another architecture could make no call at all, so it is ended as the kernel would end it. */
 static void signal_caller(const km_ticket *ticket) {
-    km_caller caller;
+    km_syscaller caller;
     KM_AUTO(km_fd_drop)
-    int process = km_caller_identify((pid_t)ticket->call.pid, &caller)
+    int process = km_syscaller_identify((pid_t)ticket->call.pid, &caller)
                       ? (int)syscall(SYS_pidfd_open, caller.process, 0)
                       : -1;
     if (km_call_still_waits(ticket->gate->notifications, &ticket->call))

@@ -2,17 +2,10 @@
  * a denial is a plain EACCES. Another thread can change those, so the decision binds only once the loaded
  * program, stopped before its first instruction, proves to be the one that was decided. */
 #include <errno.h>
-#include <stdlib.h>
 
 #include "base/memory.h"
 #include "sandbox/gate/file_ids.h"
 #include "sandbox/gate/gate_state.h"
-
-void km_gate_free_exec(km_exec *exec) {
-    if (exec != NULL)
-        km_exec_drop(exec);
-    free(exec);
-}
 
 static void fail(km_ticket *ticket, int failure) {
     km_call_fail(ticket->gate->notifications, &ticket->call, failure);
@@ -39,22 +32,6 @@ static void refuse_to_start(km_gate *gate, const json_t *reply) {
                       why != NULL ? why : "the proxy gave no reason");
 }
 
-static void on_decided(void *owner, const json_t *reply) {
-    km_ticket *ticket = owner;
-    km_gate *gate = ticket->gate;
-    if (allows(reply)) {
-        ticket->stage = KM_TICKET_ADMITTED;
-        km_gate_escort_exec(ticket);
-        return;
-    }
-    if (!gate->has_admitted)
-        refuse_to_start(gate, reply);
-    fail(ticket, EACCES);
-    km_gate_free_exec(gate->last_denied);
-    gate->last_denied = ticket->exec;
-    ticket->exec = NULL;
-}
-
 static int read_exec(km_ticket *ticket) {
     const km_gate *gate = ticket->gate;
     const km_sandbox *sandbox = gate->supervisor->sandbox;
@@ -64,15 +41,60 @@ static int read_exec(km_ticket *ticket) {
                         gate->is_gated ? &gate->catalogue : NULL);
 }
 
+static void admit(km_ticket *ticket) {
+    ticket->stage = KM_TICKET_ADMITTED;
+    km_gate_escort_exec(ticket);
+}
+
+static km_proxy_listener on_decided;
+
+/* A person takes long, and the sandbox has had all that time to change what the exec's names lead to. */
+static void admit_if_unchanged(km_ticket *ticket) {
+    km_exec *approved = ticket->exec;
+    int failure = read_exec(ticket);
+    if (failure != 0 || !km_call_still_waits(ticket->gate->notifications, &ticket->call))
+        fail(ticket, failure != 0 ? failure : ESRCH);
+    else if (km_exec_is_unchanged(ticket->exec, approved))
+        admit(ticket);
+    else
+        ask(ticket, on_decided);
+    km_exec_free(approved);
+}
+
+static void deny(km_ticket *ticket, const json_t *reply) {
+    km_gate *gate = ticket->gate;
+    if (!gate->has_admitted)
+        refuse_to_start(gate, reply);
+    fail(ticket, EACCES);
+    km_last_denial_set(&gate->last_denial, ticket->exec);
+    ticket->exec = NULL;
+}
+
+static void on_decided(void *owner, const json_t *message) {
+    km_ticket *ticket = owner;
+    const char *approval = json_string_value(json_object_get(message, "approval"));
+    bool was_held = ticket->approval != NULL;
+    if (was_held)
+        km_gate_unhold(ticket);
+    if (json_object_get(message, "event") != NULL)
+        km_gate_hold(ticket, approval != NULL ? approval : "");
+    else if (!allows(message))
+        deny(ticket, message);
+    else if (was_held)
+        admit_if_unchanged(ticket);
+    else
+        admit(ticket);
+}
+
 /* The kernel is never asked about a miss: the file could appear meanwhile. */
 void km_gate_begin_exec(km_ticket *ticket) {
-    const km_gate *gate = ticket->gate;
+    km_gate *gate = ticket->gate;
     int failure = read_exec(ticket);
     /* A thread that a debugger holds in its own exec could keep a seize waiting for ever. */
     ticket->exec->is_unverified |= !gate->is_gated && !ticket->exec->caller.is_alone;
     if (failure != 0 || !km_call_still_waits(gate->notifications, &ticket->call))
         fail(ticket, failure != 0 ? failure : ESRCH);
-    else if (gate->last_denied != NULL && km_exec_repeats(ticket->exec, gate->last_denied))
+    else if (km_last_denial_covers(&gate->last_denial, ticket->exec))
         fail(ticket, EACCES);
     else
         ask(ticket, on_decided);

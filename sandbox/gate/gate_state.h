@@ -4,6 +4,7 @@
 #include "sandbox/gate/escort.h"
 #include "sandbox/gate/exec.h"
 #include "sandbox/gate/gate.h"
+#include "sandbox/gate/last_denial.h"
 #include "sandbox/gate/notifications.h"
 
 typedef enum {
@@ -19,7 +20,8 @@ typedef struct km_ticket {
     km_gate *gate;
     struct seccomp_notif call;
     km_ticket_stage stage;
-    km_exec *exec; /* NULL for another call */
+    km_exec *exec;  /* NULL for another call */
+    char *approval; /* its id, while the exec is held */
     km_escort escort;
     struct km_ticket *prev, *next;
 } km_ticket;
@@ -32,9 +34,11 @@ struct km_gate {
     bool is_gated;
     km_catalogue catalogue;
     km_ticket *waiting, *active;
+    km_ticket *held; /* the proxy bounds these */
+    km_deadline next_look;
     size_t waiting_count, active_count;
     bool has_admitted; /* until then, an exec is that of the command itself */
-    km_exec *last_denied;
+    km_last_denial last_denial;
     km_strings probes; /* those that are on record */
 };
 
@@ -44,7 +48,11 @@ void km_gate_begin_exec(km_ticket *ticket);
 void km_gate_escort_exec(km_ticket *ticket);
 /* For any ticket, after SIGCHLD. */
 void km_gate_follow_exec(km_ticket *ticket);
-void km_gate_free_exec(km_exec *exec);
+/* gate_held.c. The first is for an active ticket, and the second makes it one again. */
+void km_gate_hold(km_ticket *ticket, const char *approval);
+void km_gate_unhold(km_ticket *ticket);
+/* Withdraws those whose callers have died or been asked to end. */
+void km_gate_look_at_held(km_gate *gate);
 /* gate_calls.c */
 void km_gate_begin_refusal(km_ticket *ticket);
 void km_gate_begin_failure(km_ticket *ticket);

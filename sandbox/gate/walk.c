@@ -11,7 +11,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "sandbox/files/path.h"
-#include "sandbox/gate/caller.h"
+#include "sandbox/gate/syscaller.h"
 
 enum { MAX_LINKS = 40, MAX_STEPS = 65536 };
 
@@ -124,11 +124,11 @@ static void go_on_with(walker *walk, const char *target) {
 /* The kernel would take "self" to mean the launcher. Other links in /proc lead to an object, not a path. */
 static void follow_in_proc(walker *walk, const char *name) {
     bool is_thread = strcmp(name, "thread-self") == 0;
-    km_caller caller;
+    km_syscaller caller;
     walk->found.is_through_proc = true;
     if (!is_thread && strcmp(name, "self") != 0) {
         move_to(walk, openat(walk->found.fd, name, O_PATH | O_CLOEXEC));
-    } else if (walk->from->thread != 0 && km_caller_identify(walk->from->thread, &caller)) {
+    } else if (walk->from->thread != 0 && km_syscaller_identify(walk->from->thread, &caller)) {
         KM_AUTO(km_free_drop)
         char *target = is_thread ? km_format("%d/task/%d", caller.process_inside, caller.thread_inside)
                                  : km_format("%d", caller.process_inside);

@@ -1,10 +1,12 @@
 #include "sandbox/terminal/console.h"
 
+#include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "sandbox/caps/errand.h"
@@ -69,6 +71,19 @@ void km_console_say(const char *format, ...) {
         km_console_close();
     else if (waiting == 0 || console.needs_courier)
         write_backlog();
+}
+
+void km_console_ring(void) {
+    if (!isatty(STDERR_FILENO)) {
+        KM_AUTO(km_fd_drop) int terminal = open("/dev/tty", O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+        KM_AUTO(km_buffer_drop) km_buffer bell = {0};
+        km_buffer_add_byte(&bell, '\a');
+        if (terminal >= 0)
+            km_shared_write(terminal, &bell);
+    } else if (km_buffer_len(&console.backlog) < MAX_BACKLOG_BYTES) {
+        km_buffer_add_byte(&console.backlog, '\a');
+        write_backlog();
+    }
 }
 
 static void watch(km_duty *duty, km_wait *wait) {

@@ -7,6 +7,8 @@
 /* Like km_say, but it never blocks: a sandbox can fill standard error, and must not halt the launcher. What
  * doesn't fit waits in a bounded backlog; messages beyond that are counted. */
 void km_console_say(const char *format, ...) KM_PRINTF(1, 2);
+/* Rings the bell of standard error's terminal, or else of the controlling one, if there is either. */
+void km_console_ring(void);
 
 /* Writes the backlog as room appears. Ask for it just before the command starts. */
 km_duty *km_console_duty(void);

@@ -60,11 +60,30 @@ TEST(hex_is_written_in_lower_case_and_read_in_either) {
     assert_int_equal(km_hex_value('\0'), -1);
 }
 
+TEST(a_word_is_quoted_so_that_no_two_texts_read_the_same) {
+    static const char *const words[][2] = {
+        {"/usr/bin/git", "/usr/bin/git"},
+        {"", "''"},
+        {"a b;$c", "'a b;$c'"},
+        {"\\x0a", "'\\x0a'"},
+        {"\n", "$'\\x0a'"},
+        {"\\x0a\n", "$'\\\\x0a\\x0a'"},
+        {"it's", "$'it\\'s'"},
+        {"\xff", "$'\\xff'"},
+    };
+    for (size_t i = 0; i < KM_COUNT(words); i++) {
+        KM_AUTO(km_buffer_drop) km_buffer out = {0};
+        km_text_add_word(&out, km_slice_of(words[i][0]));
+        assert_string_equal(km_buffer_text(&out), words[i][1]);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(characters_that_steer_a_display_or_are_not_utf8_are_escaped),
         cmocka_unit_test(any_bytes_become_one_json_string_and_utf8_comes_back_unchanged),
         cmocka_unit_test(hex_is_written_in_lower_case_and_read_in_either),
+        cmocka_unit_test(a_word_is_quoted_so_that_no_two_texts_read_the_same),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,4 +1,4 @@
-#include "sandbox/gate/caller.h"
+#include "sandbox/gate/syscaller.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -7,7 +7,9 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/text.h"
 #include "sandbox/files/path.h"
+#include "sandbox/terminal/shared_io.h"
 
 /* No page is smaller, so a read that is aligned to it is never partly mapped. */
 enum { CHUNK = 4096 };
@@ -29,9 +31,9 @@ static pid_t last_number(km_slice line) {
 }
 
 /* The kernel escapes line breaks in the one field that a process can choose. */
-bool km_caller_identify(pid_t thread, km_caller *out) {
+bool km_syscaller_identify(pid_t thread, km_syscaller *out) {
     KM_AUTO(km_buffer_drop) km_buffer status = {0};
-    *out = (km_caller){0};
+    *out = (km_syscaller){0};
     if (!read_entry(thread, "status", &status))
         return false;
     for (km_slice rest = km_buffer_slice(&status); rest.len > 0;) {
@@ -51,18 +53,46 @@ bool km_caller_identify(pid_t thread, km_caller *out) {
     return out->process > 0;
 }
 
-int km_caller_open(pid_t thread, const char *link) {
+static uint64_t signal_set_of(km_slice line) {
+    km_slice digits = km_slice_trim(line);
+    uint64_t set = 0;
+    for (size_t i = 0; i < digits.len; i++)
+        set = set << 4 | (uint64_t)KM_MAX(km_hex_value(digits.ptr[i]), 0);
+    return set;
+}
+
+bool km_syscaller_is_asked_to_end(pid_t thread) {
+    KM_AUTO(km_buffer_drop) km_buffer status = {0};
+    if (!read_entry(thread, "status", &status))
+        return false;
+    uint64_t pending = 0, blocked = 0;
+    for (km_slice rest = km_buffer_slice(&status); rest.len > 0;) {
+        km_slice line = km_slice_cut(&rest, '\n');
+        km_slice name = km_slice_cut(&line, ':');
+        if (km_slice_eq(name, KM_SLICE("SigPnd")) || km_slice_eq(name, KM_SLICE("ShdPnd")))
+            pending |= signal_set_of(line);
+        else if (km_slice_eq(name, KM_SLICE("SigBlk")))
+            blocked = signal_set_of(line);
+    }
+    uint64_t due = pending & ~blocked;
+    for (int number = 1; due != 0; number++, due >>= 1)
+        if ((due & 1) != 0 && km_signal_asks_to_end(number))
+            return true;
+    return false;
+}
+
+int km_syscaller_open(pid_t thread, const char *link) {
     KM_AUTO(km_free_drop) char *path = km_format("/proc/%d/%s", thread, link);
     return open(path, O_PATH | O_CLOEXEC);
 }
 
-char *km_caller_link(pid_t thread, const char *link) {
+char *km_syscaller_link(pid_t thread, const char *link) {
     KM_AUTO(km_free_drop) char *path = km_format("/proc/%d/%s", thread, link);
     char *text = km_link_read(AT_FDCWD, path);
     return text != NULL ? text : km_strdup("");
 }
 
-bool km_caller_list(pid_t thread, const char *name, km_strings *out) {
+bool km_syscaller_list(pid_t thread, const char *name, km_strings *out) {
     KM_AUTO(km_buffer_drop) km_buffer text = {0};
     if (!read_entry(thread, name, &text))
         return false;
@@ -119,7 +149,7 @@ static int read_pointer(window *view, uint64_t address, uint64_t *out) {
     return 0;
 }
 
-int km_caller_read_path(pid_t thread, uint64_t address, char **out) {
+int km_syscaller_read_path(pid_t thread, uint64_t address, char **out) {
     window view = {.thread = thread};
     KM_AUTO(km_buffer_drop) km_buffer text = {0};
     int failure = read_text(&view, address, PATH_MAX - 1, &text);
@@ -127,7 +157,7 @@ int km_caller_read_path(pid_t thread, uint64_t address, char **out) {
     return failure == E2BIG ? ENAMETOOLONG : failure;
 }
 
-int km_caller_read_strings(pid_t thread, uint64_t address, km_strings *out) {
+int km_syscaller_read_strings(pid_t thread, uint64_t address, km_strings *out) {
     window pointers = {.thread = thread};
     window texts = {.thread = thread};
     KM_AUTO(km_buffer_drop) km_buffer text = {0};
