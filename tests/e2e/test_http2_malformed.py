@@ -10,9 +10,9 @@ from hyperframe import frame as frames
 
 from harness.call import Broken
 from harness.usage import KIB, MIB, is_sanitized, peak_resident_bytes
+from harness.world import API, DENIED
 
 pytestmark = pytest.mark.both_builds
-from harness.world import API, DENIED
 
 MAX_STREAMS, MAX_FIELDS = 256, 256
 GET = {":method": "GET", ":scheme": "https", ":authority": API, ":path": "/"}
