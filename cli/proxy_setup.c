@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "ca/folder.h"
 #include "ca/roots.h"
 #include "cli/places.h"
 
@@ -46,6 +47,13 @@ static void list_source(const km_keeper_config *keeper, const km_source *source,
         km_exposure_list_guarded(keeper->exposure, &source->words, &proxy->protect);
 }
 
+/* The certificate is named too, since it may be a link that leads out of the folder. */
+static void list_ca(const char *folder, km_briefing *proxy) {
+    km_strings_adopt(&proxy->hide, km_path_join(folder, KM_CA_KEY_NAME));
+    km_strings_adopt(&proxy->protect, km_path_join(folder, KM_CA_CERTIFICATE_NAME));
+    add_path(&proxy->protect, folder);
+}
+
 void km_list_users_paths(km_strings *hide, km_strings *protect) {
     KM_AUTO(km_free_drop) char *state_folder = km_place_state_folder();
     KM_AUTO(km_free_drop) char *config_folder = km_place_config_folder();
@@ -67,6 +75,8 @@ static void list_paths(const km_keeper_config *keeper, km_briefing *proxy) {
         list_source(keeper, km_policy_source(policy, i, NULL), proxy);
     if (policy->notify != NULL) /* its URL is a secret */
         add_path(&proxy->hide, policy->path);
+    if (policy->ca_folder != NULL)
+        list_ca(policy->ca_folder, proxy);
     add_path(&proxy->protect, policy->path);
     for (size_t i = 0; i < policy->files.count; i++)
         add_path(&proxy->protect, policy->files.items[i]);

@@ -26,8 +26,8 @@ KM_RESULT km_allowance_spend_upload(const km_client *client, const km_host *host
     km_run *run = client->run;
     if (bytes == 0)
         return KM_OK;
-    KM_TRY(check(run, KM_CAP_UPLOAD, &run->spent_upload, bytes, err));
-    run->spent_upload.amount += bytes;
+    KM_TRY(check(run, KM_CAP_UPLOAD, &run->spent->upload, bytes, err));
+    run->spent->upload.amount += bytes;
     km_signals_count(run->signals, KM_SIGNAL_UPLOAD, bytes, host->text, &client->process);
     return KM_OK;
 }
@@ -35,8 +35,8 @@ KM_RESULT km_allowance_spend_upload(const km_client *client, const km_host *host
 KM_RESULT km_allowance_spend_request(const km_client *client, const km_host *host, uint64_t bytes,
                                      km_error *err) {
     km_run *run = client->run;
-    KM_TRY(check(run, KM_CAP_REQUESTS, &run->spent_requests, 1, err));
+    KM_TRY(check(run, KM_CAP_REQUESTS, &run->spent->requests, 1, err));
     KM_TRY(km_allowance_spend_upload(client, host, bytes, err));
-    run->spent_requests.amount++;
+    run->spent->requests.amount++;
     return KM_OK;
 }

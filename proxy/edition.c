@@ -32,7 +32,21 @@ static KM_RESULT load_roots(km_edition *edition, const km_briefing *briefing, km
                               : KM_OK;
 }
 
+static KM_RESULT load_lasting_ca(km_edition *edition, km_error *err) {
+    KM_AUTO(km_keeper_answer_drop) km_keeper_answer answer = {0};
+    KM_AUTO(km_buffer_drop) km_buffer certificate = {0};
+    KM_AUTO(km_buffer_drop) km_buffer key = {.is_sensitive = true};
+    KM_TRY(km_keeper_ask_now(edition->keeper_socket, KM_ASK_CA, &answer, err));
+    KM_TRY(km_keeper_answer_read(&answer, 0, &certificate, err));
+    KM_TRY(km_keeper_answer_read(&answer, 1, &key, err));
+    KM_TRY(km_lasting_ca_parse(edition->policy->ca_folder, km_buffer_slice(&certificate),
+                               km_buffer_slice(&key), time(NULL), &edition->lasting_ca, err));
+    return km_token_keys_new(edition->lasting_ca, &edition->token_keys, err);
+}
+
 static KM_RESULT load_files(km_edition *edition, const km_briefing *briefing, km_error *err) {
+    if (edition->policy->ca_folder != NULL)
+        KM_TRY(load_lasting_ca(edition, err));
     return load_roots(edition, briefing, err);
 }
 
@@ -79,6 +93,8 @@ void km_edition_release(km_edition *edition) {
     km_fd_drop(&edition->keeper_socket);
     X509_STORE_free(edition->roots);
     km_buffer_drop(&edition->roots_pem);
+    km_lasting_ca_free(edition->lasting_ca);
+    km_token_keys_free(edition->token_keys);
     json_decref(edition->accounts);
     km_strings_drop(&edition->hide);
     km_strings_drop(&edition->protect);

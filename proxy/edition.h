@@ -4,6 +4,7 @@
 #include <openssl/types.h>
 
 #include "proxy/accounts.h"
+#include "proxy/gateway/token.h"
 #include "proxy/machine.h"
 
 /* What the proxy is told beside the policy, by a process that can look at files. */
@@ -23,7 +24,9 @@ typedef struct {
     km_strings hide, protect;
     km_accounts *accounts;
     X509_STORE *roots;
-    km_buffer roots_pem; /* what they were read from */
+    km_buffer roots_pem;       /* what they were read from */
+    km_lasting_ca *lasting_ca; /* these two are NULL unless the policy has `ca` */
+    km_token_keys *token_keys;
 
     int keeper_socket;
     km_keeper_client *keeper; /* these two once it is installed */

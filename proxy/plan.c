@@ -1,7 +1,9 @@
 #include "proxy/plan.h"
 
 #include "base/control/message.h"
+#include "base/file.h"
 #include "base/memory.h"
+#include "ca/folder.h"
 #include "ca/trust_files.h"
 #include "proxy/aws/keys.h"
 #include "proxy/secrets/git_config.h"
@@ -26,16 +28,19 @@ static json_t *describe_passed(const km_run *run) {
     return joined(&names, &run->wishes.pass, NULL);
 }
 
+void km_plan_add_variables(const km_task *task, const km_keyring *keyring, km_strings *variables) {
+    for (size_t i = 0; i < task->env_set_count; i++)
+        km_strings_adopt(variables, km_format("%s=%s", task->env_set[i].name, task->env_set[i].value));
+    for (size_t i = 0; i < keyring->count; i++)
+        if (keyring->keys[i]->variable != NULL)
+            km_strings_adopt(variables,
+                             km_format("%s=%s", keyring->keys[i]->variable, keyring->keys[i]->fake.ptr));
+    km_git_config_add(task, keyring, variables);
+}
+
 static json_t *describe_set(const km_run *run) {
     KM_AUTO(km_strings_drop) km_strings variables = {0};
-    for (size_t i = 0; i < run->launch_task->env_set_count; i++)
-        km_strings_adopt(&variables, km_format("%s=%s", run->launch_task->env_set[i].name,
-                                               run->launch_task->env_set[i].value));
-    for (size_t i = 0; i < run->keyring.count; i++)
-        if (run->keyring.keys[i]->variable != NULL)
-            km_strings_adopt(&variables, km_format("%s=%s", run->keyring.keys[i]->variable,
-                                                   run->keyring.keys[i]->fake.ptr));
-    km_git_config_add(run->launch_task, &run->keyring, &variables);
+    km_plan_add_variables(run->launch_task, &run->keyring, &variables);
     return km_json_from_strings(&variables);
 }
 
@@ -46,6 +51,8 @@ static json_t *describe_key_files(const km_policy *policy) {
         if (km_source_is_file(source))
             km_strings_add(&paths, km_slice_of(source->path));
     }
+    if (policy->ca_folder != NULL)
+        km_strings_adopt(&paths, km_path_join(policy->ca_folder, KM_CA_KEY_NAME));
     return km_json_from_strings(&paths);
 }
 

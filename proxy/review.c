@@ -39,8 +39,8 @@ static KM_RESULT find_scope(const km_run *run, const km_task **task, km_error *e
 static void take_caps(km_run *run) {
     km_caps former = run->caps;
     run->caps = km_wishes_lower(&run->wishes, &run->task->caps);
-    run->spent_requests.has_reached_cap &= km_caps_agree(&former, &run->caps, KM_CAP_REQUESTS);
-    run->spent_upload.has_reached_cap &= km_caps_agree(&former, &run->caps, KM_CAP_UPLOAD);
+    run->spent->requests.has_reached_cap &= km_caps_agree(&former, &run->caps, KM_CAP_REQUESTS);
+    run->spent->upload.has_reached_cap &= km_caps_agree(&former, &run->caps, KM_CAP_UPLOAD);
 }
 
 /* What a launcher has built stays as it is, and nobody should believe otherwise. */

@@ -15,26 +15,28 @@
 enum { MAX_NOTICES = 10, WIND_DOWN_MS = 10000, WIND_DOWN_STEP_MS = 2 };
 #define MEMORY_BUDGET KM_MIB(256)
 
-static KM_RESULT draw_identity(km_run *run, km_error *err) {
+static KM_RESULT draw_identity(km_run *run, const km_lasting_ca *lasting, km_error *err) {
     unsigned char id[(sizeof run->id - 1) / 2];
     if (RAND_bytes(id, sizeof id) != 1 || RAND_priv_bytes(run->seed.bytes, sizeof run->seed.bytes) != 1)
         return km_fail(err, KM_E_SYSTEM, "OpenSSL has no random numbers");
     KM_AUTO(km_buffer_drop) km_buffer hex = {0};
     km_text_add_hex(&hex, (km_slice){(const char *)id, sizeof id});
     memcpy(run->id, km_buffer_text(&hex), sizeof run->id);
-    return km_ca_new(run->id, time(NULL), &run->ca, err);
+    return lasting != NULL ? km_ca_from_lasting(lasting, &run->ca, err)
+                           : km_ca_new(run->id, time(NULL), &run->ca, err);
 }
 
 KM_RESULT km_run_new(km_worker *worker, const km_run_subject *subject, const km_run_events *events,
                      void *owner, km_run **out, km_error *err) {
     KM_AUTO(km_free_drop) km_run *made = KM_NEW(km_run);
-    KM_TRY(draw_identity(made, err));
+    KM_TRY(draw_identity(made, worker->edition->lasting_ca, err));
     km_run *run = *out = made;
     made = NULL;
     run->worker = worker;
     run->caller = subject->caller;
     run->task = run->launch_task = subject->task;
     run->caps = run->task->caps;
+    run->spent = &run->own_spendings;
     run->events = events;
     run->owner = owner;
     run->edition = km_edition_retain(worker->edition);

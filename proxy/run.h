@@ -33,6 +33,10 @@ typedef struct {
     bool has_reached_cap;
 } km_spending;
 
+typedef struct {
+    km_spending requests, upload;
+} km_spendings;
+
 typedef struct km_run {
     km_worker *worker;
     const km_run_events *events;
@@ -73,7 +77,7 @@ typedef struct km_run {
     bool finds_owners; /* the launcher says who opened a connection */
     unsigned open_questions;
 
-    km_spending spent_requests, spent_upload;
+    km_spendings own_spendings, *spent; /* the runs of one token share theirs */
     struct km_signals *signals;
     km_hold hold; /* on while the sandbox is frozen, or about to be frozen or killed */
 

@@ -17,6 +17,6 @@ typedef struct {
 #define KM_SKIPPED_REASON "only a sandbox of 'keymoat run' can be held to it"
 
 /* Fails with KM_E_USAGE, naming each control of the task that only a launcher can apply. `way` is "attach" or
- * "a token". `skipped` may be NULL. Where `freeze` is skipped, the action is `kill`. */
+ * "a token". `skipped` may be NULL. Where `freeze` is skipped, only traffic is held. */
 KM_RESULT km_task_check_unlaunched(const km_task *task, const char *way, km_skipped_controls *skipped,
                                    km_error *err);

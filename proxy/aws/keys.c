@@ -27,18 +27,31 @@ const km_aws_keys *km_aws_keys_of(const km_supply *supply) {
 
 /* Clients and scanners know an id by its prefix, its length and its capitals. It only names the key: the
  * fake secret key has the bits that nobody can guess. */
-static km_key *add_id(km_supply *supply, const km_secret *real) {
+char *km_aws_fake_id(const km_seed *seed, const char *name, km_secret_shape shape) {
     static const char base32[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567";
-    const km_secret_spec *spec = supply->spec;
-    km_keyring *keyring = &supply->run->keyring;
-    km_secret_shape shape = km_secret_describe(real);
     shape = (km_secret_shape){.prefix = strcmp(shape.prefix, "ASIA") == 0 ? "ASIA" : "AKIA",
                               .len = KM_MAX(shape.len, MIN_ID_BYTES)};
-    KM_AUTO(km_free_drop) char *fake = km_fake_make(keyring->seed, spec->name, shape);
+    char *fake = km_fake_make(seed, name, shape);
     for (size_t i = strlen(shape.prefix); i < shape.len; i++)
         fake[i] = base32[(uint8_t)fake[i] % (sizeof base32 - 1)];
+    fake[shape.len] = '\0';
+    return fake;
+}
+
+char *km_aws_key_name(const km_secret_spec *spec, size_t item) {
+    return item == KM_AWS_KEY_ID ? km_strdup(spec->name)
+                                 : km_format("%s/%s", spec->name, spec->variables.items[item]);
+}
+
+static km_key *add_id(km_supply *supply, const km_secret *real) {
+    const km_secret_spec *spec = supply->spec;
+    km_keyring *keyring = &supply->run->keyring;
+    km_prefix room;
+    KM_AUTO(km_free_drop)
+    char *fake =
+        km_aws_fake_id(keyring->seed, spec->name, km_keyring_shape(keyring, spec->name, real, &room));
     return km_keyring_add_fake(keyring, spec, spec->name, spec->variables.items[KM_AWS_KEY_ID],
-                               (km_slice){fake, shape.len});
+                               km_slice_of(fake));
 }
 
 static void put(km_supply *supply, km_reading *reading, size_t item, km_key **key) {
@@ -48,7 +61,7 @@ static void put(km_supply *supply, km_reading *reading, size_t item, km_key **ke
         return;
     }
     const char *variable = supply->spec->variables.items[item];
-    KM_AUTO(km_free_drop) char *name = km_format("%s/%s", supply->spec->name, variable);
+    KM_AUTO(km_free_drop) char *name = km_aws_key_name(supply->spec, item);
     *key = km_keyring_add(&supply->run->keyring, supply->spec, name, variable, real);
 }
 

@@ -8,6 +8,7 @@
 
 #include "base/control/socket.h"
 #include "base/file.h"
+#include "ca/folder.h"
 #include "proxy/keeper/home_seed.h"
 #include "proxy/keeper/log_file.h"
 #include "proxy/keeper/shown.h"
@@ -57,6 +58,16 @@ static KM_RESULT answer_roots(km_call *call, km_error *err) {
 }
 
 /* A server can't see its callers' homes, so its proxy derives each one's seed from this. */
+static KM_RESULT answer_ca(km_call *call, km_error *err) {
+    const char *folder = call->config->policy->ca_folder;
+    if (folder == NULL)
+        return km_fail(err, KM_E_CONTROL, "the policy has no lasting CA");
+    KM_AUTO(km_ca_files_drop) km_ca_files files = {0};
+    KM_TRY(km_ca_folder_read(folder, &files, err));
+    KM_TRY(km_call_attach(call, km_buffer_slice(&files.certificate), err));
+    return km_call_attach(call, km_buffer_slice(&files.key), err);
+}
+
 static KM_RESULT answer_home_seed(km_call *call, km_error *err) {
     const km_keeper_config *config = call->config;
     if (!config->is_shared && (config->task == NULL || config->task->files.home == NULL))
@@ -91,6 +102,7 @@ static km_answer_fn *const answers[KM_ASK_COUNT] = {
     [KM_ASK_LINE] = answer_line,
     [KM_ASK_LOG] = answer_log,
     [KM_ASK_ROOTS] = answer_roots,
+    [KM_ASK_CA] = answer_ca,
     [KM_ASK_MACHINE] = answer_machine,
     [KM_ASK_SECRET] = km_answer_source,
     [KM_ASK_REFRESH_TOKEN] = km_answer_source,

@@ -11,6 +11,7 @@ typedef enum {
     KM_ASK_LINE,    /* another socket like this one, for another thread */
     KM_ASK_LOG,     /* the log, open for appending */
     KM_ASK_ROOTS,   /* the system's roots; `upstream.ca` */
+    KM_ASK_CA,      /* the lasting CA's certificate; its key */
     KM_ASK_MACHINE, /* resolv.conf; the hosts file; the interfaces' km_address values */
     /* These three: a packed km_reading; none if the source is as it was, or optional and missing at launch.
      */

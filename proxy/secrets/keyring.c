@@ -36,9 +36,18 @@ km_key *km_keyring_conceal_as(km_keyring *keyring, const km_secret_spec *spec, c
                       (km_key){spec, km_strdup(name), NULL, NULL, km_slice_of(km_slice_dup(fake))});
 }
 
+km_secret_shape km_keyring_shape(const km_keyring *keyring, const char *name, const km_secret *real,
+                                 km_prefix *room) {
+    km_secret_shape shape = km_secret_describe(real);
+    km_shapes_find(keyring->shapes, name, &shape, room);
+    return shape;
+}
+
 km_key *km_keyring_add(km_keyring *keyring, const km_secret_spec *spec, const char *name,
                        const char *variable, km_secret *real) {
-    KM_AUTO(km_free_drop) char *fake = km_fake_make(keyring->seed, name, km_secret_describe(real));
+    km_prefix room;
+    KM_AUTO(km_free_drop)
+    char *fake = km_fake_make(keyring->seed, name, km_keyring_shape(keyring, name, real, &room));
     km_key *key = km_keyring_add_fake(keyring, spec, name, variable, km_slice_of(fake));
     km_keyring_renew(keyring, key, real);
     return key;

@@ -1,7 +1,7 @@
 /* A run's keys, each with its fake, and every real value that must never get into the sandbox. */
 #pragma once
 
-#include "proxy/secrets/fake.h"
+#include "proxy/secrets/shapes.h"
 #include "rules/policy.h"
 
 /* How many of a key's earlier values stay on the list. */
@@ -23,10 +23,11 @@ typedef struct {
     const km_key *key; /* whose value it is, or was */
 } km_concealed;
 
-/* Its owner sets the first two members. */
+/* Its owner sets the first three members. */
 typedef struct {
     const km_seed *seed;
-    km_mask *mask; /* gets every value and fake; may be NULL */
+    km_mask *mask;   /* gets every value and fake; may be NULL */
+    km_slice shapes; /* that fakes take in place of their keys'; may be empty */
 
     km_key **keys; /* whose fakes are swapped */
     size_t count;
@@ -39,7 +40,10 @@ typedef struct {
     uint64_t version;
 } km_keyring;
 
-/* Takes over `real`, and makes a fake of its shape. `name` is copied; `variable` must last. */
+/* The shape for the fake of a key of this name. Its prefix may be kept in `room`. */
+km_secret_shape km_keyring_shape(const km_keyring *keyring, const char *name, const km_secret *real,
+                                 km_prefix *room);
+/* Takes over `real`, and makes a fake of that shape. `name` is copied; `variable` must last. */
 km_key *km_keyring_add(km_keyring *keyring, const km_secret_spec *spec, const char *name,
                        const char *variable, km_secret *real);
 /* A key with a copy of the given fake, and no value until it is renewed. */

@@ -8,9 +8,6 @@
 
 enum { JUST_MS = 1000 };
 
-/* The sandbox gets its fake before there is a token whose shape that could take. */
-static const km_secret_shape fake_shape = {.prefix = "", .len = 48};
-
 typedef struct {
     km_minter minter;
     km_key *key;
@@ -59,7 +56,8 @@ static km_flow load(km_supply *supply, km_waiter waiter, km_error *err) {
         return flow;
     const km_secret_spec *spec = supply->spec;
     km_keyring *keyring = &supply->run->keyring;
-    KM_AUTO(km_free_drop) char *fake = km_fake_make(keyring->seed, spec->name, fake_shape);
+    /* The sandbox gets its fake before there is a token whose shape that could take. */
+    KM_AUTO(km_free_drop) char *fake = km_fake_make(keyring->seed, spec->name, KM_PLAIN_SHAPE);
     self->key = km_keyring_add_fake(keyring, spec, spec->name, spec->variables.items[0], km_slice_of(fake));
     self->minter.on_minted = on_minted;
     return KM_FLOW_NEXT;
