@@ -10,4 +10,4 @@ extern const km_command km_command_check;
 extern const km_command km_command_explain;
 extern const km_command km_command_serve;
 extern const km_command km_command_attach;
-extern const km_command km_command_log_verify;
+extern const km_command km_command_ca_init, km_command_log_verify;
