@@ -9,6 +9,7 @@
 #include "cli/lone_proxy.h"
 #include "cli/places.h"
 #include "cli/policy_source.h"
+#include "cli/shared_proxy.h"
 #include "cli/variable_lines.h"
 #include "sandbox/attach/detach.h"
 #include "sandbox/attach/handover.h"
@@ -76,12 +77,14 @@ static KM_RESULT compose(const km_arguments *arguments, const json_t *plan, km_a
 }
 
 /* Returns only on failure. */
-static KM_RESULT attach(const km_arguments *arguments, pid_t pid, km_attachment *attachment, km_error *err) {
+static KM_RESULT attach(const km_arguments *arguments, pid_t pid, json_t *wishes, km_attachment *attachment,
+                        km_error *err) {
     km_attach_request request = {.task = km_arguments_task(arguments),
                                  .tool = arguments->policy.tool,
                                  .trace = km_arguments_trace(arguments),
                                  .tap = arguments->tap,
-                                 .labels = &arguments->labels};
+                                 .labels = &arguments->labels,
+                                 .wishes = wishes};
     KM_AUTO(km_json_drop) json_t *plan = NULL;
     KM_AUTO(km_strings_drop) km_strings variables = {0};
     KM_TRY(open_target(arguments, pid, &attachment->target, err));
@@ -101,29 +104,40 @@ static int complain(const km_error *err) {
     return err->code == KM_E_USAGE || err->code == KM_E_POLICY ? KM_EXIT_USAGE : KM_EXIT_NO;
 }
 
+/* In the process that becomes the holder. Without a policy, the proxy is that of --socket. */
+static int become_holder(const km_arguments *arguments, const km_policy *policy, pid_t pid, int waiter) {
+    KM_AUTO(km_attachment_drop) km_attachment attachment = KM_NO_ATTACHMENT;
+    attachment.waiter = waiter;
+    attachment.is_quiet = arguments->is_quiet;
+    KM_AUTO(km_json_drop) json_t *wishes = NULL;
+    km_error err;
+    km_status reached = policy != NULL
+                            ? km_lone_proxy_start(arguments, policy, &attachment.proxy.socket, &err)
+                            : km_shared_proxy_connect(arguments, &attachment.proxy.socket, &wishes, &err);
+    km_detach_borrow_streams(waiter);
+    if (km_failed(reached) || km_failed(attach(arguments, pid, wishes, &attachment, &err)))
+        return complain(&err);
+    return KM_EXIT_YES;
+}
+
 static int run(const km_arguments *arguments) {
     KM_AUTO(km_policy_drop) const km_policy *policy = NULL;
     pid_t pid = 0;
     km_error err;
     if (km_failed(check_usage(arguments, &pid, &err)) ||
-        km_failed(km_policy_load(arguments, &policy, &err))) {
+        (arguments->socket_path == NULL && km_failed(km_policy_load(arguments, &policy, &err)))) {
         km_policy_complain(&err);
         return KM_EXIT_USAGE;
     }
+    if (arguments->stays_in_foreground)
+        return become_holder(arguments, policy, pid, -1);
     int waiter = -1;
     int status = KM_EXIT_NO;
-    km_status step = arguments->stays_in_foreground ? KM_OK : km_detach_fork(&waiter, &status, &err);
-    if (waiter < 0 && !arguments->stays_in_foreground)
-        return km_failed(step) ? complain(&err) : status;
-
-    KM_AUTO(km_attachment_drop) km_attachment attachment = KM_NO_ATTACHMENT;
-    attachment.waiter = waiter;
-    attachment.is_quiet = arguments->is_quiet;
-    if (!km_failed(step))
-        step = km_lone_proxy_start(arguments, policy, &attachment.proxy.socket, &err);
-    km_detach_borrow_streams(waiter);
-    return km_failed(step) || km_failed(attach(arguments, pid, &attachment, &err)) ? complain(&err)
-                                                                                   : KM_EXIT_YES;
+    if (km_failed(km_detach_fork(&waiter, &status, &err))) {
+        km_detach_borrow_streams(waiter);
+        return complain(&err);
+    }
+    return waiter >= 0 ? become_holder(arguments, policy, pid, waiter) : status;
 }
 
 const km_command km_command_attach = {
@@ -143,7 +157,7 @@ const km_command km_command_attach = {
         "Exits with 0 once attached, 1 if the namespace or the run is refused, 2 for bad usage, a bad "
         "policy\n"
         "or a task with controls that only 'run' can apply.\n",
-    .takes = KM_TAKES_POLICY | KM_TAKES_AUDIT | KM_TAKES_TARGET | KM_TAKES_CA_FILE,
+    .takes = KM_TAKES_POLICY | KM_TAKES_AUDIT | KM_TAKES_SOCKET | KM_TAKES_TARGET | KM_TAKES_CA_FILE,
     .usage_status = KM_EXIT_USAGE,
     .run = run,
 };

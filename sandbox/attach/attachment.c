@@ -40,12 +40,11 @@ KM_RESULT km_attachment_claim(km_attachment *self, const km_attach_request *requ
     KM_TRY(km_links_watch(self->news, err)); /* first, so that no link slips in between */
     KM_TRY(km_links_survey(self->routes, request->tap, &self->links, err));
     KM_TRY(km_fence_raise(self->rules, self->links.tap, err));
-    KM_TRY(km_entry_make(self->target.namespace, km_network_make_sockets, &self->inlets, err));
     km_occupants_read_command(&self->target, &self->occupants);
     /* Beside a TAP device lives the guest's monitor, whose sockets and variables are not the guest's. */
-    if (request->tap != NULL)
-        return km_entry_make(self->target.namespace, km_network_make_tap_sockets, &self->inlets, err);
-    return km_occupants_survey(&self->target, self->routes, &self->occupants, err);
+    if (request->tap == NULL)
+        KM_TRY(km_occupants_survey(&self->target, self->routes, &self->occupants, err));
+    return KM_OK;
 }
 
 KM_RESULT km_attachment_open(km_attachment *self, const km_attach_request *request, json_t **plan,
@@ -53,6 +52,8 @@ KM_RESULT km_attachment_open(km_attachment *self, const km_attach_request *reque
     json_t *members = km_must(json_pack("{s:o, s:o*, s:o*, s:b}", "task", km_json_from_text(request->task),
                                         "tool", km_json_from_text(request->tool), "trace",
                                         km_json_from_text(request->trace), "attached", true));
+    if (request->wishes != NULL && json_object_update(members, request->wishes) < 0)
+        km_out_of_memory();
     km_status status = km_proxy_ask(&self->proxy, "open", members, NULL, KM_NO_TIMEOUT, plan, err);
     const char *code = json_string_value(json_object_get(*plan, "code"));
     if (code != NULL && strcmp(code, km_code_name(KM_E_USAGE)) == 0)
@@ -92,8 +93,18 @@ static json_t *describe_roles(const km_fds *inlets) {
     return km_json_from_strings(&roles);
 }
 
+static KM_RESULT make_inlets(km_attachment *self, km_error *err) {
+    self->has_raised_loopback = !self->links.is_loopback_up;
+    KM_TRY(km_routes_raise_loopback(self->routes, err));
+    KM_TRY(km_entry_make(self->target.namespace, km_network_make_sockets, &self->inlets, err));
+    if (self->links.tap != 0)
+        KM_TRY(km_entry_make(self->target.namespace, km_network_make_tap_sockets, &self->inlets, err));
+    return KM_OK;
+}
+
 KM_RESULT km_attachment_start(km_attachment *self, const km_attach_request *request,
                               const km_strings *variables, km_error *err) {
+    KM_TRY(make_inlets(self, err));
     struct utsname machine;
     KM_AUTO(km_free_drop) char *folder = getcwd(NULL, 0);
     if (uname(&machine) < 0)
@@ -122,7 +133,7 @@ KM_RESULT km_attachment_connect(km_attachment *self, km_error *err) {
 
 KM_RESULT km_attachment_settle(km_attachment *self, km_error *err) {
     KM_TRY(km_fence_make_lasting(self->rules, self->links.tap, err));
-    self->links.was_loopback_down = false;
+    self->has_raised_loopback = false;
     if (self->occupants.powerful != 0 && !self->is_quiet)
         km_say("process %d has %s, with which it could use a link that is added later; better drop that",
                self->occupants.powerful, self->occupants.power);
@@ -140,7 +151,7 @@ KM_RESULT km_attachment_finish(km_attachment *self, int status, const char *caus
 static void release_namespace(km_attachment *self) {
     if (self->has_routes)
         km_routes_remove(self->routes);
-    if (self->has_routes && self->links.was_loopback_down)
+    if (self->has_raised_loopback)
         km_routes_lower_loopback(self->routes);
     km_fds_drop(&self->inlets);
     km_fd_drop(&self->routes);

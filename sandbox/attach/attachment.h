@@ -1,5 +1,5 @@
-/* Someone else's network namespace under a run. The steps are listed in their order, and none before
- * km_attachment_connect leaves a trace in the namespace. */
+/* Someone else's network namespace under a run. The steps are listed in their order. If one fails, dropping
+ * the attachment leaves the namespace as it was. */
 #pragma once
 
 #include "sandbox/attach/links.h"
@@ -13,7 +13,7 @@ typedef struct {
     km_links links;
     km_fds inlets;
     km_occupants occupants;
-    bool is_started, has_routes;
+    bool is_started, has_raised_loopback, has_routes;
     char *scratch_file; /* goes with the run; or NULL */
     int waiter;         /* see detach.h; or -1 */
     bool is_quiet;
@@ -27,6 +27,7 @@ typedef struct {
     const char *task;
     const char *tool, *trace, *tap; /* or NULL */
     const km_strings *labels;
+    json_t *wishes; /* more members for `open`, or NULL */
 } km_attach_request;
 
 /* Checks the target for other ways out, and takes it. */

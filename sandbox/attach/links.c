@@ -57,7 +57,7 @@ static int on_link(const struct nlmsghdr *message, void *owner) {
     survey *found = owner;
     link_facts link = read_link(message);
     if (link.index == KM_LOOPBACK_INDEX)
-        found->links.was_loopback_down = (link.flags & IFF_UP) == 0;
+        found->links.is_loopback_up = (link.flags & IFF_UP) != 0;
     if (link.is_tap && found->tap_name != NULL && km_slice_eq(link.name, km_slice_of(found->tap_name)))
         found->links.tap = link.index;
     if (leads_out(&link, found->links.tap) && !km_failed(found->status))

@@ -8,7 +8,7 @@
 
 typedef struct {
     uint32_t tap; /* the index of the guest's device, or 0 */
-    bool was_loopback_down;
+    bool is_loopback_up;
 } km_links;
 
 /* Fails, naming it, if there is a way out. `tap_name` is the guest's device, or NULL. */

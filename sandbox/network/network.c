@@ -104,8 +104,7 @@ KM_RESULT km_network_build(km_fds *sockets, km_error *err) {
     forget_closed_sockets_soon();
     bool has_ipv6 = km_network_has_ipv6();
     KM_AUTO(km_fd_drop) int kernel = km_netlink_open(NETLINK_ROUTE);
-    if (kernel < 0)
-        return km_fail_errno(err, "cannot bring up the loopback interface");
+    KM_TRY(km_routes_raise_loopback(kernel, err));
     KM_TRY(km_routes_add(kernel, has_ipv6, err));
     KM_TRY(install_redirect(AF_INET, err));
     if (has_ipv6)

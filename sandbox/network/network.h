@@ -7,7 +7,7 @@
 
 /* Sets up the calling process's new network namespace, and makes the sockets that the proxy will serve. */
 KM_RESULT km_network_build(km_fds *sockets, km_error *err);
-/* Only those sockets, which changes nothing in the namespace. */
+/* Only those sockets, which changes nothing else. The loopback must be up. */
 KM_RESULT km_network_make_sockets(km_fds *sockets, km_error *err);
 /* The further ones that serve a guest behind a TAP device. */
 KM_RESULT km_network_make_tap_sockets(km_fds *sockets, km_error *err);

@@ -42,9 +42,15 @@ static int change_route(int kernel, uint16_t type, uint8_t family) {
     return km_netlink_send(&batch, kernel);
 }
 
-KM_RESULT km_routes_add(int kernel, bool has_ipv6, km_error *err) {
-    if (set_loopback(kernel, IFF_UP) < 0 || change_address(kernel, RTM_NEWADDR, KM_SANDBOX_ADDRESS) < 0)
+KM_RESULT km_routes_raise_loopback(int kernel, km_error *err) {
+    if (kernel < 0 || set_loopback(kernel, IFF_UP) < 0)
         return km_fail_errno(err, "cannot bring up the loopback interface");
+    return KM_OK;
+}
+
+KM_RESULT km_routes_add(int kernel, bool has_ipv6, km_error *err) {
+    if (change_address(kernel, RTM_NEWADDR, KM_SANDBOX_ADDRESS) < 0)
+        return km_fail_errno(err, "cannot give the loopback interface its address");
     /* EACCES is IPv6 switched off on the interface: then nothing can be sent over it. */
     if (change_route(kernel, RTM_NEWROUTE, AF_INET) < 0 ||
         (has_ipv6 && change_route(kernel, RTM_NEWROUTE, AF_INET6) < 0 && errno != EACCES))

@@ -4,7 +4,8 @@
 
 #include "base/status.h"
 
-/* Brings the loopback up first. What is there already is no failure. */
+KM_RESULT km_routes_raise_loopback(int kernel, km_error *err);
+/* What is there already is no failure. */
 KM_RESULT km_routes_add(int kernel, bool has_ipv6, km_error *err);
 /* As far as they are there. The loopback stays up. */
 void km_routes_remove(int kernel);
