@@ -36,5 +36,7 @@ KM_RESULT km_variable_lines_print(const km_strings *variables, km_error *err) {
     for (size_t i = 0; i < variables->count; i++)
         if (!is_overridden(variables, i))
             puts(variables->items[i]);
-    return fflush(stdout) == 0 ? KM_OK : km_fail_errno(err, "cannot write to standard output");
+    bool is_written = fflush(stdout) == 0 && !ferror(stdout);
+    clearerr(stdout); /* or main would tell of it again */
+    return is_written ? KM_OK : km_fail_errno(err, "cannot write to standard output");
 }

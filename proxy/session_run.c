@@ -5,12 +5,14 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "proxy/admission.h"
+#include "proxy/attached.h"
 #include "proxy/house.h"
 #include "proxy/inlet.h"
 #include "proxy/milestones.h"
 #include "proxy/plan.h"
 #include "proxy/record.h"
 #include "proxy/session_state.h"
+#include "proxy/wire/stream.h"
 
 static void fail_request(km_session *session, const km_error *err) {
     session->is_busy = false;
@@ -39,6 +41,8 @@ static void on_must_end(void *owner, const char *cause, const char *message) {
     km_channel_send(session->channel, json_pack("{s:s, s:s, s:o}", "event", "end", "cause", cause, "message",
                                                 km_json_from_text(message)));
     km_run_cut_off(session->run);
+    if (session->is_attached) /* its processes live on, and would wait for good */
+        km_stream_close_silent(&session->run->share);
 }
 
 static void on_must_freeze(void *owner, const char *message) {
@@ -48,6 +52,12 @@ static void on_must_freeze(void *owner, const char *message) {
 static void on_question(void *owner, json_t *event) {
     const km_session *session = owner;
     km_channel_send(session->channel, event);
+}
+
+static KM_RESULT check_controls(void *owner, const km_policy *policy, const km_task *task, km_error *err) {
+    (void)policy;
+    const km_session *session = owner;
+    return session->is_attached ? km_attached_check(session->run, task, err) : KM_OK;
 }
 
 static void on_keys_loaded(km_key_loader *loader, const km_error *failure) {
@@ -94,7 +104,8 @@ KM_RESULT km_session_open(km_session *session, const json_t *request, km_fds *fd
     static const km_run_events events = {.on_notice = on_notice,
                                          .on_must_end = on_must_end,
                                          .on_must_freeze = on_must_freeze,
-                                         .on_question = on_question};
+                                         .on_question = on_question,
+                                         .on_reload = check_controls};
     const km_policy *policy = session->worker->edition->policy;
     KM_AUTO(km_free_drop) char *name = km_json_to_string(json_object_get(request, "task"));
     KM_AUTO(km_free_drop) char *tool = km_json_to_string(json_object_get(request, "tool"));
@@ -102,6 +113,7 @@ KM_RESULT km_session_open(km_session *session, const json_t *request, km_fds *fd
     if (name == NULL)
         return km_fail(err, KM_E_CONTROL, "open names no task");
     session->stage = KM_RUN_OVER; /* unless the plan is sent */
+    session->is_attached = json_is_true(json_object_get(request, "attached"));
     KM_TRY(admit(session, name, err));
     km_run_subject subject = {.tool = tool, .trace = trace, .caller = session->caller};
     km_status scoped = km_policy_scope(policy, name, tool, &subject.task, err);
@@ -112,6 +124,7 @@ KM_RESULT km_session_open(km_session *session, const json_t *request, km_fds *fd
     KM_TRY(km_run_new(session->worker, &subject, &events, session, &session->run, err));
     if (!km_failed(scoped)) {
         KM_TRY(take_wishes(session->run, request, err));
+        KM_TRY(check_controls(session, policy, subject.task, err));
         session->loader = (km_key_loader){.run = session->run, .on_done = on_keys_loaded};
         km_key_loader_start(&session->loader);
     } else {
@@ -146,6 +159,8 @@ KM_RESULT km_session_start(km_session *session, const json_t *request, km_fds *f
     KM_TRY(take_sockets(session->run, json_object_get(request, "sockets"), fds, err));
     session->receipt.job.run = on_start_recorded;
     KM_TRY(km_milestone_start(session->run, request, &session->receipt, err));
+    if (session->is_attached)
+        km_attached_record_skipped(session->run);
     session->stage = KM_RUN_STARTED;
     session->run->finds_owners = json_is_true(json_object_get(request, "finds_owners"));
     return KM_OK;
