@@ -2,10 +2,7 @@
 #include "rules/command.h"
 #include "tests/unit/rules/rig.h"
 
-/* A file that the name means, called by that name. */
-#define NAMED(name) ((km_program){.path = (char *)"/bin/" name, .names = WORDS(name), .called = WORDS(name)})
 #define BUILT ((km_program){.path = (char *)"/p/build/t", .folders = WORDS("build"), .is_writable = true})
-#define GIT(...) ((km_exec_facts){.argv = WORDS("git", ##__VA_ARGS__), .program = NAMED("git")})
 
 static km_verdict decide(const char *commands, km_exec_facts facts) {
     KM_AUTO(km_free_drop) char *text = km_format(TASK("commands: [%s]"), commands);

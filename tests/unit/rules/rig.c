@@ -51,12 +51,16 @@ static km_sample_request sample_of(const char *request) {
     return sample;
 }
 
-km_verdict rig_decide(const km_policy *policy, const char *request) {
+static km_verdict decide_in(const km_policy *policy, const km_task *task, const char *request) {
     km_sample_request sample = sample_of(request);
     km_verdict verdict;
-    km_decide_sample(policy, rig_task(policy), &sample, &verdict);
+    km_decide_sample(policy, task, &sample, &verdict);
     assert_int_equal(verdict.decision == KM_ALLOW, verdict.code == KM_E_NONE);
     return verdict;
+}
+
+km_verdict rig_decide(const km_policy *policy, const char *request) {
+    return decide_in(policy, rig_task(policy), request);
 }
 
 km_verdict rig_decide_secret(const km_secret_spec *secret, const char *request) {
@@ -67,9 +71,9 @@ km_verdict rig_decide_secret(const km_secret_spec *secret, const char *request) 
     return verdict;
 }
 
-void rig_expect(const km_policy *policy, const rig_case *cases, size_t count) {
+void rig_expect(const km_policy *policy, const km_task *task, const rig_case *cases, size_t count) {
     for (size_t i = 0; i < count; i++) {
-        km_verdict verdict = rig_decide(policy, cases[i].request);
+        km_verdict verdict = decide_in(policy, task, cases[i].request);
         KM_AUTO(km_free_drop)
         char *outcome =
             km_format("%s%s%s", km_code_name(verdict.code), verdict.rule[0] != '\0' ? " " : "", verdict.rule);

@@ -28,6 +28,10 @@ void rig_all_refused(const char *const (*cases)[2], size_t count);
 /* `words` has a space between each two. */
 void rig_expect_strings(const km_strings *list, const char *words);
 
+/* A file that the name means, called by that name. */
+#define NAMED(name) ((km_program){.path = (char *)"/bin/" name, .names = WORDS(name), .called = WORDS(name)})
+#define GIT(...) ((km_exec_facts){.argv = WORDS("git", ##__VA_ARGS__), .program = NAMED("git")})
+
 /* `request` is METHOD URL. */
 km_verdict rig_decide(const km_policy *policy, const char *request);
 km_verdict rig_decide_secret(const km_secret_spec *secret, const char *request);
@@ -37,9 +41,10 @@ typedef struct {
     const char *outcome; /* the code, then the rule if there is one */
 } rig_case;
 
-void rig_expect(const km_policy *policy, const rig_case *cases, size_t count);
-#define EXPECT(policy, ...)                                                                                  \
+void rig_expect(const km_policy *policy, const km_task *task, const rig_case *cases, size_t count);
+#define EXPECT(policy, ...) EXPECT_IN(policy, rig_task(policy), __VA_ARGS__)
+#define EXPECT_IN(policy, task, ...)                                                                         \
     do {                                                                                                     \
         const rig_case cases_[] = {__VA_ARGS__};                                                             \
-        rig_expect(policy, cases_, KM_COUNT(cases_));                                                        \
+        rig_expect(policy, task, cases_, KM_COUNT(cases_));                                                  \
     } while (0)
