@@ -13,10 +13,6 @@ static const char *absolute_variable(const char *name) {
     return value != NULL && value[0] == '/' ? value : NULL;
 }
 
-char *km_place_home(void) {
-    return km_home_find();
-}
-
 static char *xdg_folder(const char *variable, const char *under_home) {
     const char *base = absolute_variable(variable);
     if (base != NULL)

@@ -2,7 +2,6 @@
 #pragma once
 
 /* NULL if the user has no home. */
-char *km_place_home(void);
 char *km_place_config_folder(void);
 char *km_place_state_folder(void);
 /* `path`, from the working directory; NULL if that is gone. */

@@ -62,11 +62,15 @@ static int compare_paths(const void *left, const void *right) {
 }
 
 /* Whatever else is wrong with a path, such as a symlink that leads nowhere, is reported when it is read. */
-static bool is_left_out(const km_policy_files *self, const char *path, bool may_be_absent) {
+static void add_match(const km_policy_files *self, const char *path, bool may_be_absent, km_strings *paths,
+                      km_strings *searched) {
     struct stat status;
-    if (lstat(path, &status) < 0)
-        return may_be_absent && means_absent(errno);
-    return stat(path, &status) == 0 && km_is_same_file(&status, &self->policy);
+    if (may_be_absent && lstat(path, &status) < 0 && means_absent(errno)) {
+        if (errno == ENOENT) /* whoever makes it steers the policy */
+            km_strings_add(searched, km_slice_of(path));
+    } else if (stat(path, &status) < 0 || !km_is_same_file(&status, &self->policy)) {
+        km_strings_add(paths, km_slice_of(path));
+    }
 }
 
 static KM_RESULT find(km_includer *includer, const char *folder, const char *pattern, km_strings *paths,
@@ -82,8 +86,7 @@ static KM_RESULT find(km_includer *includer, const char *folder, const char *pat
     if (found.count > 0)
         qsort(found.items, found.count, sizeof *found.items, compare_paths);
     for (size_t i = 0; i < found.count; i++)
-        if (!is_left_out(self, found.items[i], has_wildcard(pattern)))
-            km_strings_add(paths, km_slice_of(found.items[i]));
+        add_match(self, found.items[i], has_wildcard(pattern), paths, searched);
     return KM_OK;
 }
 

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "base/home.h"
 #include "base/memory.h"
 #include "cli/control_client.h"
 #include "cli/places.h"
@@ -35,7 +36,7 @@ static json_t *describe_wishes(const km_task *task) {
 
 /* The options are read as they would be with no policy, into a task that has nothing else. */
 static KM_RESULT read_wishes(const km_arguments *arguments, json_t **wishes, km_error *err) {
-    KM_AUTO(km_free_drop) char *home = km_place_home();
+    KM_AUTO(km_free_drop) char *home = km_home_find();
     KM_AUTO(km_policy_drop) const km_policy *policy = NULL;
     km_policy_options options = arguments->policy;
     options.task = options.tool = NULL;

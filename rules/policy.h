@@ -91,7 +91,7 @@ typedef struct {
 
 typedef struct {
     const char *path; /* absolute, or NULL without a file */
-    km_strings files; /* what else steers it, absolute: included files, and the folders searched for them */
+    km_strings files; /* what else steers it, absolute: included files, and where more were looked for */
     char hash[65];    /* SHA-256 in hex, of the files and the options */
     const km_secret_spec *secrets;
     size_t secret_count;
@@ -130,7 +130,7 @@ typedef struct {
 
 /* Supplies the files of `include`, since nothing in this folder opens one. */
 typedef struct km_includer {
-    /* Adds the absolute paths that `pattern` matches from `folder`, sorted, and the folders it searched. */
+    /* Adds the absolute paths that `pattern` matches from `folder`, sorted, and where else it looked. */
     km_status (*find)(struct km_includer *self, const char *folder, const char *pattern, km_strings *paths,
                       km_strings *searched, km_error *err);
     km_status (*read)(struct km_includer *self, const char *path, km_buffer *text, km_error *err);

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/home.h"
 #include "base/memory.h"
 
 enum { MAX_LINKS = 40, FIRST_LINE_BYTES = 256 };
@@ -71,10 +72,20 @@ static void add_those_within(km_strings *out, const km_strings *paths, const km_
             add_real(out, paths->items[i]);
 }
 
+/* In a server's policy "~" is each caller's home, and the server's own user may be one of them. */
+static void add_granted(km_strings *trees, const km_strings *paths) {
+    KM_AUTO(km_free_drop) char *home = km_home_find();
+    for (size_t i = 0; i < paths->count; i++) {
+        KM_AUTO(km_free_drop) char *path = km_home_expand(home, paths->items[i]);
+        add_real(trees, path);
+    }
+}
+
 static void add_scope(km_exposure *exposure, const km_task *scope, bool is_first) {
-    add_real(&exposure->trees, scope->files.home);
-    add_each(&exposure->trees, &scope->files.write);
-    add_each(&exposure->seen, &scope->files.read);
+    char *home = scope->files.home;
+    add_granted(&exposure->trees, &(km_strings){&home, home != NULL});
+    add_granted(&exposure->trees, &scope->files.write);
+    add_granted(&exposure->seen, &scope->files.read);
     KM_AUTO(km_strings_drop) km_strings own = {0};
     KM_AUTO(km_strings_drop) km_strings so_far = exposure->hidden;
     add_each(&own, &scope->files.hide);

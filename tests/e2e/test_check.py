@@ -22,6 +22,7 @@ def test_the_examples_in_the_docs_pass_their_own_tests(keymoat):
 
 def test_the_sample_passes_without_keys_once_its_ca_can_be_read(keymoat, ca):
     policy = keymoat.write("conf/policy.yaml", (ROOT / "tests/samples/policy-v1.yaml").read_text())
+    keymoat.write("conf/tenants/acme.yaml", (ROOT / "tests/samples/tenants/acme.yaml").read_text())
     missing = keymoat.cli("check", policy=policy)
     assert missing.status == 2 and f"upstream.ca {policy.parent}/corp.pem" in missing.stderr
     keymoat.write("conf/corp.pem", "not a certificate")
@@ -29,7 +30,12 @@ def test_the_sample_passes_without_keys_once_its_ca_can_be_read(keymoat, ca):
     assert damaged.status == 2 and "corp.pem" in damaged.stderr
     keymoat.write("conf/corp.pem", ca.path.read_text())
     result = keymoat.cli("check", "--policy", "conf/policy.yaml")
-    assert (result.status, result.stdout) == (0, f"{policy} is valid: 3 tasks, 8 secrets; 9 tests passed\n")
+    assert (result.status, result.stdout) == (0, f"{policy} is valid: 5 tasks, 9 secrets; 13 tests passed\n")
+
+
+def test_the_judges_ca_must_be_readable(keymoat):
+    result = keymoat.cli("check", policy={"judge": {"proxy": "http://judge.test", "ca": "gone.pem"}})
+    assert result.status == 2 and "cannot open judge.ca" in result.stderr
 
 
 def test_each_failed_test_is_shown_with_its_place(keymoat):

@@ -102,3 +102,18 @@ def test_bad_usage_is_neither_an_allow_nor_a_deny(keymoat, words, cause):
     result = keymoat.cli("explain", *words)
     assert (result.status, result.stdout) == (2, "")
     assert cause in result.stderr and "hunter2" not in result.stderr
+
+
+def test_what_is_escalated_is_no_yes_and_the_judge_is_named(keymoat):
+    policy = {"judge": {"proxy": "http://judge.test"}, "tasks": {"default": {
+        "allow": [{"host": "a.test", "judge": True}], "escalate": [{"host": "a.test", "methods": "POST"}],
+        "commands": ["ls", {"run": "ls", "args": ["-R", "..."], "escalate": True}]}}}
+    result = keymoat.cli("explain", "POST", "https://a.test/", policy=policy)
+    assert result.status == 1 and result.stdout.splitlines() == [
+        "escalate", "rule:   escalate[0]", "code:   approval-needed",
+        "reason: this request to a.test needs approval for task default",
+        "judge:  is asked too, and may refuse"]
+    result = keymoat.cli("explain", "--json", "GET", "https://a.test/", policy=policy)
+    assert result.status == 0 and json.loads(result.stdout)["judge"] is True
+    result = keymoat.cli("explain", "--", "ls", "-R", policy=policy)
+    assert result.status == 1 and result.stdout.startswith("escalate\nrule:   commands[1]\n")

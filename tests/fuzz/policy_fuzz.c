@@ -1,9 +1,11 @@
-/* The policy parser. After the file come `run`'s options, each a NUL, a letter and a value. */
+/* The policy parser. After the file come those that it includes, each after a byte 1, and then `run`'s
+ * options, each a NUL, a letter and a value. */
 #include "base/memory.h"
 #include "rules/command.h"
 #include "rules/host_pattern.h"
 #include "rules/sample.h"
 #include "tests/fuzz/fuzz.h"
+#include "tests/unit/rules/shelf.h"
 
 #define LISTS_OF(options)                                                                                    \
     {                                                                                                        \
@@ -31,9 +33,13 @@ static void read_options(km_slice text, km_policy_options *out) {
 
 /* The text and the options are gone on return, so the sanitizer sees a policy that still points into them. */
 static KM_RESULT parse(km_slice input, const km_policy **out, km_error *err) {
-    km_slice text = km_slice_cut(&input, '\0');
+    km_slice files = km_slice_cut(&input, '\0');
+    km_slice text = km_slice_cut(&files, '\1');
+    KM_AUTO(km_strings_drop) km_strings included = {0};
+    while (files.len > 0)
+        km_strings_add(&included, km_slice_cut(&files, '\1'));
     KM_AUTO(km_free_drop) char *copy = km_slice_dup(text);
-    KM_AUTO(options_drop) km_policy_options options = {0};
+    KM_AUTO(options_drop) km_policy_options options = {.includer = SHELF(included)};
     read_options(input, &options);
     return km_policy_parse(&(km_policy_file){{copy, text.len}, "p.yaml", "/etc/p.yaml", "/home/u"}, &options,
                            out, err);
@@ -44,7 +50,8 @@ static void check_error(const km_error *err, size_t input_len) {
     uint64_t line = 0;
     uint64_t column = 0;
     REQUIRE(reason.len > 0 && (err->code == KM_E_POLICY || err->code == KM_E_USAGE));
-    if (!km_slice_eq(km_slice_cut(&reason, ':'), KM_SLICE("p.yaml")))
+    km_slice name = km_slice_cut(&reason, ':');
+    if (!km_slice_eq(name, KM_SLICE("p.yaml")) && !km_slice_starts(name, KM_SLICE("t/")))
         return;
     REQUIRE(km_slice_number(km_slice_cut(&reason, ':'), input_len + 2, &line) && line > 0);
     REQUIRE(km_slice_number(km_slice_cut(&reason, ':'), input_len + 2, &column) && column > 0);
@@ -91,10 +98,11 @@ static void check_command(const km_task *task, const km_strings *argv) {
         .program = {(char *)"/x", task->commands.names, task->commands.names, .is_writable = false}};
     km_verdict verdict;
     km_decide_command(task, &facts, &verdict);
-    REQUIRE(verdict.decision == KM_DENY || (verdict.rule[0] != '\0') == task->commands.is_gated);
+    REQUIRE(verdict.decision != KM_ALLOW || (verdict.rule[0] != '\0') == task->commands.is_gated);
     facts.program.is_writable = true;
     km_decide_command(task, &facts, &verdict);
-    REQUIRE((verdict.decision == KM_DENY) == task->commands.is_gated);
+    REQUIRE((verdict.decision != KM_ALLOW) == task->commands.is_gated);
+    REQUIRE((verdict.decision == KM_ESCALATE) == (task->commands.is_gated && task->escalates_otherwise));
 }
 
 static void check_task(const km_policy *policy, const km_task *task) {
@@ -102,6 +110,7 @@ static void check_task(const km_policy *policy, const km_task *task) {
     km_error err;
     REQUIRE(km_failed(km_policy_scope(policy, task->name, task->tool, &found, &err)) == task->has_tools);
     REQUIRE(found == task);
+    REQUIRE(!task->uses_judge || policy->judge.has_proxy);
     check_caps(&task->caps);
     check_metadata_is_refused(task);
     for (size_t i = 0; i < task->secret_count; i++)
@@ -134,6 +143,8 @@ static void check_policy(const km_policy *policy) {
         km_verdict verdict;
         km_decide_sample(policy, policy->tests[i].task, &policy->tests[i].request, &verdict);
         REQUIRE(verdict.decision == KM_ALLOW ? verdict.rule[0] != '\0' : verdict.code != KM_E_NONE);
+        REQUIRE((verdict.decision == KM_ESCALATE) == (verdict.code == KM_E_APPROVAL_NEEDED));
+        REQUIRE(!verdict.needs_judge || (verdict.decision != KM_DENY && policy->tests[i].task->uses_judge));
     }
 }
 

@@ -108,6 +108,31 @@ tasks:
           - make
           - {id: quiet-ls, run: ls, args: [{regex: "-[la]+"}, {under: .}, "..."]}
           - {run: {under: build}, args: [], escalate: false}
+  tenant:
+    template: true
+    allow: [api.example.test]
+    escalate:
+      - {id: deletions, host: api.example.test, methods: [DELETE]}
+    approval_timeout: 2m
+  watched:
+    extends: tenant
+    otherwise: escalate
+    judge: true
+    allow:
+      - {host: db.example.test, ports: [5432], protocol: tcp, judge: false}
+    commands: [ls, {run: ls, args: [-R, "..."], escalate: true}]
+include: ["tenants/*.yaml"]
+ca: ca-dir
+judge:
+  proxy: http://127.0.0.1:8081
+  auth: env:JUDGE_TOKEN
+  ca: corp.pem
+  return: 192.0.2.7:443
+  trusted: false
+  timeout: 40s
+notify: {url: "https://hooks.example.test/keymoat", plaintext: false}
+admins: [alice, 0]
+revoked: [5f2c9a1e7b3d4c60]
 upstream:
   ca: corp.pem
   dns: [192.0.2.53, "192.0.2.54:5353"]
@@ -129,3 +154,5 @@ tests:
   - {request: "GET https://api.example.test/", expect: deny, task: agent, tool: run_tests}
   - {command: [ls, -l, .], expect: allow, task: agent, tool: run_tests}
   - {command: [sh], expect: deny, task: agent, tool: run_tests}
+  - {request: "GET https://unnamed.example.test/", expect: escalate, task: watched}
+  - {command: [ls, -R], expect: escalate, task: watched}

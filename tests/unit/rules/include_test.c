@@ -1,34 +1,9 @@
-#include "base/file.h"
 #include "base/memory.h"
 #include "rules/dossier.h"
 #include "tests/unit/rules/rig.h"
+#include "tests/unit/rules/shelf.h"
 
 #define MAIN "version: 1\ninclude: 't/*'\n"
-
-/* Every pattern matches all of its texts, as the files t/0, t/1 and so on. */
-typedef struct {
-    km_includer includer;
-    km_strings texts;
-} shelf;
-
-static KM_RESULT find(km_includer *includer, const char *folder, const char *pattern, km_strings *paths,
-                      km_strings *searched, km_error *err) {
-    (void)pattern, (void)err;
-    for (size_t i = 0; i < KM_OWNER(includer, shelf, includer)->texts.count; i++)
-        km_strings_adopt(paths, km_format("%s/t/%zu", folder, i));
-    km_strings_adopt(searched, km_path_join(folder, "t"));
-    return KM_OK;
-}
-
-static KM_RESULT read_text(km_includer *includer, const char *path, km_buffer *text, km_error *err) {
-    (void)err;
-    uint64_t index = 0;
-    assert_true(km_slice_number(km_slice_of(strrchr(path, '/') + 1), SIZE_MAX, &index));
-    km_buffer_add_text(text, KM_OWNER(includer, shelf, includer)->texts.items[index]);
-    return KM_OK;
-}
-
-#define WITH(texts) (&(km_policy_options){.includer = &(shelf){{find, read_text}, texts}.includer})
 
 static void refused(const char *text, km_strings included, const char *start) {
     POLICY *policy = NULL;

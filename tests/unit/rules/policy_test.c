@@ -2,13 +2,16 @@
 
 #include "base/file.h"
 #include "tests/unit/rules/rig.h"
+#include "tests/unit/rules/shelf.h"
 
 static const km_policy *load_sample(void) {
     KM_AUTO(km_buffer_drop) km_buffer text = {0};
+    KM_AUTO(km_buffer_drop) km_buffer tenant = {0};
     km_error err;
-    if (km_failed(km_file_read("tests/samples/policy-v1.yaml", "the sample", KM_MIB(1), &text, &err)))
+    if (km_failed(km_file_read("tests/samples/policy-v1.yaml", "the sample", KM_MIB(1), &text, &err)) ||
+        km_failed(km_file_read("tests/samples/tenants/acme.yaml", "the sample", KM_MIB(1), &tenant, &err)))
         fail_msg("%s; run this from the top of the repository", err.reason);
-    return rig_policy(km_buffer_text(&text));
+    return rig_policy_with(km_buffer_text(&text), WITH(WORDS(km_buffer_text(&tenant))));
 }
 
 static void assert_address(const km_address *address, const char *expected) {
@@ -19,7 +22,7 @@ static void assert_address(const km_address *address, const char *expected) {
 TEST(the_sample_gives_its_secrets_and_tasks) {
     POLICY *policy = load_sample();
     const km_secret_spec *secrets = policy->secrets;
-    assert_int_equal(policy->secret_count, 8);
+    assert_int_equal(policy->secret_count, 9);
     assert_true(secrets[0].from.kind == KM_SOURCE_ENV && !secrets[0].is_optional &&
                 !secrets[0].allows_plaintext);
     assert_string_equal(secrets[0].from.items.items[0], "API_KEY");
@@ -51,7 +54,7 @@ TEST(the_sample_gives_its_network_and_passes_its_tests) {
     host = rig_host("x.docs.example.test");
     assert_null(km_policy_pinned(policy, &host));
     assert_address(&policy->made_up_range.first, "100.96.0.0");
-    assert_int_equal(policy->test_count, 9);
+    assert_int_equal(policy->test_count, 13);
     for (size_t i = 0; i < policy->test_count; i++) {
         if (policy->tests[i].command.count > 0)
             continue; /* `keymoat check` runs those */
