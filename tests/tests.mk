@@ -47,7 +47,7 @@ $(addprefix test-e2e-,1-of-1 1-of-2 2-of-2): test-e2e-%: $(BUILD)/keymoat
 	@$(SEALED) /usr/bin/python3 -B -m pytest -q tests/e2e --part $(PART) --shard $* $(PYTEST_FLAGS)
 
 test-vm:
-	@tools/packages install build sealed e2e vm
+	@tools/packages install build sealed e2e guest vm
 	+@$(BUILD_QUIETLY)
 	@tests/vm/run $(BUILD)/vm KEYMOAT_BINARY=$(BUILD)/keymoat tests/vm/suite $(PYTEST_FLAGS)
 

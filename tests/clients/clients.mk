@@ -16,7 +16,8 @@ $(WEED):
 
 .PHONY: test-clients
 test-clients:
-	@tools/packages install build sealed e2e clients
+	@tools/packages install build sealed e2e clients guest
+	@[ "$$(uname -m)" != x86_64 ] || tests/vm/kernel build/vm
 	+@$(MAKE) --silent $(NPM_FOLDER)/installed.ok $(WEED)
 	+@$(BUILD_QUIETLY)
 	@echo "== Real clients, $(FLAVOUR)" && $(SEALED) /usr/bin/python3 -B -m pytest -q tests/clients $(PYTEST_FLAGS)
