@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "proxy/judge/door.h"
 #include "proxy/session.h"
 
 enum { BATCH = 32, RETRY_MS = 100 };
@@ -16,6 +17,7 @@ typedef struct {
 
 static const door_role roles[KM_DOOR_COUNT] = {
     [KM_DOOR_CONTROL] = {km_session_welcome, false},
+    [KM_DOOR_RETURN] = {km_return_welcome, false},
 };
 
 typedef struct {

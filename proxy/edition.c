@@ -32,6 +32,17 @@ static KM_RESULT load_roots(km_edition *edition, const km_briefing *briefing, km
                               : KM_OK;
 }
 
+static KM_RESULT load_judge_roots(km_edition *edition, km_error *err) {
+    const char *path = edition->policy->judge.ca_path;
+    if (path == NULL)
+        return KM_OK;
+    KM_AUTO(km_keeper_answer_drop) km_keeper_answer answer = {0};
+    KM_AUTO(km_buffer_drop) km_buffer pem = {0};
+    KM_TRY(km_keeper_ask_now(edition->keeper_socket, KM_ASK_JUDGE_CA, &answer, err));
+    KM_TRY(km_keeper_answer_read(&answer, 0, &pem, err));
+    return km_roots_add(edition->judge_roots, km_buffer_slice(&pem), path, err);
+}
+
 static KM_RESULT load_lasting_ca(km_edition *edition, km_error *err) {
     KM_AUTO(km_keeper_answer_drop) km_keeper_answer answer = {0};
     KM_AUTO(km_buffer_drop) km_buffer certificate = {0};
@@ -47,6 +58,7 @@ static KM_RESULT load_lasting_ca(km_edition *edition, km_error *err) {
 static KM_RESULT load_files(km_edition *edition, const km_briefing *briefing, km_error *err) {
     if (edition->policy->ca_folder != NULL)
         KM_TRY(load_lasting_ca(edition, err));
+    KM_TRY(load_judge_roots(edition, err));
     return load_roots(edition, briefing, err);
 }
 
@@ -65,6 +77,7 @@ KM_RESULT km_edition_load(const km_briefing *briefing, int keeper_socket, km_edi
                             .protect = copy_of(&briefing->protect),
                             .accounts = json_deep_copy(briefing->accounts),
                             .roots = km_roots_new(),
+                            .judge_roots = km_roots_new(),
                             .keeper_socket = keeper_socket};
     km_status status = load_files(edition, briefing, err);
     if (km_failed(status))
@@ -92,6 +105,7 @@ void km_edition_release(km_edition *edition) {
     km_keeper_client_free(edition->keeper);
     km_fd_drop(&edition->keeper_socket);
     X509_STORE_free(edition->roots);
+    X509_STORE_free(edition->judge_roots);
     km_buffer_drop(&edition->roots_pem);
     km_lasting_ca_free(edition->lasting_ca);
     km_token_keys_free(edition->token_keys);

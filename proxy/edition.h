@@ -27,6 +27,7 @@ typedef struct {
     km_buffer roots_pem;       /* what they were read from */
     km_lasting_ca *lasting_ca; /* these two are NULL unless the policy has `ca` */
     km_token_keys *token_keys;
+    X509_STORE *judge_roots;
 
     int keeper_socket;
     km_keeper_client *keeper; /* these two once it is installed */

@@ -7,18 +7,21 @@
 #include "base/memory.h"
 #include "proxy/exchange_keys.h"
 #include "proxy/exchange_refresh.h"
+#include "proxy/judge/hearing.h"
 
 static km_stage *const usual_way[] = {
     km_stage_normalise,        /* one spelling of the host; nothing ambiguous */
     km_stage_divert_refresh,   /* a login's refresh goes another way, and never leaves */
     km_stage_decide,           /* the task's rules, and whether each fake may be swapped */
     km_stage_refuse_foreign,   /* a secret's host gets no credential but the fakes */
+    km_stage_suit_judge,       /* if it needs the judge, it is of a kind that can go there */
     km_stage_read_signature,   /* AWS's: its form, and whether its scope fits the host */
     km_stage_verify_signature, /* against the fake secret key, which may take the whole body */
     km_stage_spend,            /* the run's caps on requests and upload */
     km_stage_record,           /* nothing has left yet, not even a DNS query */
     km_stage_await_record,     /* and nothing does until the record is written */
     km_stage_ready_keys,       /* each key is read again or renewed, if that is due */
+    km_stage_turn_to_judge,    /* from here on a judge may stand for the origin */
     km_stage_survey,           /* the machine's resolver settings and own addresses */
     km_stage_find_way,         /* a pooled connection or the host's addresses, each past the guard */
     km_stage_connect,          /* to one of those, with its certificate verified */
@@ -31,6 +34,9 @@ static km_stage *const retry_way[] = {km_stage_survey, km_stage_find_way, km_sta
 
 static km_stage *const refusal_way[] = {km_stage_record, km_stage_await_record, km_stage_answer_refusal,
                                         NULL};
+
+/* The sandbox's own exchange puts it on record. */
+static km_stage *const return_legs_refusal_way[] = {km_stage_answer_refusal, NULL};
 
 void km_exchange_release_upstream(km_exchange *exchange) {
     if (exchange->connector != NULL)
@@ -45,9 +51,10 @@ void km_exchange_release_upstream(km_exchange *exchange) {
 }
 
 static void turn_to_refusal(km_exchange *exchange) {
+    km_hearing_end(exchange);
     km_exchange_release_upstream(exchange);
     exchange->client_leg->ops->set_reading(exchange->client_leg, false);
-    exchange->stage = refusal_way;
+    exchange->stage = exchange->is_return_leg ? return_legs_refusal_way : refusal_way;
 }
 
 void km_exchange_advance(km_exchange *exchange) {
@@ -91,7 +98,12 @@ static void destroy(km_job *job) {
 }
 
 void km_exchange_finish(km_exchange *exchange, const km_error *broken_by) {
+    if (exchange->is_return_leg) {
+        km_return_leg_finish(exchange, broken_by);
+        return;
+    }
     km_run *run = exchange->run;
+    km_hearing_end(exchange);
     if (exchange->verdict.decision == KM_ALLOW && !exchange->awaits_body)
         km_exchange_record_response(exchange, broken_by);
     km_exchange_release_upstream(exchange);
@@ -104,18 +116,13 @@ void km_exchange_finish(km_exchange *exchange, const km_error *broken_by) {
     km_defer_destroy(&run->worker->loop, &exchange->receipt.job, destroy);
 }
 
-void km_exchange_begin(const km_client *client, km_leg *leg, km_head *request, const km_error *fault) {
+void km_exchange_prepare(km_exchange *exchange, const km_client *client, km_leg *leg, km_head *request) {
     km_run *run = client->run;
-    km_exchange *exchange = KM_NEW(km_exchange);
     exchange->run = run;
-    DL_APPEND(run->exchanges, exchange);
     exchange->client = client;
-    exchange->id = ++run->totals.requests;
     exchange->started_ms = km_loop_now_ms(&run->worker->loop);
-    exchange->stage = usual_way;
     exchange->receipt.job.run = on_resume;
     exchange->request = request;
-    exchange->origin = (km_origin){.host = client->host, .port = client->port, .is_tls = client->is_tls};
     exchange->route = (km_route){.run = run,
                                  .host = &exchange->origin.host,
                                  .job = &exchange->receipt.job,
@@ -125,6 +132,16 @@ void km_exchange_begin(const km_client *client, km_leg *leg, km_head *request, c
     leg->events = &km_exchange_client_events;
     leg->user = exchange;
     km_share_charge(&run->share, &exchange->charged, sizeof *exchange);
+}
+
+void km_exchange_begin(const km_client *client, km_leg *leg, km_head *request, const km_error *fault) {
+    km_run *run = client->run;
+    km_exchange *exchange = KM_NEW(km_exchange);
+    km_exchange_prepare(exchange, client, leg, request);
+    DL_APPEND(run->exchanges, exchange);
+    exchange->id = ++run->totals.requests;
+    exchange->stage = usual_way;
+    exchange->origin = (km_origin){.host = client->host, .port = client->port, .is_tls = client->is_tls};
     if (fault != NULL)
         km_exchange_refuse(exchange, fault);
     else

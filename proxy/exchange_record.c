@@ -62,9 +62,9 @@ static void count_denial(const km_exchange *exchange) {
                      .carried_fake = exchange->swap.key_count > 0});
 }
 
-km_flow km_stage_record(km_exchange *exchange) {
+void km_exchange_record_decision(km_exchange *exchange, const char *kind) {
     km_run *run = exchange->run;
-    km_run_record_decision(run, "request", &exchange->verdict);
+    km_run_record_decision(run, kind, &exchange->verdict);
     add_ids(exchange);
     km_run_record_target(run, &exchange->origin.host, exchange->origin.port);
     if (exchange->request->method.len > 0)
@@ -73,7 +73,13 @@ km_flow km_stage_record(km_exchange *exchange) {
         km_record_text(run->chain, "path", km_head_path(exchange->request));
     add_secrets(exchange);
     add_address(exchange);
+    if (exchange->verdict.needs_judge)
+        km_record_flag(run->chain, "judge", true);
     km_run_commit(run, &exchange->receipt);
+}
+
+km_flow km_stage_record(km_exchange *exchange) {
+    km_exchange_record_decision(exchange, "request");
     if (exchange->verdict.decision != KM_ALLOW) {
         check_tripwire(exchange);
         count_denial(exchange);

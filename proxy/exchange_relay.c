@@ -1,6 +1,7 @@
 /* Relays an exchange's two messages until it ends. */
 #include "proxy/exchange_keys.h"
 #include "proxy/exchange_state.h"
+#include "proxy/judge/hearing.h"
 
 enum { MAX_RETRIES = 4 };
 
@@ -53,7 +54,8 @@ void km_exchange_open_pipes(km_exchange *exchange) {
     km_pipe_add_filter(&exchange->down, &exchange->head_filter, &head_ops);
     km_exchange_add_scrub(exchange);
     km_replay_attach(&exchange->replay, &exchange->up);
-    km_exchange_add_meter(exchange); /* ahead of the replay, so that a resent body counts once */
+    /* Ahead of the replay, so that a resent body counts once. */
+    (exchange->is_return_leg ? km_return_leg_add_filters : km_exchange_add_meter)(exchange);
     exchange->thaw_job.run = on_thaw;
 }
 

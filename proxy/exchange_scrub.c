@@ -67,7 +67,8 @@ static bool is_to_a_secrets_host(const km_exchange *exchange) {
 
 void km_exchange_add_scrub(km_exchange *exchange) {
     static const km_scrub_events events = {needles_of_run, on_hit, on_step};
-    if (is_to_a_secrets_host(exchange))
+    bool may_echo_login = exchange->hearing != NULL && exchange->run->policy->judge.auth != NULL;
+    if (may_echo_login || is_to_a_secrets_host(exchange))
         exchange->scrub =
             km_scrub_new(&exchange->up, &exchange->down, &exchange->run->share, &events, exchange);
 }

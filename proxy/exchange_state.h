@@ -45,6 +45,9 @@ struct km_exchange {
     bool was_escalated;
     km_verdict verdict;
 
+    struct km_hearing *hearing; /* NULL unless it goes to the judge */
+    bool is_return_leg;         /* it serves the judge, for another exchange */
+
     km_route route;
     km_connector *connector;
     unsigned retries;
@@ -63,6 +66,8 @@ struct km_exchange {
 };
 
 /* exchange.c */
+/* Ties a new exchange to its run and its client. It has no stages yet. */
+void km_exchange_prepare(km_exchange *exchange, const km_client *client, km_leg *leg, km_head *request);
 void km_exchange_advance(km_exchange *exchange);
 void km_exchange_refuse(km_exchange *exchange, const km_error *why);
 /* For a stage whose work is one call: a failure becomes the verdict. */
@@ -82,6 +87,8 @@ km_stage km_stage_spend;
 void km_exchange_add_meter(km_exchange *exchange);
 /* exchange_record.c */
 km_stage km_stage_record, km_stage_await_record;
+/* km_stage_record, as a record of another kind. */
+void km_exchange_record_decision(km_exchange *exchange, const char *kind);
 void km_exchange_record_response(km_exchange *exchange, const km_error *broken_by);
 void km_exchange_record_alert(km_exchange *exchange, const char *signal, km_action action, const char *secret,
                               const char *reason);

@@ -7,12 +7,15 @@
 #include "proxy/supply/shown_files.h"
 #include "proxy/supply/supply.h"
 
-/* The task's secrets, then the upstream proxy's credentials if it has any; then NULL. */
+/* The task's secrets, then the logins of the upstream proxy and the judge that it needs; then NULL. */
 static const km_secret_spec *next_spec(const km_key_loader *loader) {
     const km_run *run = loader->run;
     if (loader->loaded < run->launch_task->secret_count)
         return run->launch_task->secrets[loader->loaded];
-    return loader->loaded == run->launch_task->secret_count ? run->policy->upstream.proxy_auth : NULL;
+    const km_secret_spec *logins[3] = {run->policy->upstream.proxy_auth};
+    if (run->launch_task->uses_judge)
+        logins[logins[0] != NULL] = run->policy->judge.auth;
+    return logins[loader->loaded - run->launch_task->secret_count];
 }
 
 static km_flow load_next(km_key_loader *loader, const km_secret_spec *spec, km_error *err) {

@@ -85,8 +85,7 @@ static bool goes_by_proxy(const km_route *route) {
     return policy->upstream.has_proxy && km_policy_pinned(policy, route->host) == NULL;
 }
 
-static km_flow await_proxy_login(km_route *route) {
-    const km_secret_spec *login = route->run->policy->upstream.proxy_auth;
+static km_flow await_login(km_route *route, const km_secret_spec *login) {
     if (login == NULL)
         return KM_FLOW_NEXT;
     if (route->login_wanted_ms == 0)
@@ -95,18 +94,9 @@ static km_flow await_proxy_login(km_route *route) {
                            route->verdict);
 }
 
-km_flow km_route_find(km_route *route) {
+static km_flow find_upstream_proxy(km_route *route) {
     const km_policy *policy = route->run->policy;
-    route->way = (km_way){0};
-    route->has_address = false;
-    if (!goes_by_proxy(route))
-        return find_passing_addresses(route, false);
-    if (route->host->is_literal || !policy->upstream.resolves_at_proxy) {
-        km_flow flow = find_passing_addresses(route, true);
-        if (flow != KM_FLOW_NEXT)
-            return flow;
-    }
-    km_flow login = await_proxy_login(route);
+    km_flow login = await_login(route, policy->upstream.proxy_auth);
     if (login != KM_FLOW_NEXT)
         return login;
     route->way.proxy = &policy->upstream.proxy_host;
@@ -115,8 +105,40 @@ km_flow km_route_find(km_route *route) {
     return resolve(route, route->way.proxy, &route->way.addresses);
 }
 
+static km_flow find_judge(km_route *route) {
+    const km_policy *policy = route->run->policy;
+    km_flow flow = await_login(route, policy->judge.auth);
+    if (flow != KM_FLOW_NEXT)
+        return flow;
+    route->way = (km_way){.proxy = &policy->judge.proxy_host,
+                          .proxy_port = policy->judge.proxy_port,
+                          .proxy_authorization = &route->run->judge_authorization,
+                          .is_judge = true,
+                          .forwards = route->is_plain};
+    flow = resolve(route, route->way.proxy, &route->way.addresses);
+    if (flow != KM_FLOW_REFUSE)
+        return flow;
+    km_error why;
+    km_error_set(&why, KM_E_JUDGE_UNAVAILABLE, "the judge is unavailable: %s", route->verdict->reason);
+    return refuse(route, &why);
+}
+
+km_flow km_route_find(km_route *route) {
+    const km_policy *policy = route->run->policy;
+    route->way = (km_way){0};
+    route->has_address = false;
+    if (!goes_by_proxy(route) && !route->is_judged)
+        return find_passing_addresses(route, false);
+    if (route->host->is_literal || !goes_by_proxy(route) || !policy->upstream.resolves_at_proxy) {
+        km_flow flow = find_passing_addresses(route, true);
+        if (flow != KM_FLOW_NEXT)
+            return flow;
+    }
+    return (route->is_judged ? find_judge : find_upstream_proxy)(route);
+}
+
 bool km_route_may_reuse(const km_route *route, const km_address *address) {
-    if (goes_by_proxy(route))
+    if (goes_by_proxy(route) || route->is_judged)
         return false;
     km_verdict verdict;
     guard(route, address, &verdict);
@@ -131,11 +153,11 @@ static bool still_passes(km_route *route, km_address address) {
 
 /* Behind a proxy the addresses are the proxy's, and the origin's are no longer known. */
 bool km_route_still_holds(km_route *route) {
-    if (route->way.proxy != NULL || goes_by_proxy(route))
+    if (goes_by_proxy(route))
         return true;
     if (route->has_address)
         return still_passes(route, route->address);
-    for (size_t i = 0; i < route->way.addresses.count; i++)
+    for (size_t i = 0; !route->is_judged && i < route->way.addresses.count; i++)
         if (!still_passes(route, route->way.addresses.items[i]))
             return false;
     return true;

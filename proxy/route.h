@@ -1,4 +1,5 @@
-/* Finds the way to a host that was allowed: its addresses, the guard's word on them, the upstream proxy. */
+/* Finds the way to a host that was allowed: its addresses, the guard's word on them, the upstream proxy
+ * or the judge. */
 #pragma once
 
 #include "proxy/run.h"
@@ -13,8 +14,10 @@ typedef struct {
     const km_host *host;
     km_job *job;
     km_verdict *verdict; /* changed only to refuse */
+    bool is_judged;      /* the way leads to the judge */
+    bool is_plain;       /* and is for requests without TLS */
 
-    uint64_t login_wanted_ms; /* of the upstream proxy; 0 until then */
+    uint64_t login_wanted_ms; /* of the upstream proxy or the judge; 0 until then */
     km_way way;
     bool has_address;
     km_address address; /* the one that the guard refused; its user may keep the one in use here */

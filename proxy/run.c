@@ -80,6 +80,8 @@ void km_run_stop(km_run *run) {
     km_supplies_close(run);
     km_pool_free(run->pool);
     run->pool = NULL;
+    if (run->judge_pool != NULL)
+        km_pool_free(run->judge_pool);
     km_resolver_free(run->resolver);
     km_stream_close_all(&run->share);
     if (run->share.bytes != 0)
@@ -139,6 +141,7 @@ void km_run_free(km_run *run) {
     km_needles_free(run->needles);
     km_keyring_drop(&run->keyring);
     km_buffer_drop(&run->proxy_authorization);
+    km_buffer_drop(&run->judge_authorization);
     km_edition_release(run->edition);
     km_edition_release(run->current);
     km_wishes_drop(&run->wishes);

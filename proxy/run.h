@@ -62,7 +62,7 @@ typedef struct km_run {
     uint64_t needles_version;
     struct km_supply *supplies;
     json_t *shown_files; /* for the plan, or NULL */
-    km_buffer proxy_authorization;
+    km_buffer proxy_authorization, judge_authorization;
     km_ca *ca;
     SSL_CTX *tls; /* made when first needed */
 
@@ -70,6 +70,7 @@ typedef struct km_run {
     km_names *names;
     km_resolver *resolver;
     km_pool *pool;
+    km_pool *judge_pool; /* made when first needed */
     uint64_t fetches;
     struct km_inlet *inlets;
     struct km_connection *connections;

@@ -36,6 +36,8 @@ struct km_worker {
     km_journal journal;
     struct km_run *runs;
     km_resident *residents;
+    struct km_ticket *tickets;          /* of its runs' requests that are with the judge */
+    struct km_return_door *return_door; /* on worker 0, once it has had a visitor */
     bool is_draining, is_closing;
     atomic_size_t sessions; /* those on their way here too */
 

@@ -68,6 +68,10 @@ static KM_RESULT answer_ca(km_call *call, km_error *err) {
     return km_call_attach(call, km_buffer_slice(&files.key), err);
 }
 
+static KM_RESULT answer_judge_ca(km_call *call, km_error *err) {
+    return attach_file(call->config->policy->judge.ca_path, "judge.ca", KM_KEEPER_MAX_BYTES, call, err);
+}
+
 static KM_RESULT answer_home_seed(km_call *call, km_error *err) {
     const km_keeper_config *config = call->config;
     if (!config->is_shared && (config->task == NULL || config->task->files.home == NULL))
@@ -103,10 +107,12 @@ static km_answer_fn *const answers[KM_ASK_COUNT] = {
     [KM_ASK_LOG] = answer_log,
     [KM_ASK_ROOTS] = answer_roots,
     [KM_ASK_CA] = answer_ca,
+    [KM_ASK_JUDGE_CA] = answer_judge_ca,
     [KM_ASK_MACHINE] = answer_machine,
     [KM_ASK_SECRET] = km_answer_source,
     [KM_ASK_REFRESH_TOKEN] = km_answer_source,
     [KM_ASK_PROXY_AUTH] = km_answer_source,
+    [KM_ASK_JUDGE_AUTH] = km_answer_source,
     [KM_ASK_TOKEN_LOCK] = km_answer_token_lock,
     [KM_ASK_HOME_SEED] = answer_home_seed,
     [KM_ASK_SHOWN_FILES] = km_answer_shown_files,

@@ -8,16 +8,18 @@
 /* Each comment lists the descriptors of the reply. All but the line, the log and the lock are files in
  * memory. */
 typedef enum {
-    KM_ASK_LINE,    /* another socket like this one, for another thread */
-    KM_ASK_LOG,     /* the log, open for appending */
-    KM_ASK_ROOTS,   /* the system's roots; `upstream.ca` */
-    KM_ASK_CA,      /* the lasting CA's certificate; its key */
-    KM_ASK_MACHINE, /* resolv.conf; the hosts file; the interfaces' km_address values */
-    /* These three: a packed km_reading; none if the source is as it was, or optional and missing at launch.
+    KM_ASK_LINE,     /* another socket like this one, for another thread */
+    KM_ASK_LOG,      /* the log, open for appending */
+    KM_ASK_ROOTS,    /* the system's roots; `upstream.ca` */
+    KM_ASK_CA,       /* the lasting CA's certificate; its key */
+    KM_ASK_JUDGE_CA, /* `judge.ca` */
+    KM_ASK_MACHINE,  /* resolv.conf; the hosts file; the interfaces' km_address values */
+    /* These four: a packed km_reading; none if the source is as it was, or optional and missing at launch.
      */
     KM_ASK_SECRET,
     KM_ASK_REFRESH_TOKEN,
     KM_ASK_PROXY_AUTH,
+    KM_ASK_JUDGE_AUTH,
     KM_ASK_TOKEN_LOCK,  /* a reading of the refresh token; a socket, on which the lock is held until it closes
                          */
     KM_ASK_HOME_SEED,   /* the km_seed of the task's lasting home */

@@ -14,11 +14,14 @@ typedef struct {
 } order;
 
 static KM_RESULT order_of(const km_call *call, order *out, km_error *err) {
-    const km_secret_spec *spec = call->config->policy->upstream.proxy_auth;
-    if (call->request.ask != KM_ASK_PROXY_AUTH)
+    const km_policy *policy = call->config->policy;
+    bool is_judges = call->request.ask == KM_ASK_JUDGE_AUTH;
+    const km_secret_spec *spec = is_judges ? policy->judge.auth : policy->upstream.proxy_auth;
+    if (!is_judges && call->request.ask != KM_ASK_PROXY_AUTH)
         KM_TRY(km_call_secret(call, &spec, err));
     if (spec == NULL)
-        return km_fail(err, KM_E_CONTROL, "the policy has no upstream.proxy_auth");
+        return km_fail(err, KM_E_CONTROL, "the policy has no %s",
+                       is_judges ? "judge.auth" : "upstream.proxy_auth");
     *out = (order){spec, call->request.ask == KM_ASK_REFRESH_TOKEN ? &spec->refresh_token : &spec->from,
                    spec->is_optional && call->request.stamp == 0};
     return KM_OK;

@@ -107,7 +107,9 @@ static void ask(km_feed *feed) {
     const km_run *run = feed->supply->run;
     const km_secret_spec *spec = feed->supply->spec;
     km_keeper_request request = {.ask = KM_ASK_PROXY_AUTH, .stamp = feed->stamp};
-    if (spec != run->policy->upstream.proxy_auth) {
+    if (spec == run->policy->judge.auth) {
+        request.ask = KM_ASK_JUDGE_AUTH;
+    } else if (spec != run->policy->upstream.proxy_auth) {
         request.ask = feed->source == &spec->from ? KM_ASK_SECRET : KM_ASK_REFRESH_TOKEN;
         request.index = (uint32_t)(spec - run->policy->secrets);
     }

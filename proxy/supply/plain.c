@@ -1,4 +1,4 @@
-/* The supplies that have one value from one source: an ordinary key, and the login of `upstream.proxy`. */
+/* The supplies that have one value from one source: an ordinary key, and the login of a proxy or judge. */
 #include "proxy/secrets/base64.h"
 #include "proxy/supply/feed.h"
 
@@ -26,17 +26,22 @@ static KM_RESULT take_proxy_login(km_supply *supply, km_reading *reading, km_err
     km_run *run = supply->run;
     KM_AUTO(km_buffer_drop) km_buffer pair = {0};
     km_secret_emit(reading->values[0], &pair);
-    if (!km_slice_has(km_buffer_slice(&pair), ':'))
-        return km_fail(err, KM_E_SECRET_UNAVAILABLE, "it must read USER:PASSWORD");
+    bool is_judges = supply->spec == run->policy->judge.auth;
+    if (!km_slice_has(km_buffer_slice(&pair), ':')) {
+        if (!is_judges)
+            return km_fail(err, KM_E_SECRET_UNAVAILABLE, "it must read USER:PASSWORD");
+        km_buffer_add_byte(&pair, ':'); /* a token is the user */
+    }
     km_secret *real = km_reading_take(reading, 0);
     if (self->key == NULL)
         self->key = km_keyring_conceal(&run->keyring, supply->spec, supply->spec->name, real);
     else if (!km_supply_renew(supply, self->key, real))
         return KM_OK;
-    km_buffer_drop(&run->proxy_authorization);
-    run->proxy_authorization.is_sensitive = true;
-    km_buffer_add_text(&run->proxy_authorization, "Basic ");
-    km_base64_encode(km_buffer_slice(&pair), &run->proxy_authorization);
+    km_buffer *authorization = is_judges ? &run->judge_authorization : &run->proxy_authorization;
+    km_buffer_drop(authorization);
+    authorization->is_sensitive = true;
+    km_buffer_add_text(authorization, "Basic ");
+    km_base64_encode(km_buffer_slice(&pair), authorization);
     return KM_OK;
 }
 

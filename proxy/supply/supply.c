@@ -13,8 +13,8 @@ static const km_supply_ops *const types[KM_SECRET_LOGIN + 1] = {
 };
 
 KM_RESULT km_supply_open(km_run *run, const km_secret_spec *spec, km_supply **out, km_error *err) {
-    const km_supply_ops *ops =
-        spec == run->policy->upstream.proxy_auth ? &km_proxy_auth_supply : types[spec->type];
+    bool is_login = spec == run->policy->upstream.proxy_auth || spec == run->policy->judge.auth;
+    const km_supply_ops *ops = is_login ? &km_proxy_auth_supply : types[spec->type];
     if (ops == NULL)
         return km_fail(err, KM_E_SECRET_UNAVAILABLE, "this version of keymoat doesn't have its type");
     *out = km_alloc(ops->size);

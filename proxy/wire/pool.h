@@ -23,6 +23,10 @@ typedef struct {
     km_http_version version;
 } km_origin;
 
+static inline uint16_t km_default_port(bool is_tls) {
+    return is_tls ? 443 : 80;
+}
+
 km_pool *km_pool_new(km_share *share, X509_STORE *roots);
 /* Every leg must have been released. */
 void km_pool_free(km_pool *pool);

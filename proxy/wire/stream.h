@@ -25,6 +25,7 @@ typedef struct {
 
 typedef enum {
     KM_CLOSE_NOW,   /* drops unsent data */
+    KM_CLOSE_FLUSH, /* sends what fits */
     KM_CLOSE_RESET, /* sends what fits, then a TCP reset */
     KM_CLOSE_CLEAN, /* sends everything, and waits for the peer to close so that no reset overtakes it */
     KM_CLOSE_CUT,   /* the same without TLS's closing alert, which shows that something is missing */
