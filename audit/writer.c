@@ -34,6 +34,10 @@ void km_chain_free(km_chain *chain) {
     free(chain);
 }
 
+km_chain_identity km_chain_identity_of(const km_chain *chain) {
+    return (km_chain_identity){chain->run, chain->task, chain->trace, chain->tool};
+}
+
 uint64_t km_chain_bytes(const km_chain *chain) {
     return chain->bytes;
 }

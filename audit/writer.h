@@ -26,6 +26,8 @@ KM_RESULT km_log_flush(km_log *log, km_error *err);
 /* Copies `identity` and borrows `mask`. A chain may be freed while its records wait for a flush. */
 km_chain *km_chain_new(km_log *log, const km_chain_identity *identity, const km_mask *mask);
 void km_chain_free(km_chain *chain);
+/* As it was given, unmasked. It lasts as long as the chain. */
+km_chain_identity km_chain_identity_of(const km_chain *chain);
 /* How many bytes of this chain have been gathered so far. */
 uint64_t km_chain_bytes(const km_chain *chain);
 

@@ -14,6 +14,7 @@ static const struct {
     [KM_E_POLICY] = {"policy", 500},
     [KM_E_SYSTEM] = {"system", 500},
     [KM_E_CONTROL] = {"control", 500},
+    [KM_E_NOT_FOUND] = {"not-found", 404},
     [KM_E_HOST_NOT_ALLOWED] = {"host-not-allowed", 403},
     [KM_E_PORT_NOT_ALLOWED] = {"port-not-allowed", 403},
     [KM_E_REQUEST_NOT_ALLOWED] = {"request-not-allowed", 403},

@@ -13,6 +13,7 @@ typedef enum {
     KM_E_POLICY,
     KM_E_SYSTEM,
     KM_E_CONTROL,
+    KM_E_NOT_FOUND, /* what an operator named */
 
     /* Refusals. Their names are fixed: users' programs read them in replies and in the log. */
     KM_E_HOST_NOT_ALLOWED,

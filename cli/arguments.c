@@ -54,6 +54,8 @@ static const option options[] = {
     {"--ca-file", "FILE", KM_TAKES_CA_FILE, TEXT, AT(ca_file), "write the CA's bundle to this file"},
     {"--ca-path", "PATH", KM_TAKES_CA_FILE, TEXT, AT(ca_path),
      "where the workload finds the bundle (else at FILE)"},
+    {"--timeout", "TIME", KM_TAKES_TIMEOUT, TEXT, AT(timeout),
+     "how long to wait for a run to answer (else 10s)"},
     {"--json", NULL, KM_TAKES_JSON, FLAG, AT(wants_json), "print the answer as JSON"},
     {"--allow-open", NULL, KM_TAKES_ALLOW_OPEN, FLAG, AT(allows_open), "accept runs that have not ended"},
     {"--help", NULL, ~0U, FLAG, AT(wants_help), "show this help"},

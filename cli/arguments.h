@@ -23,13 +23,15 @@ enum {
     KM_TAKES_ALLOW_OPEN = 1 << 8,
     KM_TAKES_TARGET = 1 << 9,
     KM_TAKES_CA_FILE = 1 << 10,
+    KM_TAKES_TIMEOUT = 1 << 11,
+    KM_TAKES_OPERATOR = KM_TAKES_SOCKET | KM_TAKES_TIMEOUT,
 };
 
 typedef struct {
     const char *policy_path;
     km_policy_options policy; /* its `task` is NULL unless --task was given */
     const char *audit_path, *result_path;
-    const char *socket_path;
+    const char *socket_path, *timeout;
     const char *listen, *metrics, *workers, *drain;
     const char *trace;
     km_strings labels, publish;

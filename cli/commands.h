@@ -11,3 +11,7 @@ extern const km_command km_command_explain;
 extern const km_command km_command_serve;
 extern const km_command km_command_attach;
 extern const km_command km_command_ca_init, km_command_log_verify;
+extern const km_command km_command_ps;
+extern const km_command km_command_freeze;
+extern const km_command km_command_thaw;
+extern const km_command km_command_kill;

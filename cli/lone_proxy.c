@@ -4,9 +4,13 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/memory.h"
 #include "cli/accounts.h"
 #include "cli/listen.h"
 #include "cli/proxy_setup.h"
+#include "cli/run_sockets.h"
+#include "rules/command_rule.h"
+#include "rules/rule_set.h"
 
 static bool holds_variable(const km_strings *argv, const char *name) {
     const char *saved = getenv(name);
@@ -59,6 +63,23 @@ static KM_RESULT bind_doors(const km_policy *policy, const km_task *task, km_doo
     return km_listen_on(policy->judge.return_address, "judge.return", &doors->sockets[KM_DOOR_RETURN], err);
 }
 
+static bool may_wait_for_operator(const km_task *task) {
+    bool may_wait = task->escalates_otherwise || task->escalate->count > 0;
+    for (size_t i = 0; i < task->command_rule_count; i++)
+        may_wait |= task->command_rules[i].escalates;
+    for (km_signal signal = 0; signal < KM_SIGNAL_COUNT; signal++)
+        may_wait |= task->monitor[signal].action == KM_ACTION_FREEZE;
+    return may_wait;
+}
+
+static KM_RESULT bind_control_door(const km_task *task, int *door, char **path, km_error *err) {
+    if (!km_failed(km_run_socket_bind(door, path, err)) || task == NULL || !may_wait_for_operator(task))
+        return KM_OK;
+    km_error_prefix(err, "%s can escalate or freeze, so it needs a folder for its control socket",
+                    task->title);
+    return (km_status){err->code};
+}
+
 KM_RESULT km_lone_proxy_start(const km_arguments *arguments, const km_policy *policy, int *control_socket,
                               km_error *err) {
     KM_AUTO(km_proxy_setup_drop) km_proxy_setup setup = KM_NO_SETUP;
@@ -70,7 +91,11 @@ KM_RESULT km_lone_proxy_start(const km_arguments *arguments, const km_policy *po
 
     KM_AUTO(km_fd_drop) int keeper_socket = -1;
     pid_t child = 0;
-    KM_TRY(km_keeper_start(keeper, -1, &keeper_socket, &child, err));
+    KM_AUTO(km_free_drop) char *socket_path = NULL;
+    int *door = &setup.proxy.doors.sockets[KM_DOOR_CONTROL];
+    KM_TRY(bind_control_door(keeper->task, door, &socket_path, err));
+    keeper->run_socket_path = socket_path;
+    KM_TRY(km_keeper_start(keeper, *door, &keeper_socket, &child, err));
     KM_TRY(bind_doors(policy, keeper->task, &setup.proxy.doors, err));
     return km_proxy_start(&setup.proxy, keeper_socket, control_socket, &child, err);
 }

@@ -12,6 +12,7 @@
 #include "ca/folder.h"
 #include "ca/roots.h"
 #include "cli/places.h"
+#include "cli/run_sockets.h"
 
 static KM_RESULT choose_log(const km_arguments *arguments, const char *folder, char **path, km_error *err) {
     if (arguments->audit_path != NULL) {
@@ -60,6 +61,7 @@ void km_list_users_paths(km_strings *hide, km_strings *protect) {
     KM_AUTO(km_free_drop)
     char *default_policy = config_folder != NULL ? km_path_join(config_folder, "policy.yaml") : NULL;
     add_path(hide, state_folder);
+    km_run_sockets_hide(hide);
     add_path(protect, config_folder);
     add_path(protect, default_policy);
     add_path(protect, getenv("KEYMOAT_POLICY"));
@@ -95,15 +97,15 @@ static bool needs_survey(const km_policy *policy) {
     return false;
 }
 
-KM_RESULT km_proxy_setup_make(const km_arguments *arguments, const km_policy *policy, bool is_shared, km_proxy_setup *out,
-                              km_error *err) {
+KM_RESULT km_proxy_setup_make(const km_arguments *arguments, const km_policy *policy, bool is_shared,
+                              km_proxy_setup *out, km_error *err) {
     km_briefing *briefing = &out->proxy.briefing;
     *briefing = (km_briefing){.policy = km_policy_retain(policy), .roots_path = choose_roots()};
     out->state_folder = km_place_state_folder();
     KM_TRY(choose_log(arguments, out->state_folder, &out->log_path, err));
     out->keeper = (km_keeper_config){.policy = policy,
                                      .is_shared = is_shared,
-.exposure = &out->exposure,
+                                     .exposure = &out->exposure,
                                      .log_path = out->log_path,
                                      .makes_log_folder = arguments->audit_path == NULL,
                                      .state_folder = out->state_folder,
@@ -167,7 +169,10 @@ KM_RESULT km_keeper_start(const km_keeper_config *config, int unwanted, int *soc
         return status;
     km_fd_drop(socket);
     km_fd_drop(&unwanted);
-    _exit(km_keeper_serve(keepers_end, config));
+    int exit_status = km_keeper_serve(keepers_end, config);
+    if (config->run_socket_path != NULL)
+        unlink(config->run_socket_path);
+    _exit(exit_status);
 }
 
 KM_RESULT km_proxy_start(km_proxy_config *config, int keeper_socket, int *socket, pid_t *pid, km_error *err) {

@@ -65,6 +65,7 @@ static int run(const km_arguments *arguments) {
                                  .tool = arguments->policy.tool,
                                  .result_path = result_path,
                                  .trace = km_arguments_trace(arguments),
+                                 .socket_path = arguments->socket_path,
                                  .argv = &arguments->operands,
                                  .labels = &arguments->labels,
                                  .publish = &arguments->publish,

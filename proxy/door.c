@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "proxy/judge/door.h"
+#include "proxy/metrics/endpoint.h"
 #include "proxy/session.h"
 
 enum { BATCH = 32, RETRY_MS = 100 };
@@ -18,6 +19,7 @@ typedef struct {
 static const door_role roles[KM_DOOR_COUNT] = {
     [KM_DOOR_CONTROL] = {km_session_welcome, false},
     [KM_DOOR_RETURN] = {km_return_welcome, false},
+    [KM_DOOR_METRICS] = {km_metrics_welcome, false},
 };
 
 typedef struct {

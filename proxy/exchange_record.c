@@ -99,6 +99,8 @@ km_flow km_stage_await_record(km_exchange *exchange) {
 
 void km_exchange_record_response(km_exchange *exchange, const km_error *broken_by) {
     km_run *run = exchange->run;
+    km_count_response(&run->meters->counts, exchange->status,
+                      km_loop_now_ms(&run->worker->loop) - exchange->started_ms);
     km_run_record(run, "response");
     add_ids(exchange);
     if (exchange->status != 0)

@@ -52,6 +52,7 @@ KM_RESULT km_fleet_new(km_fleet_size size, const km_briefing *briefing, int keep
     fleet->is_shared = size.is_shared;
     fleet->sockets_per_run = size.descriptors - reserved;
     fleet->log_fd = -1;
+    fleet->reloads.loaded_at = time(NULL);
     atomic_init(&fleet->holds, 1);
     km_status status = staff(fleet, size.workers, briefing, keeper_socket, err);
     if (km_failed(status))

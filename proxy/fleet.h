@@ -5,7 +5,12 @@
 
 enum { KM_MAX_WORKERS = KM_KEEPER_MAX_LINES - 1 };
 
-/* All but the atomics and the house is fixed before a second thread starts. */
+typedef struct {
+    uint64_t succeeded, failed;
+    time_t loaded_at; /* of the policy in force */
+} km_reloads;
+
+/* All but the atomics and what is worker 0's is fixed before a second thread starts. */
 struct km_fleet {
     bool is_shared; /* it is `serve` */
     km_worker *workers[KM_MAX_WORKERS];
@@ -14,6 +19,9 @@ struct km_fleet {
     int log_fd;             /* reopening the log puts another file under this number */
     uint64_t network;       /* the cookie of the proxy's own network namespace */
     struct km_house *house; /* only for worker 0; NULL in a lone run */
+
+    km_reloads reloads; /* these two likewise */
+    struct km_metrics_endpoint *metrics_endpoint;
 
     atomic_size_t holds; /* residents, letters and rounds, and one until it is closed */
     atomic_size_t runs;

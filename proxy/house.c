@@ -35,10 +35,8 @@ static void on_question(void *owner, json_t *event) {
 }
 
 static KM_RESULT begin_run(km_house *house, km_worker *worker, km_error *err) {
-    static const km_run_events events = {.on_notice = on_notice,
-                                         .on_must_end = on_must_end,
-                                         .on_must_freeze = on_notice,
-                                         .on_question = on_question};
+    static const km_run_events events = {
+        .on_notice = on_notice, .on_must_end = on_must_end, .on_question = on_question};
     KM_TRY(km_policy_parse(NULL, NULL, &house->empty_policy, err));
     house->task = house->empty_policy->tasks[0];
     house->task.name = KM_HOUSE_TASK;
@@ -93,6 +91,7 @@ km_run *km_house_begin_refusal(const km_fleet *fleet, const char *kind, const km
     uint64_t now_ms = km_loop_now_ms(&fleet->workers[0]->loop);
     house->run->totals.denied++;
     if (house->debt_ms >= now_ms + REFUSAL_BURST_MS) {
+        km_count_decision(&house->run->meters->counts, kind, verdict);
         house->skipped++;
         return NULL;
     }

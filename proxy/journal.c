@@ -2,6 +2,7 @@
 
 void km_journal_flush(km_journal *journal) {
     bool failed = km_failed(km_log_flush(journal->log, &journal->failure));
+    journal->failures += failed;
     while (journal->waiting.first != NULL) {
         km_receipt *receipt = KM_OWNER(journal->waiting.first, km_receipt, job);
         receipt->state = failed ? KM_RECEIPT_LOST : KM_RECEIPT_WRITTEN;

@@ -24,6 +24,7 @@ typedef struct {
     km_log *log;
     km_job flush_job;
     km_queue waiting;
+    uint64_t failures;
     km_error failure; /* of the latest append that failed */
 } km_journal;
 

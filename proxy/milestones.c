@@ -4,6 +4,8 @@
 #include "base/exit_status.h"
 #include "base/memory.h"
 #include "base/version.h"
+#include "proxy/monitor/restraint.h"
+#include "proxy/operate/runs.h"
 #include "proxy/record.h"
 
 typedef struct {
@@ -107,18 +109,23 @@ KM_RESULT km_milestone_start(km_run *run, const json_t *request, km_receipt *rec
     KM_TRY(check_arguments(run, &facts.argv, err));
     KM_TRY(check_variables(run, &facts.env, err));
     record_start(run, &facts, receipt);
+    km_run_keep_for_listing(run, &facts.argv, &facts.labels);
     run->has_started = true;
     return KM_OK;
 }
 
-/* The command stays out of these records: no key is loaded, so one in its arguments could not be masked. */
-void km_milestone_no_scope(km_run *run, const char *tool, const km_error *why, km_receipt *receipt) {
+void km_milestone_bare_start(km_run *run) {
     km_run_record(run, "run");
     km_record_word(run->chain, "version", KM_VERSION);
     if (run->worker->fleet->is_shared)
         km_caller_record(&run->caller, run->chain);
     km_record_word(run->chain, "policy", run->policy->hash);
     km_run_commit(run, NULL);
+}
+
+/* The command stays out of these records: no key is loaded, so one in its arguments could not be masked. */
+void km_milestone_no_scope(km_run *run, const char *tool, const km_error *why, km_receipt *receipt) {
+    km_milestone_bare_start(run);
     km_verdict verdict;
     km_verdict_deny(&verdict, KM_E_NO_SCOPE, "%s", why->reason);
     km_run_record_decision(run, "exec", &verdict);
@@ -144,4 +151,6 @@ void km_milestone_exit(km_run *run, int status, const char *cause, km_receipt *r
     km_usage_record(&run->usage, chain);
     km_record_end_run(chain);
     km_journal_commit(&run->worker->journal, receipt);
+    run->has_ended = true;
+    km_restraint_hear_end(run->restraint);
 }

@@ -9,3 +9,5 @@ KM_RESULT km_milestone_start(km_run *run, const json_t *request, km_receipt *rec
 void km_milestone_no_scope(km_run *run, const char *tool, const km_error *why, km_receipt *receipt);
 /* The run must have stopped. A `status` below 0 is left out. `receipt` may be NULL. */
 void km_milestone_exit(km_run *run, int status, const char *cause, km_receipt *receipt);
+/* The first record of a run whose command will never start. */
+void km_milestone_bare_start(km_run *run);

@@ -15,6 +15,7 @@ void km_run_record(km_run *run, const char *kind) {
 
 void km_run_record_decision(km_run *run, const char *kind, const km_verdict *verdict) {
     km_run_record(run, kind);
+    km_count_decision(&run->meters->counts, kind, verdict);
     km_record_word(run->chain, "decision", km_decision_name(verdict->decision));
     km_record_word(run->chain, "code", km_code_name(verdict->code));
     if (verdict->rule[0] != '\0')
@@ -36,10 +37,13 @@ void km_run_record_transfer(km_run *run, uint64_t sent, uint64_t received, uint6
         km_record_text(run->chain, "aborted", km_slice_of(aborted));
     run->totals.sent += sent;
     run->totals.received += received;
+    run->meters->counts.sent += sent;
+    run->meters->counts.received += received;
 }
 
 void km_run_record_alert(km_run *run, const char *signal, const char *action, const char *reason) {
     km_run_record(run, "alert");
+    km_count_alert(&run->meters->counts, signal);
     km_record_text(run->chain, "signal", km_slice_of(signal));
     km_record_text(run->chain, "action", km_slice_of(action));
     km_record_text(run->chain, "reason", km_slice_of(reason));
@@ -89,6 +93,14 @@ void km_run_commit(km_run *run, km_receipt *receipt) {
     if (receipt != NULL)
         receipt->hold = &run->hold;
     check_log_cap(run);
+}
+
+bool km_run_commit_now(km_run *run) {
+    km_receipt receipt = {0};
+    km_run_commit(run, &receipt);
+    km_journal_flush(&run->worker->journal);
+    km_job_cancel(&receipt.job);
+    return receipt.state == KM_RECEIPT_WRITTEN;
 }
 
 bool km_run_is_recorded(km_run *run, const km_receipt *receipt) {

@@ -18,6 +18,8 @@ void km_run_record_alert(km_run *run, const char *signal, const char *action, co
 void km_run_record_cap(km_run *run, const char *cap, uint64_t limit, const char *action, const char *reason);
 /* `receipt` is NULL if no action waits on the record. */
 void km_run_commit(km_run *run, km_receipt *receipt);
+/* Appends it before returning, for what is rare and can't wait. False if it is not in the log. */
+bool km_run_commit_now(km_run *run);
 
 #define KM_UNRECORDED_REASON "the audit log cannot be written"
 

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "proxy/connection.h"
 #include "proxy/inlet.h"
+#include "proxy/monitor/restraint.h"
 #include "proxy/monitor/signals.h"
 #include "proxy/scrub/needles.h"
 #include "proxy/supply/supply.h"
@@ -48,6 +49,9 @@ KM_RESULT km_run_new(km_worker *worker, const km_run_subject *subject, const km_
     run->resolver = km_resolver_new(&worker->loop);
     run->pool = km_pool_new(&run->share, run->edition->roots);
     run->signals = km_signals_new(run);
+    run->restraint = km_restraint_new(run);
+    run->meters = km_meters_of(&worker->meters, run->task->name);
+    run->meters->counts.runs_opened += !subject->is_unlisted;
     run->mask = km_mask_new();
     run->keyring = (km_keyring){.seed = &run->seed, .mask = run->mask};
     km_chain_identity identity = {run->id, run->task->name, subject->trace, subject->tool};
@@ -65,6 +69,11 @@ void km_run_lapse(km_run *run, const char *cause, const char *message) {
         return;
     run->lapse = km_strdup(message);
     run->events->on_must_end(run->owner, cause, message);
+}
+
+const char *km_run_kind_name(km_run_kind kind) {
+    static const char *const names[KM_RUN_KINDS] = {"sandbox", "attached", "token"};
+    return names[kind];
 }
 
 bool km_run_is_stopped(const km_run *run) {
@@ -129,6 +138,7 @@ void km_run_free(km_run *run) {
     km_timer_free(run->wind_down_timer);
     km_run_stop(run);
     km_stream_close_silent(&run->share);
+    km_restraint_free(run->restraint);
     km_signals_free(run->signals);
     km_job_cancel(&run->log_cap_job);
     km_chain_free(run->chain);
@@ -138,6 +148,7 @@ void km_run_free(km_run *run) {
     SSL_CTX_free(run->tls);
     km_ca_free(run->ca);
     json_decref(run->shown_files);
+    json_decref(run->listing);
     km_needles_free(run->needles);
     km_keyring_drop(&run->keyring);
     km_buffer_drop(&run->proxy_authorization);

@@ -17,7 +17,6 @@ typedef struct {
     void (*on_notice)(void *owner, const char *message);
     /* The run has passed a limit and must be cut off. `cause` is a literal, as in the `exit` record. */
     void (*on_must_end)(void *owner, const char *cause, const char *message);
-    void (*on_must_freeze)(void *owner, const char *message);
     /* An event that the launcher answers with a report. Takes it over. */
     void (*on_question)(void *owner, json_t *event);
     /* May be NULL. Can the run go on under this task of a reloaded policy? If not, it is ended. */
@@ -37,11 +36,17 @@ typedef struct {
     km_spending requests, upload;
 } km_spendings;
 
+/* Only a sandbox's processes are keymoat's to freeze and kill. */
+typedef enum { KM_RUN_SANDBOX, KM_RUN_ATTACHED, KM_RUN_TOKEN, KM_RUN_KINDS } km_run_kind;
+
+const char *km_run_kind_name(km_run_kind kind);
+
 typedef struct km_run {
     km_worker *worker;
     const km_run_events *events;
     void *owner;
     char id[17];
+    km_run_kind kind; /* its owner sets it */
     km_caller caller;
     struct km_run *prev, *next; /* among its worker's */
 
@@ -77,9 +82,11 @@ typedef struct km_run {
     struct km_exchange *exchanges;
     bool finds_owners; /* the launcher says who opened a connection */
     unsigned open_questions;
+    unsigned pending_approvals;
 
     km_spendings own_spendings, *spent; /* the runs of one token share theirs */
     struct km_signals *signals;
+    struct km_restraint *restraint;
     km_hold hold; /* on while the sandbox is frozen, or about to be frozen or killed */
 
     km_mask *mask;
@@ -87,6 +94,8 @@ typedef struct km_run {
     km_denials denials;
     km_run_totals totals;
     km_usage usage;
+    km_task_meters *meters;
+    json_t *listing; /* what `ps` shows of its launch, or NULL */
     uint64_t started_ms, usage_recorded_ms;
     uint64_t log_day_start_ms, log_day_start_bytes;
     km_job log_cap_job;
@@ -95,6 +104,7 @@ typedef struct km_run {
     km_job *after_wind_down;
     unsigned notices;
     bool has_started; /* its first record is committed */
+    bool has_ended;   /* and its last */
     bool has_told_of_log_failure;
 } km_run;
 

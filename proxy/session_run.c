@@ -45,10 +45,6 @@ static void on_must_end(void *owner, const char *cause, const char *message) {
         km_stream_close_silent(&session->run->share);
 }
 
-static void on_must_freeze(void *owner, const char *message) {
-    send_event(owner, "freeze", message);
-}
-
 static void on_question(void *owner, json_t *event) {
     const km_session *session = owner;
     km_channel_send(session->channel, event);
@@ -103,7 +99,6 @@ KM_RESULT km_session_open(km_session *session, const json_t *request, km_fds *fd
     (void)fds;
     static const km_run_events events = {.on_notice = on_notice,
                                          .on_must_end = on_must_end,
-                                         .on_must_freeze = on_must_freeze,
                                          .on_question = on_question,
                                          .on_reload = check_controls};
     const km_policy *policy = session->worker->edition->policy;
@@ -122,6 +117,7 @@ KM_RESULT km_session_open(km_session *session, const json_t *request, km_fds *fd
     else
         KM_TRY(scoped);
     KM_TRY(km_run_new(session->worker, &subject, &events, session, &session->run, err));
+    session->run->kind = session->is_attached ? KM_RUN_ATTACHED : KM_RUN_SANDBOX;
     if (!km_failed(scoped)) {
         KM_TRY(take_wishes(session->run, request, err));
         KM_TRY(check_controls(session, policy, subject.task, err));

@@ -21,3 +21,11 @@ void km_usage_record(const km_usage *usage, km_chain *chain) {
         if (usage->is_measured[i])
             km_record_number(chain, names[i], usage->values[i]);
 }
+
+json_t *km_usage_describe(const km_usage *usage) {
+    json_t *figures = json_object();
+    for (size_t i = 0; i < KM_USAGE_COUNT; i++)
+        if (usage->is_measured[i])
+            json_object_set_new(figures, names[i], json_integer((json_int_t)usage->values[i]));
+    return figures;
+}

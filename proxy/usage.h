@@ -25,5 +25,7 @@ typedef struct {
 
 /* Replaces all figures by those of `sample`, unless that is NULL. */
 void km_usage_read(km_usage *usage, const json_t *sample);
+/* Those that are measured, as a new object. */
+json_t *km_usage_describe(const km_usage *usage);
 /* Adds those that are measured to the record that is being made. */
 void km_usage_record(const km_usage *usage, km_chain *chain);

@@ -84,6 +84,7 @@ bool km_worker_free(km_worker *worker) {
     retire(worker);
     bool was_empty = km_loop_close(&worker->loop);
     km_journal_close(&worker->journal);
+    km_meters_drop(&worker->meters);
     km_fd_drop(&worker->mailbox.bell);
     pthread_mutex_destroy(&worker->mailbox.lock);
     free(worker);

@@ -6,6 +6,7 @@
 
 #include "proxy/edition.h"
 #include "proxy/journal.h"
+#include "proxy/metrics/meters.h"
 
 typedef struct km_fleet km_fleet;
 typedef struct km_worker km_worker;
@@ -34,6 +35,7 @@ struct km_worker {
     size_t index;
     km_edition *edition; /* in force; NULL once the last resident of any worker has left */
     km_journal journal;
+    km_meters meters;
     struct km_run *runs;
     km_resident *residents;
     struct km_ticket *tickets;          /* of its runs' requests that are with the judge */

@@ -48,11 +48,11 @@ static KM_RESULT set_up(parts *run, km_error *err) {
     km_supervisor *supervisor = &run->supervisor;
     KM_TRY(km_sandbox_make(&run->sandbox, err));
     KM_TRY(km_publisher_open(&run->publisher, &run->sandbox.plan->published, err));
+    KM_TRY(km_monitor_open(supervisor, &run->monitor, err)); /* a freeze may follow the start at once */
     KM_TRY(ask_start(supervisor->proxy, &run->sandbox, err));
     KM_TRY(km_gate_open(supervisor, &run->gate, err));
     KM_TRY(km_gvisor_record_command(supervisor, err));
     KM_TRY(km_sentry_open(supervisor, &run->sentry, err));
-    KM_TRY(km_monitor_open(supervisor, &run->monitor, err));
     KM_TRY(km_limits_attend(supervisor, err));
     return km_terminal_attend(supervisor, err);
 }

@@ -34,6 +34,7 @@ typedef struct {
     bool may_freeze;               /* so there must be a freezer */
     km_strings host_variables;     /* NAME=value: the few of the user's that the launcher itself goes by */
     char *result_path;             /* or NULL */
+    char *socket_path;             /* the server's, or NULL for a lone run */
     bool is_quiet;
 } km_plan;
 

@@ -20,19 +20,27 @@ typedef struct km_awaited {
     struct km_awaited *prev, *next;
 } awaited;
 
-static char *message_of(const json_t *object) {
+char *km_proxy_message_of(const json_t *object) {
     char *message = km_json_to_string(json_object_get(object, "message"));
     return message != NULL ? message : km_strdup("the proxy gave no reason");
 }
 
+const char *km_proxy_cause_of(const json_t *event) {
+    static const char *const causes[] = {"monitor", "operator", "reload", "shutdown"};
+    const char *cause = json_string_value(json_object_get(event, "cause"));
+    for (size_t i = 0; cause != NULL && i < KM_COUNT(causes); i++)
+        if (strcmp(cause, causes[i]) == 0)
+            return causes[i];
+    return "cap";
+}
+
 static void on_event(km_proxy_link *link, const char *event, const json_t *object) {
     if (strcmp(event, "notice") == 0) {
-        KM_AUTO(km_free_drop) char *message = message_of(object);
+        KM_AUTO(km_free_drop) char *message = km_proxy_message_of(object);
         km_console_say("%s", message);
     } else if (strcmp(event, "end") == 0 && link->end_reason == NULL) {
-        const char *cause = json_string_value(json_object_get(object, "cause"));
-        link->end_cause = cause != NULL && strcmp(cause, "monitor") == 0 ? "monitor" : "cap";
-        link->end_reason = message_of(object);
+        link->end_cause = km_proxy_cause_of(object);
+        link->end_reason = km_proxy_message_of(object);
     } else if (link->on_event != NULL) {
         link->on_event(link->event_owner, object);
     }
@@ -157,7 +165,7 @@ KM_RESULT km_proxy_ask(km_proxy_link *link, const char *op, json_t *request, con
         link->has_served = true;
         return KM_OK;
     }
-    KM_AUTO(km_free_drop) char *reason = message_of(*reply);
+    KM_AUTO(km_free_drop) char *reason = km_proxy_message_of(*reply);
     const char *code = json_string_value(json_object_get(*reply, "code"));
     if (code != NULL && strcmp(code, km_code_name(KM_E_NO_SCOPE)) == 0)
         return km_fail(err, KM_E_NO_SCOPE, "%s", reason);

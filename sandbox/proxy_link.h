@@ -37,3 +37,8 @@ void km_proxy_forget(km_proxy_link *link, const void *owner);
 KM_RESULT km_proxy_hear(km_proxy_link *link, km_error *err);
 /* Closes the socket, at which the proxy and the keeper exit, and waits a moment to reap them. */
 void km_proxy_close(km_proxy_link *link);
+
+/* The `message` of an event or a failure, to be freed. */
+char *km_proxy_message_of(const json_t *object);
+/* The `cause` of an event, as a literal. */
+const char *km_proxy_cause_of(const json_t *event);

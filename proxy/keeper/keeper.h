@@ -13,6 +13,7 @@ typedef struct {
     const char *log_path;
     bool makes_log_folder;
     const char *state_folder;    /* NULL if the user has none */
+    const char *run_socket_path; /* a lone run's, which it outlives and removes; or NULL */
     const char *roots_path;      /* NULL if the machine has none */
     const km_exposure *exposure; /* for commands */
     pid_t job;                   /* the launcher's process group, if a command may need its terminal; or 0 */

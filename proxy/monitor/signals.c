@@ -4,31 +4,29 @@
 
 #include "base/memory.h"
 #include "proxy/monitor/gauge.h"
+#include "proxy/monitor/restraint.h"
 #include "proxy/record.h"
 
 struct km_signals {
     km_run *run;
     km_gauge gauges[KM_SIGNAL_COUNT];
-    km_action in_force; /* KM_ACTION_ALERT while the run goes on */
-    char *reason;       /* for that, masked */
-    km_job act_job;
+    bool has_frozen;   /* and there has been no thaw since */
+    char *kill_reason; /* masked; NULL until it kills */
+    km_job kill_job;
 };
 
-static void on_act(km_job *job) {
-    const km_signals *self = KM_OWNER(job, km_signals, act_job);
+/* The run is stopped whether the alert is on record or not. */
+static void on_kill(km_job *job) {
+    const km_signals *self = KM_OWNER(job, km_signals, kill_job);
     km_run *run = self->run;
-    km_journal_flush(
-        &run->worker->journal); /* but the run is stopped whether the alert is on record or not */
-    if (self->in_force == KM_ACTION_KILL)
-        run->events->on_must_end(run->owner, "monitor", self->reason);
-    else
-        run->events->on_must_freeze(run->owner, self->reason);
+    km_journal_flush(&run->worker->journal);
+    run->events->on_must_end(run->owner, "monitor", self->kill_reason);
 }
 
 km_signals *km_signals_new(km_run *run) {
     km_signals *self = KM_NEW(km_signals);
     self->run = run;
-    self->act_job.run = on_act;
+    self->kill_job.run = on_kill;
     for (km_signal signal = 0; signal < KM_SIGNAL_COUNT; signal++)
         self->gauges[signal] = km_gauge_for(&run->task->monitor[signal]);
     return self;
@@ -45,24 +43,30 @@ void km_signals_follow_task(km_signals *signals) {
 }
 
 void km_signals_free(km_signals *signals) {
-    km_job_cancel(&signals->act_job);
-    free(signals->reason);
+    km_job_cancel(&signals->kill_job);
+    free(signals->kill_reason);
     free(signals);
 }
 
 static void act(km_signals *self, km_action action, const char *reason) {
     km_run *run = self->run;
-    if (action <= self->in_force) {
+    if (action == KM_ACTION_ALERT || self->kill_reason != NULL ||
+        (action == KM_ACTION_FREEZE && self->has_frozen)) {
         KM_AUTO(km_free_drop) char *notice = km_format("alert: %s", reason);
         km_run_notice(run, notice);
         return;
     }
     KM_AUTO(km_buffer_drop) km_buffer scratch = {0};
-    free(self->reason);
-    self->reason = km_slice_dup(km_mask_apply(run->mask, km_slice_of(reason), &scratch));
-    self->in_force = action;
+    KM_AUTO(km_free_drop)
+    char *masked = km_slice_dup(km_mask_apply(run->mask, km_slice_of(reason), &scratch));
+    if (action == KM_ACTION_FREEZE) {
+        self->has_frozen = true;
+        km_restraint_freeze(run->restraint, NULL, masked);
+        return;
+    }
+    self->kill_reason = km_strdup(masked);
     run->hold.is_on = true;
-    km_defer(&run->worker->loop, KM_PHASE_WORK, &self->act_job);
+    km_defer(&run->worker->loop, KM_PHASE_WORK, &self->kill_job);
 }
 
 static bool is_counted(km_signal signal) {
@@ -135,15 +139,14 @@ void km_signals_sample(km_signals *signals, const km_usage *usage) {
             raise_alert(signals, measured[i].signal, NULL, NULL);
 }
 
-void km_signals_thaw(km_signals *signals) {
-    km_run *run = signals->run;
-    if (signals->in_force != KM_ACTION_FREEZE)
-        return;
+bool km_signals_are_killing(const km_signals *signals) {
+    return signals->kill_reason != NULL;
+}
+
+void km_signals_start_afresh(km_signals *signals) {
+    const km_task *task = signals->run->task;
     for (km_signal signal = 0; is_counted(signal); signal++)
-        if (signals->gauges[signal].has_fired && run->task->monitor[signal].action == KM_ACTION_FREEZE)
-            signals->gauges[signal] = km_gauge_for(&run->task->monitor[signal]);
-    signals->in_force = KM_ACTION_ALERT;
-    km_job_cancel(&signals->act_job);
-    run->hold.is_on = false;
-    km_queue_wake(&run->hold.waiting, &run->worker->loop);
+        if (signals->gauges[signal].has_fired && task->monitor[signal].action == KM_ACTION_FREEZE)
+            signals->gauges[signal] = km_gauge_for(&task->monitor[signal]);
+    signals->has_frozen = false;
 }

@@ -20,5 +20,6 @@ void km_signals_count(km_signals *signals, km_signal signal, uint64_t amount, co
  * is for the user. */
 km_action km_signals_trip(km_signals *signals, const char *what);
 void km_signals_sample(km_signals *signals, const km_usage *usage);
-/* Ends the hold of a freeze. The counts that caused it start afresh. */
-void km_signals_thaw(km_signals *signals);
+bool km_signals_are_killing(const km_signals *signals);
+/* After a thaw, for the counts that froze the run. */
+void km_signals_start_afresh(km_signals *signals);

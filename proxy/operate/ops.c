@@ -1,6 +1,7 @@
 /* The ops that belong to no run of the caller's (docs/control.md). */
 #include "base/version.h"
 #include "proxy/operate/errand.h"
+#include "proxy/operate/runs.h"
 
 static void say_hello(km_errand *errand) {
     const km_worker *worker = errand->worker;
@@ -15,7 +16,8 @@ static const struct {
     const char *name;
     km_errand_step *begin;
 } ops[] = {
-    {"hello", say_hello},
+    {"hello", say_hello}, {"ps", km_op_ps},     {"freeze", km_op_freeze},
+    {"thaw", km_op_thaw}, {"kill", km_op_kill},
 };
 
 km_errand_step *km_op_find(const char *op, const char **name) {

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "proxy/connection.h"
+#include "proxy/monitor/restraint.h"
 #include "proxy/monitor/signals.h"
 #include "proxy/record.h"
 
@@ -91,11 +92,17 @@ static KM_RESULT take_thaw(km_run *run, const json_t *report, json_t *reply, km_
     uint64_t sender = 0;
     if (!km_json_to_count(json_object_get(report, "by"), &sender))
         return km_report_malformed(err, "thaw");
-    km_run_record(run, "thaw");
-    km_record_number(run->chain, "by", sender);
-    km_run_commit(run, NULL);
-    km_journal_flush(&run->worker->journal);
-    km_signals_thaw(run->signals);
+    km_caller owner = run->caller;
+    owner.pid = (pid_t)KM_MIN(sender, (uint64_t)INT_MAX);
+    return km_restraint_thaw(run->restraint, &owner, err);
+}
+
+static KM_RESULT take_obeyed(km_run *run, const json_t *report, json_t *reply, km_error *err) {
+    (void)reply;
+    uint64_t order = 0;
+    if (!km_json_to_count(json_object_get(report, "order"), &order))
+        return km_report_malformed(err, "obeyed");
+    km_restraint_hear_obeyed(run->restraint, order, json_is_true(json_object_get(report, "frozen")));
     return KM_OK;
 }
 
@@ -114,7 +121,7 @@ km_report_taker *km_report_find(const char *op) {
         km_report_taker *take;
     } reports[] = {{"exec", km_report_exec}, {"syscall", take_syscall}, {"failure", take_failure},
                    {"usage", take_usage},    {"cap", take_cap},         {"alert", take_alert},
-                   {"thaw", take_thaw},      {"owner", take_owner}};
+                   {"thaw", take_thaw},      {"owner", take_owner},     {"obeyed", take_obeyed}};
     for (size_t i = 0; i < KM_COUNT(reports); i++)
         if (strcmp(op, reports[i].op) == 0)
             return reports[i].take;

@@ -59,21 +59,25 @@ static void wake_steward(km_round *round) {
     sem_post(&KM_OWNER(round, reload, round)->is_done);
 }
 
+static void count_reload(km_reloads *reloads, bool has_succeeded) {
+    reloads->succeeded += has_succeeded;
+    reloads->failed += !has_succeeded;
+    if (has_succeeded)
+        reloads->loaded_at = time(NULL);
+}
+
 /* A policy that can't be put on record doesn't take effect. */
 static void on_reload(km_letter *letter, km_worker *worker) {
     reload *self = KM_OWNER(letter, reload, letter);
     km_run *house = km_house_run(worker->fleet);
     bool is_good = self->failure.code == KM_E_NONE;
-    km_receipt receipt = {0};
     km_run_record(house, "reload");
     km_record_word(house->chain, "policy", (is_good ? self->policy : worker->edition->policy)->hash);
     if (!is_good)
         km_record_text(house->chain, "failed", km_slice_of(self->failure.reason));
-    km_run_commit(house, &receipt);
-    km_journal_flush(&worker->journal);
-    km_job_cancel(&receipt.job);
-    if (is_good && receipt.state != KM_RECEIPT_WRITTEN)
+    if (!km_run_commit_now(house) && is_good)
         self->failure = worker->journal.failure;
+    count_reload(&worker->fleet->reloads, self->failure.code == KM_E_NONE);
     if (self->failure.code == KM_E_NONE)
         km_round_start(&self->round, worker);
     else

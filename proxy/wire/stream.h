@@ -40,6 +40,8 @@ void km_stream_own(km_stream *stream, const km_stream_events *events, void *owne
 void km_stream_close(km_stream *stream, km_close_mode mode);
 /* Closes those of the share's streams that were left to close by themselves. */
 void km_stream_close_all(km_share *share);
+/* Closes the oldest of those that were left to close by themselves, if there is one. */
+void km_stream_close_lingerer(km_share *share);
 /* Closes the sockets that were kept when the share was cut off. */
 void km_stream_close_silent(km_share *share);
 /* Is one that closes by itself still sending to an origin? */

@@ -94,6 +94,14 @@ void km_stream_close_all(km_share *share) {
         km_stream_close(share->streams, KM_CLOSE_NOW);
 }
 
+void km_stream_close_lingerer(km_share *share) {
+    km_stream *stream = share->streams;
+    while (stream != NULL && !stream->is_lingering)
+        stream = stream->next;
+    if (stream != NULL)
+        km_stream_close(stream, KM_CLOSE_NOW);
+}
+
 bool km_stream_any_closing_upstream(const km_share *share) {
     for (const km_stream *stream = share->streams; stream != NULL; stream = stream->next)
         if (stream->is_lingering && !stream->is_accepted && km_stream_has_unsent(stream))

@@ -52,6 +52,12 @@ bool km_freezer_freeze(km_freezer *freezer) {
     return true;
 }
 
+bool km_freezer_has_frozen(const km_freezer *freezer) {
+    const km_cgroup *cgroup = freezer->cgroup;
+    return cgroup->is_v2 ? km_setting_number(cgroup->folder, "cgroup.events", "frozen", 0) == 1
+                         : km_setting_has(cgroup->folder, "freezer.state", "FROZEN");
+}
+
 void km_freezer_thaw(km_freezer *freezer) {
     if (freezer->depth > 0 && --freezer->depth == 0 && !freezer->is_released)
         set_frozen(freezer->cgroup, false);

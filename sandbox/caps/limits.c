@@ -130,6 +130,10 @@ bool km_limits_freeze(km_limits *limits) {
     return km_freezer_freeze(&limits->freezer);
 }
 
+bool km_limits_are_still(const km_limits *limits) {
+    return km_freezer_has_frozen(&limits->freezer);
+}
+
 void km_limits_thaw(km_limits *limits) {
     km_freezer_thaw(&limits->freezer);
 }

@@ -18,6 +18,8 @@ void km_limits_add_controls(const km_limits *limits, km_strings *controls);
 KM_RESULT km_limits_attend(km_supervisor *supervisor, km_error *err);
 /* Freezes nest. False if there is no freezer. */
 bool km_limits_freeze(km_limits *limits);
+/* Has the kernel finished freezing? */
+bool km_limits_are_still(const km_limits *limits);
 void km_limits_thaw(km_limits *limits);
 /* Once init has been sent SIGKILL: hastens the death of the rest, and undoes what holds it up. Also for NULL.
  */

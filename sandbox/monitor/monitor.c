@@ -1,52 +1,19 @@
 #include "sandbox/monitor/monitor.h"
 
 #include <limits.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/memory.h"
-#include "sandbox/caps/limits.h"
+#include "sandbox/monitor/frost.h"
 #include "sandbox/monitor/holder.h"
 #include "sandbox/monitor/socket_table.h"
-#include "sandbox/terminal/console.h"
-#include "sandbox/terminal/shared_io.h"
-
-#define KILLED ((km_outcome){KM_EXIT_CAPPED, "monitor"})
 
 struct km_monitor {
     km_supervisor *supervisor;
-    char *frozen_for;       /* NULL while it isn't */
-    bool has_stale_sigcont; /* one was sent before the freeze, as by `fg`, and is no answer to it */
+    km_frost frost;
     km_holder_search search;
 };
-
-static bool is_pending(int number) {
-    sigset_t pending;
-    return sigpending(&pending) == 0 && sigismember(&pending, number) == 1;
-}
-
-static void freeze(km_monitor *self, const json_t *event) {
-    char *reason = km_json_to_string(json_object_get(event, "message"));
-    if (reason == NULL || self->frozen_for != NULL) {
-        free(reason);
-        return;
-    }
-    self->frozen_for = reason;
-    self->has_stale_sigcont = is_pending(SIGCONT);
-    if (km_limits_freeze(self->supervisor->sandbox->limits))
-        km_console_say("froze the run: %s; to let it go on, run 'kill -CONT %d'; Ctrl-C or SIGTERM ends it",
-                       reason, getpid());
-    else
-        km_supervisor_end(self->supervisor, KILLED, "killed the run, which could not be frozen: %s", reason);
-}
-
-static void thaw(km_monitor *self, pid_t sender) {
-    km_proxy_submit(self->supervisor->proxy, "thaw", km_must(json_pack("{s:i}", "by", sender)), NULL, NULL);
-    km_limits_thaw(self->supervisor->sandbox->limits);
-    free(self->frozen_for);
-    self->frozen_for = NULL;
-}
 
 static bool read_end(const json_t *address, const json_t *port, km_address *address_out, uint16_t *port_out) {
     *port_out = (uint16_t)json_integer_value(port);
@@ -85,7 +52,9 @@ static void on_event(void *owner, const json_t *event) {
     if (strcmp(name, "connection") == 0)
         name_owner(self, event);
     else if (strcmp(name, "freeze") == 0 && !self->supervisor->is_over)
-        freeze(self, event);
+        km_frost_freeze(&self->frost, event);
+    else if (strcmp(name, "thaw") == 0 && !self->supervisor->is_over)
+        km_frost_thaw(&self->frost, event);
 }
 
 /* Under gVisor every socket is its kernel's. */
@@ -99,6 +68,7 @@ KM_RESULT km_monitor_open(km_supervisor *supervisor, km_monitor **out, km_error 
     km_monitor *self = *out = KM_NEW(km_monitor);
     self->supervisor = supervisor;
     self->search.init = supervisor->sandbox->init;
+    km_frost_open(&self->frost, supervisor);
     supervisor->proxy->on_event = on_event;
     supervisor->proxy->event_owner = self;
     return KM_OK;
@@ -111,26 +81,16 @@ void km_monitor_close(km_monitor *monitor) {
     km_proxy_forget(proxy, monitor);
     proxy->on_event = NULL;
     proxy->event_owner = NULL;
-    free(monitor->frozen_for);
+    km_frost_close(&monitor->frost);
     free(monitor);
 }
 
 bool km_monitor_is_frozen(const km_supervisor *supervisor) {
     const km_monitor *self = supervisor->proxy->event_owner;
-    return self != NULL && self->frozen_for != NULL;
+    return self != NULL && self->frost.reason != NULL;
 }
 
 bool km_monitor_take_signal(km_supervisor *supervisor, int number, pid_t sender) {
     km_monitor *self = supervisor->proxy->event_owner;
-    if (!km_monitor_is_frozen(supervisor))
-        return false;
-    if (number == SIGCONT && self->has_stale_sigcont)
-        self->has_stale_sigcont = false;
-    else if (number == SIGCONT && sender != 0)
-        thaw(self, sender);
-    else if (km_signal_asks_to_end(number))
-        km_supervisor_end(supervisor, KILLED, "killed the frozen run: %s", self->frozen_for);
-    else /* after a stop, the shell's `fg` would thaw it */
-        return number == SIGTSTP || number == SIGCONT;
-    return true;
+    return km_monitor_is_frozen(supervisor) && km_frost_take_signal(&self->frost, number, sender);
 }

@@ -12,6 +12,6 @@ KM_RESULT km_monitor_open(km_supervisor *supervisor, km_monitor **out, km_error 
 void km_monitor_close(km_monitor *monitor);
 
 bool km_monitor_is_frozen(const km_supervisor *supervisor);
-/* A frozen command can't act on a signal, so SIGCONT thaws it, and one that would end it kills it. True if
- * the signal is dealt with. `sender` is 0 for a key or the kernel. */
+/* A frozen command can't act on a signal, so SIGCONT asks for a thaw, and one that would end it kills it.
+ * True if the signal is dealt with. `sender` is 0 for a key or the kernel. */
 bool km_monitor_take_signal(km_supervisor *supervisor, int number, pid_t sender);

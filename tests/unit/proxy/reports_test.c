@@ -106,6 +106,7 @@ static void a_malformed_report_is_refused_and_leaves_no_record(void **state) {
                                             "'op':'cap','cap':'memory'",
                                             "'op':'alert','signal':'files'",
                                             "'op':'thaw'",
+                                            "'op':'obeyed'",
                                             "'op':'owner'"};
     KM_AUTO(launcher_close) launcher from;
     start(&from, *state);
@@ -140,7 +141,10 @@ static void a_freeze_comes_before_the_reply_and_counts_afresh_after_a_thaw(void 
         expect_next(&from, "event", "freeze");
         launcher_expect_reply(&from, 1, NULL);
         report(&from, MOUNT, NULL);
-        report(&from, "'op':'thaw','by':5", NULL);
+        send_report(&from, "'op':'thaw','by':5");
+        expect_next(&from, "event", "thaw");
+        launcher_expect_reply(&from, 1, NULL);
+        report(&from, "'op':'thaw','by':5", "not frozen");
     }
     assert_int_equal(count_in_log(*state, "\"kind\":\"thaw\",\"by\":5"), 2);
 }
