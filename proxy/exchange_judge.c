@@ -4,10 +4,13 @@
 #include "base/memory.h"
 #include "proxy/judge/hearing.h"
 
+static bool gives_keys_to_judge(const km_policy *policy) {
+    return policy->judge.is_trusted && policy->judge.return_address == NULL;
+}
+
 /* A reload can withdraw the trust, but not extend it to the judge that a run began with. */
 bool km_judge_may_see_keys(const km_run *run) {
-    return run->policy->judge.is_trusted && run->current->policy->judge.is_trusted &&
-           run->policy->judge.return_address == NULL;
+    return gives_keys_to_judge(run->policy) && gives_keys_to_judge(run->current->policy);
 }
 
 static bool is_grpc(const km_head *request) {

@@ -3,7 +3,6 @@
 import json
 import re
 import shlex
-from pathlib import Path
 
 import pytest
 
@@ -11,9 +10,10 @@ from harness.clients import REAL_KEY
 from harness.court import message_of
 from harness.inside import Inside
 from harness.judge import TICKET, TOKEN
+from harness.manual import DOCS, examples
 from harness.world import API
 
-MANUAL = (Path(__file__).parents[2] / "docs/judge.md").read_text()
+MANUAL = (DOCS / "judge.md").read_text()
 WITNESS = """
 import json
 
@@ -34,7 +34,7 @@ def inside(keymoat):
     policy = keymoat.write(folder / "policy.yaml", policy)
     keymoat.write(folder / "judge.py", block_of("python") + WITNESS)
     assert keymoat.cli("ca", "init", folder / "ca").status == 0
-    command = re.search(r"^    (mitmdump .*?)\n\n", MANUAL, re.DOTALL | re.MULTILINE)[1]
+    command = examples("judge.md", "mitmproxy")[0]
     judge = keymoat.start_outside(f"cd {shlex.quote(str(folder))} && exec 2>&1 && exec {command}",
                                   env={"JUDGE_TOKEN": TOKEN, "PYTHONUNBUFFERED": "1"})
     assert any("listening" in judge.read_line() for _ in range(10)), judge

@@ -116,14 +116,14 @@ def test_what_happens_beyond_the_judge_reaches_the_sandbox_as_it_is(court, world
     @world.api.on("/cut")
     def _(exchange):
         exchange.begin()
-        exchange.write(b"a part")
+        exchange.write(b"a part\n")
         assert is_read.wait(TIMEOUT_S)
         exchange.abort()
 
     inside = court.inside()
     assert inside.http1().ask("/forbidden").refusal == (403, None)
     call = inside.http1().send("/cut")
-    assert call.head().status == 200 and call.read(6) == b"a part"
+    assert call.head().status == 200 and call.read(7) == b"a part\n"
     is_read.set()
     with pytest.raises(Broken):
         list(call.pieces)
