@@ -11,6 +11,7 @@ static const char *advice_for(km_code code) {
         return " Ask the operator to allow it.";
     case KM_E_DENIED_BY_RULE:
     case KM_E_METADATA:
+    case KM_E_JUDGE_DENIED:
         return " Do not try to reach it another way.";
     case KM_E_SECRET_WRONG_HOST:
         return " Nothing was sent, and the operator was alerted.";

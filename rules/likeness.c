@@ -115,6 +115,14 @@ static bool same_upstream(const km_policy *a, const km_policy *b) {
            km_secrets_are_alike(a->upstream.proxy_auth, b->upstream.proxy_auth);
 }
 
+static bool same_judge(const km_policy *a, const km_policy *b) {
+    return same_text(a->judge.proxy_host.text, b->judge.proxy_host.text) &&
+           a->judge.proxy_port == b->judge.proxy_port && km_secrets_are_alike(a->judge.auth, b->judge.auth) &&
+           same_text(a->judge.ca_path, b->judge.ca_path) &&
+           same_text(a->judge.return_address, b->judge.return_address) &&
+           a->judge.is_trusted == b->judge.is_trusted && a->judge.timeout_ms == b->judge.timeout_ms;
+}
+
 void km_launch_differences(const km_policy *policy, const km_task *task, const km_policy *other_policy,
                            const km_task *other, km_strings *keys) {
     const struct {
@@ -129,6 +137,7 @@ void km_launch_differences(const km_policy *policy, const km_task *task, const k
         {"monitor", same_watches(task, other)},
         {"isolation", task->isolation == other->isolation},
         {"upstream", same_upstream(policy, other_policy)},
+        {"judge", !other->uses_judge || (task->uses_judge && same_judge(policy, other_policy))},
         {"ca", same_text(policy->ca_folder, other_policy->ca_folder)},
         {"dns", policy->made_up_range.bits == other_policy->made_up_range.bits &&
                     km_address_eq(&policy->made_up_range.first, &other_policy->made_up_range.first)}};
