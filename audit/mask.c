@@ -27,7 +27,7 @@ typedef struct masked_key {
 struct km_mask {
     masked_key **buckets;
     unsigned bucket_bits;
-    size_t count;
+    size_t count, vault_bytes;
     uint64_t multiplier;
     uint64_t leaving_weight[MAX_TAIL + 1]; /* by tail length; 0 if no key has such a tail */
 };
@@ -109,6 +109,7 @@ void km_mask_add(km_mask *mask, const char *name, km_slice key) {
     if (key.len == 0)
         return;
     masked_key *added = km_vault_alloc(sizeof *added + key.len);
+    mask->vault_bytes += km_vault_cost(sizeof *added + key.len);
     added->name = km_strdup(name);
     added->len = key.len;
     for (size_t i = 0; i < key.len; i++)
@@ -133,10 +134,15 @@ void km_mask_remove(km_mask *mask, km_slice key) {
                 continue;
             *link = found->next;
             mask->count--;
+            mask->vault_bytes -= km_vault_cost(sizeof *found + found->len);
             free_key(found);
             return;
         }
     }
+}
+
+size_t km_mask_vault_bytes(const km_mask *mask) {
+    return mask->vault_bytes;
 }
 
 /* The byte that a %XX at `at` stands for, or -1. */

@@ -2,9 +2,12 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/socket.h>
 
 #include "base/file.h"
 #include "base/memory.h"
+
+#define FREE_BYTES KM_KIB(64)
 
 struct km_channel {
     int socket;
@@ -13,7 +16,21 @@ struct km_channel {
     void *owner;
     km_inbox inbox;
     km_buffer unsent;
+    km_stake room;
+    size_t expected_fds;
 };
+
+static void trim(km_buffer *buffer) {
+    if (km_buffer_len(buffer) == 0)
+        km_buffer_drop(buffer);
+}
+
+static bool has_room(km_channel *channel) {
+    trim(&channel->inbox.bytes);
+    trim(&channel->unsent);
+    size_t held = channel->inbox.bytes.capacity + channel->unsent.capacity;
+    return km_stake_try_hold(&channel->room, held > FREE_BYTES ? held : 0);
+}
 
 /* A peer that doesn't read its replies isn't heard either, which bounds what is kept for it. */
 static void flush(km_channel *channel) {
@@ -22,6 +39,10 @@ static void flush(km_channel *channel) {
         km_buffer_consume(&channel->unsent, (size_t)sent);
     else if (errno != EAGAIN)
         km_buffer_clear(&channel->unsent); /* the next read finds that the peer has gone */
+    if (!has_room(channel)) {              /* and so it does after this */
+        shutdown(channel->socket, SHUT_RDWR);
+        km_buffer_drop(&channel->unsent);
+    }
     km_watch_set(channel->watch, km_buffer_len(&channel->unsent) > 0 ? UV_WRITABLE : UV_READABLE);
 }
 
@@ -31,9 +52,12 @@ static KM_RESULT receive(km_channel *channel, km_error *err) {
         KM_AUTO(km_json_drop) json_t *message = NULL;
         KM_TRY(km_inbox_take(&channel->inbox, &message, err));
         if (message == NULL)
-            return KM_OK;
+            break;
         channel->events->on_message(channel->owner, message, &channel->inbox.fds);
     }
+    if (channel->inbox.fds.count > channel->expected_fds)
+        km_fds_drop(&channel->inbox.fds);
+    return has_room(channel) ? KM_OK : km_fail(err, KM_E_RATE_LIMITED, "there is no room for the message");
 }
 
 static void on_ready(void *owner, int events) {
@@ -64,7 +88,16 @@ void km_channel_free(km_channel *channel) {
     km_fd_drop(&channel->socket);
     km_inbox_drop(&channel->inbox);
     km_buffer_drop(&channel->unsent);
+    km_stake_close(&channel->room);
     free(channel);
+}
+
+km_stake *km_channel_room(km_channel *channel) {
+    return &channel->room;
+}
+
+void km_channel_expect_fds(km_channel *channel, size_t count) {
+    channel->expected_fds = count;
 }
 
 void km_channel_send(km_channel *channel, json_t *message) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/control/message.h"
+#include "proxy/wire/commons.h"
 #include "proxy/wire/loop.h"
 
 typedef struct km_channel km_channel;
@@ -17,5 +18,9 @@ typedef struct {
 KM_RESULT km_channel_new(km_loop *loop, int socket, const km_channel_events *events, void *owner,
                          km_channel **out, km_error *err);
 void km_channel_free(km_channel *channel);
+/* Where it gets the room for messages of over 64 KiB. If there is none, it closes. */
+km_stake *km_channel_room(km_channel *channel);
+/* How many descriptors may wait for the end of their message; at first, none. Any more are closed. */
+void km_channel_expect_fds(km_channel *channel, size_t count);
 /* Takes over `message`. `channel` is NULL if it has closed. */
 void km_channel_send(km_channel *channel, json_t *message);

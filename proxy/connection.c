@@ -174,16 +174,27 @@ static void serve_dns(km_connection *connection) {
         km_dns_serve(connection->client.run, take_stream(connection), &server_events, connection);
 }
 
+static size_t spare_connections(size_t socket_limit) {
+    return socket_limit > 2 * SPARE_CONNECTIONS ? SPARE_CONNECTIONS : socket_limit / 4;
+}
+
 /* Each connection may need a socket upstream too. */
-static size_t connection_limit(const km_share *share) {
-    return KM_MIN(MAX_CONNECTIONS, (share->max_sockets - SPARE_CONNECTIONS) / 2);
+static size_t connection_limit(size_t socket_limit) {
+    return KM_MIN(MAX_CONNECTIONS, (socket_limit - spare_connections(socket_limit)) / 2);
+}
+
+static bool is_in_others_way(const km_share *share) {
+    return share->descriptors.commons != NULL && share->sockets > km_share_socket_limit(share);
 }
 
 static void bar_if_over_limit(km_connection *connection, const km_share *share) {
     km_verdict verdict;
-    if (share->client_sockets > connection_limit(share))
+    size_t socket_limit = km_share_socket_limit(share);
+    if (share->client_sockets > connection_limit(socket_limit))
         km_verdict_deny(&verdict, KM_E_RATE_LIMITED, "this run is at its limit of %zu connections",
-                        connection_limit(share));
+                        connection_limit(socket_limit));
+    else if (is_in_others_way(share))
+        km_verdict_deny(&verdict, KM_E_RATE_LIMITED, "this run is at its limit of descriptors");
     else if (km_share_is_spent(share))
         km_verdict_deny(&verdict, KM_E_RATE_LIMITED, KM_SHARE_SPENT_REASON);
     else
@@ -202,7 +213,8 @@ static void bar_if_metadata(km_connection *connection, const km_address *address
 }
 
 static bool has_room_to_explain(const km_share *share) {
-    return share->client_sockets <= connection_limit(share) + SPARE_CONNECTIONS &&
+    size_t socket_limit = km_share_socket_limit(share);
+    return share->client_sockets <= connection_limit(socket_limit) + spare_connections(socket_limit) &&
            !km_share_is_overdrawn(share);
 }
 
@@ -232,7 +244,7 @@ void km_connection_begin(km_run *run, int fd, const km_destination *destination)
     }
     bar_if_over_limit(connection, &run->share);
 
-    if (connection->stream == NULL)
+    if (connection->stream == NULL || (connection->bar != NULL && is_in_others_way(&run->share)))
         km_connection_end(connection);
     else if (!destination->is_known)
         km_connection_refuse(connection, KM_E_PROTOCOL_NOT_ALLOWED,

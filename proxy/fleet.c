@@ -28,11 +28,13 @@ KM_RESULT km_fleet_load_editions(const km_fleet *fleet, const km_briefing *brief
     return KM_OK;
 }
 
-static KM_RESULT staff(km_fleet *fleet, size_t workers, const km_briefing *briefing, int keeper_socket,
+static KM_RESULT staff(km_fleet *fleet, km_fleet_size size, const km_briefing *briefing, int keeper_socket,
                        km_error *err) {
+    if (size.is_shared)
+        KM_TRY(km_rations_new(fleet->sockets_per_run, size.doors, &fleet->rations, err));
     KM_TRY(km_caller_own_network(&fleet->network, err));
     KM_TRY(km_keeper_ask_for_descriptor(keeper_socket, KM_ASK_LOG, &fleet->log_fd, err));
-    while (fleet->count < workers) {
+    while (fleet->count < size.workers) {
         km_edition *edition = NULL;
         KM_TRY(km_worker_new(fleet, fleet->count, &fleet->workers[fleet->count], err));
         km_worker *worker = fleet->workers[fleet->count++];
@@ -51,10 +53,11 @@ KM_RESULT km_fleet_new(km_fleet_size size, const km_briefing *briefing, int keep
     km_fleet *fleet = KM_NEW(km_fleet);
     fleet->is_shared = size.is_shared;
     fleet->sockets_per_run = size.descriptors - reserved;
+    fleet->sockets_per_door = km_door_sockets(fleet->sockets_per_run);
     fleet->log_fd = -1;
     fleet->reloads.loaded_at = time(NULL);
     atomic_init(&fleet->holds, 1);
-    km_status status = staff(fleet, size.workers, briefing, keeper_socket, err);
+    km_status status = staff(fleet, size, briefing, keeper_socket, err);
     if (km_failed(status))
         km_fleet_free(fleet);
     else
@@ -66,6 +69,7 @@ bool km_fleet_free(km_fleet *fleet) {
     bool was_empty = true;
     for (size_t i = 0; i < fleet->count; i++)
         was_empty &= km_worker_free(fleet->workers[i]);
+    km_rations_free(fleet->rations);
     km_fd_drop(&fleet->log_fd);
     free(fleet);
     return was_empty;

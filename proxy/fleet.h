@@ -1,6 +1,7 @@
 /* The proxy's workers, and the little that they share. A lone run's fleet has one. */
 #pragma once
 
+#include "proxy/rations.h"
 #include "proxy/worker.h"
 
 enum { KM_MAX_WORKERS = KM_KEEPER_MAX_LINES - 1 };
@@ -16,9 +17,11 @@ struct km_fleet {
     km_worker *workers[KM_MAX_WORKERS];
     size_t count;
     size_t sockets_per_run;
-    int log_fd;             /* reopening the log puts another file under this number */
-    uint64_t network;       /* the cookie of the proxy's own network namespace */
-    struct km_house *house; /* only for worker 0; NULL in a lone run */
+    size_t sockets_per_door; /* for connections whose run is not known yet, on all workers together */
+    km_rations *rations;     /* NULL in a lone run */
+    int log_fd;              /* reopening the log puts another file under this number */
+    uint64_t network;        /* the cookie of the proxy's own network namespace */
+    struct km_house *house;  /* only for worker 0; NULL in a lone run */
 
     km_reloads reloads; /* these two likewise */
     struct km_metrics_endpoint *metrics_endpoint;
@@ -31,6 +34,7 @@ struct km_fleet {
 typedef struct {
     bool is_shared;
     size_t workers, descriptors;
+    const km_doors *doors;
 } km_fleet_size;
 
 /* Opens the log and gives each worker its first edition. The socket stays the caller's. No thread starts. */

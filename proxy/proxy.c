@@ -17,6 +17,8 @@
 #include "proxy/session.h"
 
 enum { MAX_DESCRIPTORS = 1 << 20 };
+#define LONE_VAULT_BYTES KM_MIB(8)
+#define SERVER_VAULT_BYTES KM_MIB(256)
 
 /* The keys that it holds come from the keeper, and only for the task at hand. */
 static void wipe_environment(void) {
@@ -65,7 +67,7 @@ static bool needs_vault(const km_proxy_config *config) {
 
 static KM_RESULT prepare(const km_proxy_config *config, size_t *descriptors, km_error *err) {
     if (needs_vault(config))
-        KM_TRY(km_vault_open(err));
+        KM_TRY(km_vault_open(config->workers > 0 ? SERVER_VAULT_BYTES : LONE_VAULT_BYTES, err));
     /* OpenSSL reads its configuration now, while there are files and variables to read. */
     if (OPENSSL_init_ssl(OPENSSL_INIT_LOAD_CONFIG | OPENSSL_INIT_NO_ATEXIT, NULL) != 1)
         return km_fail(err, KM_E_SYSTEM, "cannot start OpenSSL; check its configuration file");
@@ -78,7 +80,8 @@ static KM_RESULT prepare(const km_proxy_config *config, size_t *descriptors, km_
 
 static KM_RESULT open_fleet(int parent_socket, int keeper_socket, km_proxy_config *config, km_fleet **fleet,
                             km_error *err) {
-    km_fleet_size size = {.is_shared = config->workers > 0, .workers = KM_MAX(config->workers, 1)};
+    km_fleet_size size = {
+        .is_shared = config->workers > 0, .workers = KM_MAX(config->workers, 1), .doors = &config->doors};
     KM_TRY(close_descriptors(parent_socket, keeper_socket, &config->doors, err));
     KM_TRY(prepare(config, &size.descriptors, err));
     KM_TRY(km_fleet_new(size, &config->briefing, keeper_socket, fleet, err));

@@ -6,6 +6,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "proxy/admission.h"
 #include "proxy/connection.h"
 #include "proxy/inlet.h"
 #include "proxy/monitor/restraint.h"
@@ -14,7 +15,6 @@
 #include "proxy/supply/supply.h"
 
 enum { MAX_NOTICES = 10, WIND_DOWN_MS = 10000, WIND_DOWN_STEP_MS = 2 };
-#define MEMORY_BUDGET KM_MIB(256)
 
 static KM_RESULT draw_identity(km_run *run, const km_lasting_ca *lasting, km_error *err) {
     unsigned char id[(sizeof run->id - 1) / 2];
@@ -30,7 +30,11 @@ static KM_RESULT draw_identity(km_run *run, const km_lasting_ca *lasting, km_err
 KM_RESULT km_run_new(km_worker *worker, const km_run_subject *subject, const km_run_events *events,
                      void *owner, km_run **out, km_error *err) {
     KM_AUTO(km_free_drop) km_run *made = KM_NEW(km_run);
-    KM_TRY(draw_identity(made, worker->edition->lasting_ca, err));
+    KM_TRY(km_run_take_shares(made, worker, subject, err));
+    if (km_failed(draw_identity(made, worker->edition->lasting_ca, err))) {
+        km_run_return_shares(made);
+        return (km_status){err->code};
+    }
     km_run *run = *out = made;
     made = NULL;
     run->worker = worker;
@@ -43,8 +47,6 @@ KM_RESULT km_run_new(km_worker *worker, const km_run_subject *subject, const km_
     run->edition = km_edition_retain(worker->edition);
     run->current = km_edition_retain(worker->edition);
     run->policy = run->edition->policy;
-    run->share = (km_share){
-        .loop = &worker->loop, .max_sockets = worker->fleet->sockets_per_run, .max_bytes = MEMORY_BUDGET};
     run->names = km_names_new(&run->policy->made_up_range);
     run->resolver = km_resolver_new(&worker->loop);
     run->pool = km_pool_new(&run->share, run->edition->roots);
@@ -157,6 +159,7 @@ void km_run_free(km_run *run) {
     km_edition_release(run->current);
     km_wishes_drop(&run->wishes);
     free(run->lapse);
+    km_run_return_shares(run);
     explicit_bzero(&run->seed, sizeof run->seed);
     free(run);
 }

@@ -63,6 +63,7 @@ typedef struct km_run {
 
     km_seed seed;
     km_keyring keyring;
+    km_stake locked_memory;
     struct km_needles *needles; /* what responses are searched for: the keyring, as of this version */
     uint64_t needles_version;
     struct km_supply *supplies;

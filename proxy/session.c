@@ -32,6 +32,8 @@ static KM_RESULT dispatch(km_session *session, const json_t *request, km_fds *fd
     if (json_integer_value(json_object_get(request, "v")) != KM_CONTROL_VERSION)
         return km_fail(err, KM_E_CONTROL, "this proxy speaks version %d of the control protocol",
                        KM_CONTROL_VERSION);
+    if (session->lacks_seat)
+        return km_fail(err, session->refusal.code, "%s", session->refusal.reason);
     for (size_t i = 0; name != NULL && i < KM_COUNT(steps); i++) {
         if (strcmp(name, steps[i].name) != 0)
             continue;

@@ -8,7 +8,8 @@
 #include "proxy/session_state.h"
 
 enum {
-    /* Any user may connect. One whom the policy doesn't name gets just long enough to be told so. */
+    /* Any user may connect. One whom the policy doesn't name, or who has too many connections, gets just
+     * long enough to be told so. */
     MAX_STRANGERS = 16,
     STRANGER_MS = 2000,
     LEAVING_MS = 3000, /* for a launcher to kill its sandbox and send `finish` */
@@ -21,6 +22,7 @@ static void destroy(km_session *session) {
         atomic_fetch_sub(&fleet->strangers, 1);
     if (session->is_lone_launcher)
         km_fleet_close(fleet);
+    km_stake_close(&session->seat);
     km_resident_leave(&session->resident);
     free(session);
 }
@@ -82,9 +84,15 @@ static KM_RESULT open_session(km_session *session, int socket, km_error *err) {
     KM_TRY(km_caller_at(socket, worker->fleet->network, worker->edition, &session->caller, err));
     session->is_stranger = !session->is_lone_launcher &&
                            km_accounts_name_of(worker->edition->accounts, session->caller.uid) == NULL;
+    session->lacks_seat = !session->is_stranger &&
+                          km_failed(km_rations_admit_caller(worker->fleet->rations, session->caller.uid,
+                                                            &session->seat, &session->refusal));
+    session->is_stranger |= session->lacks_seat;
     if (session->is_stranger && atomic_fetch_add(&worker->fleet->strangers, 1) >= MAX_STRANGERS)
         return km_fail(err, KM_E_RATE_LIMITED, "too many strangers are calling");
     KM_TRY(km_channel_new(&worker->loop, socket, &events, session, &session->channel, err));
+    km_rations_lend_message_room(worker->fleet->rations, session->caller.uid,
+                                 km_channel_room(session->channel));
     if (session->is_stranger)
         close_after(session, STRANGER_MS);
     session->resident.on_evict = on_evict;

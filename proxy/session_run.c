@@ -118,6 +118,8 @@ KM_RESULT km_session_open(km_session *session, const json_t *request, km_fds *fd
         KM_TRY(scoped);
     KM_TRY(km_run_new(session->worker, &subject, &events, session, &session->run, err));
     session->run->kind = session->is_attached ? KM_RUN_ATTACHED : KM_RUN_SANDBOX;
+    km_stake_close(&session->seat);
+    km_channel_expect_fds(session->channel, KM_MAX_INLETS);
     if (!km_failed(scoped)) {
         KM_TRY(take_wishes(session->run, request, err));
         KM_TRY(check_controls(session, policy, subject.task, err));
@@ -144,6 +146,8 @@ static void on_start_recorded(km_job *job) {
 static KM_RESULT take_sockets(km_run *run, const json_t *roles, km_fds *fds, km_error *err) {
     if (run->inlets != NULL || fds->count == 0 || json_array_size(roles) != fds->count)
         return km_fail(err, KM_E_CONTROL, "start comes once, with a descriptor for each of its sockets");
+    if (fds->count > KM_MAX_INLETS)
+        return km_fail(err, KM_E_CONTROL, "a run may have %d sockets", KM_MAX_INLETS);
     for (size_t i = 0; i < fds->count; i++) {
         const char *role = json_string_value(json_array_get(roles, i));
         KM_TRY(km_inlet_add(run, role != NULL ? role : "", km_fd_take(&fds->items[i]), err));
@@ -152,6 +156,7 @@ static KM_RESULT take_sockets(km_run *run, const json_t *roles, km_fds *fds, km_
 }
 
 KM_RESULT km_session_start(km_session *session, const json_t *request, km_fds *fds, km_error *err) {
+    km_channel_expect_fds(session->channel, 0);
     KM_TRY(take_sockets(session->run, json_object_get(request, "sockets"), fds, err));
     session->receipt.job.run = on_start_recorded;
     KM_TRY(km_milestone_start(session->run, request, &session->receipt, err));

@@ -14,7 +14,8 @@ typedef struct {
     km_resident resident;
     km_channel *channel;
     km_caller caller;
-    bool is_lone_launcher, is_stranger;
+    bool is_lone_launcher, is_stranger, lacks_seat;
+    km_stake seat;      /* among the connections that have no run */
     km_timer *deadline; /* NULL unless it is to be closed */
     km_errand *errands;
 
@@ -25,7 +26,7 @@ typedef struct {
     json_int_t id;
     km_key_loader loader;
     km_receipt receipt;
-    km_error refusal; /* of `open`, while it is put on record */
+    km_error refusal; /* of `open`, while it is put on record; or of every request, for want of a seat */
     int status;       /* these two as `finish` gave them */
     char cause[32];
     const char *end_cause; /* NULL unless the proxy has ended the run */

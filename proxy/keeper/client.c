@@ -7,15 +7,24 @@
 #include "base/file.h"
 #include "base/memory.h"
 
+enum {
+    /* The keeper may start a process for each request, which goes on though its run has ended. So only so
+     * many for one source are with it at once, and a slow source holds up no other. */
+    MAX_ASKED_OF_SOURCE = 16,
+    FORSAKEN_MS = 10 * 60 * 1000, /* a process that was killed never answers */
+};
+
 typedef struct pending {
     km_keeper_request request;
-    km_answered_fn *on_answer;
+    km_answered_fn *on_answer; /* NULL once it is cancelled */
     void *owner;
-    bool is_sent;
+    bool is_held_back, is_sent;
+    uint64_t cancelled_ms;
     struct pending *next;
 } pending;
 
 struct km_keeper_client {
+    km_loop *loop;
     int socket;
     km_watch *watch;
     uint64_t last_id;
@@ -85,6 +94,8 @@ void km_keeper_answer_drop(km_keeper_answer *answer) {
 static void send_more(km_keeper_client *client) {
     bool is_full = false;
     for (pending *entry = client->requests; entry != NULL && !is_full; entry = entry->next) {
+        if (entry->is_held_back)
+            continue;
         entry->is_sent = entry->is_sent || send_request(client->socket, entry->request);
         is_full = !entry->is_sent;
     }
@@ -93,14 +104,27 @@ static void send_more(km_keeper_client *client) {
     km_watch_set(client->watch, (expects_more ? UV_READABLE : 0) | (is_full ? UV_WRITABLE : 0));
 }
 
+static bool have_same_source(const pending *a, const pending *b) {
+    return a->request.ask == b->request.ask && a->request.index == b->request.index;
+}
+
+/* The oldest that was held back for it takes its place. */
+static pending *unlink_pending(km_keeper_client *client, pending **link) {
+    pending *entry = *link;
+    *link = entry->next;
+    for (pending *heir = client->requests; heir != NULL && !entry->is_held_back; heir = heir->next)
+        if (heir->is_held_back && have_same_source(heir, entry)) {
+            heir->is_held_back = false;
+            break;
+        }
+    return entry;
+}
+
 static pending *take_pending(km_keeper_client *client, uint64_t id) {
     pending **link = &client->requests;
     while (*link != NULL && id != 0 && (*link)->request.id != id)
         link = &(*link)->next;
-    pending *entry = *link;
-    if (entry != NULL)
-        *link = entry->next;
-    return entry;
+    return *link != NULL ? unlink_pending(client, link) : NULL;
 }
 
 static void on_ready(void *owner, int events) {
@@ -112,12 +136,13 @@ static void on_ready(void *owner, int events) {
     client->is_lost |= has_news && id == 0;
     KM_AUTO(km_free_drop) pending *answered = has_news ? take_pending(client, id) : NULL;
     send_more(client);
-    if (answered != NULL)
+    if (answered != NULL && answered->on_answer != NULL)
         answered->on_answer(answered->owner, &answer);
 }
 
 KM_RESULT km_keeper_client_new(km_loop *loop, int socket, km_keeper_client **out, km_error *err) {
     km_keeper_client *client = KM_NEW(km_keeper_client);
+    client->loop = loop;
     client->socket = socket;
     client->watch = km_watch_new(loop, socket, on_ready, client);
     if (client->watch == NULL) {
@@ -142,19 +167,26 @@ void km_keeper_ask(km_keeper_client *client, km_keeper_request request, km_answe
     pending *added = KM_NEW(pending);
     request.id = ++client->last_id;
     *added = (pending){.request = request, .on_answer = on_answer, .owner = owner};
+    size_t asked = 0;
+    for (const pending *entry = client->requests; entry != NULL; entry = entry->next)
+        asked += have_same_source(entry, added);
+    added->is_held_back = asked >= MAX_ASKED_OF_SOURCE;
     LL_APPEND(client->requests, added);
     send_more(client);
 }
 
 void km_keeper_cancel(km_keeper_client *client, const void *owner) {
+    uint64_t now_ms = km_loop_now_ms(client->loop);
     for (pending **link = &client->requests; *link != NULL;) {
         pending *entry = *link;
-        if (entry->owner == owner) {
-            *link = entry->next;
-            free(entry);
-        } else {
-            link = &entry->next;
+        if (entry->on_answer != NULL && entry->owner == owner) {
+            entry->on_answer = NULL;
+            entry->cancelled_ms = now_ms;
         }
+        if (entry->on_answer == NULL && (!entry->is_sent || now_ms - entry->cancelled_ms >= FORSAKEN_MS))
+            free(unlink_pending(client, link));
+        else
+            link = &entry->next;
     }
     send_more(client);
 }

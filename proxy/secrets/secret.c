@@ -75,7 +75,10 @@ KM_RESULT km_secret_new(km_slice saved, km_secret **out, km_error *err) {
     const char *flaw = find_flaw(key);
     if (flaw != NULL)
         return km_fail(err, KM_E_SECRET_UNAVAILABLE, "%s", flaw);
-    *out = km_vault_alloc(sizeof(km_secret) + key.len);
+    *out = km_vault_try_alloc(sizeof(km_secret) + key.len);
+    if (*out == NULL)
+        return km_fail(err, KM_E_SECRET_UNAVAILABLE,
+                       "the locked memory has no room for it; raise 'ulimit -l'");
     (*out)->len = key.len;
     memcpy((*out)->bytes, key.ptr, key.len);
     return KM_OK;

@@ -62,6 +62,7 @@ static KM_RESULT take_answer(km_feed *feed, const km_keeper_answer *answer, km_e
     }
     KM_AUTO(km_reading_drop) km_reading reading = {0};
     KM_TRY(km_keeper_answer_reading(answer, &reading, err));
+    KM_TRY(km_supply_claim_room(feed->supply, reading.values, KM_COUNT(reading.values), err));
     uint64_t refresh_ms = feed->supply->spec->refresh_ms;
     uint64_t old_expiry_ms = feed->expiry_ms;
     feed->expiry_ms = NEVER;

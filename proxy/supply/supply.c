@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "proxy/record.h"
+#include "proxy/secrets/key_room.h"
 
 static const km_supply_ops *const types[KM_SECRET_LOGIN + 1] = {
     [KM_SECRET_PLAIN] = &km_plain_supply,
@@ -53,6 +54,10 @@ km_flow km_supply_await(km_run *run, const km_secret_spec *spec, const km_key *k
     if (flow == KM_FLOW_REFUSE)
         km_verdict_deny(verdict, KM_E_SECRET_UNAVAILABLE, "secret %s: %s", spec->name, err.reason);
     return flow;
+}
+
+KM_RESULT km_supply_claim_room(km_supply *supply, km_secret *const *values, size_t count, km_error *err) {
+    return km_keyring_claim_room(&supply->run->keyring, &supply->run->locked_memory, values, count, err);
 }
 
 bool km_supply_renew(km_supply *supply, km_key *key, km_secret *real) {

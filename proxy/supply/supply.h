@@ -59,3 +59,5 @@ bool km_supply_renew(km_supply *supply, km_key *key, km_secret *real);
  * item's index. */
 void km_supply_conceal_others(km_supply *supply, const km_source *source, km_reading *reading,
                               km_key **extras);
+/* Before new values, of which any may be NULL, go into the run's keyring. */
+KM_RESULT km_supply_claim_room(km_supply *supply, km_secret *const *values, size_t count, km_error *err);

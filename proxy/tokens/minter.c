@@ -127,6 +127,17 @@ static bool take_rotated(km_minter *minter) {
     return true;
 }
 
+/* A refresh token that is good once must not be lost just because the access token beside it is too much. */
+static void drop_what_has_no_room(km_minter *minter) {
+    km_grant *grant = &minter->grant;
+    km_secret *const tokens[] = {grant->refresh_token, grant->access_token};
+    if (!km_failed(km_supply_claim_room(&minter->supply, tokens, KM_COUNT(tokens), &minter->failure)))
+        return;
+    km_error same;
+    if (km_failed(km_supply_claim_room(&minter->supply, tokens, 1, &same)))
+        km_grant_drop(grant);
+}
+
 static void on_fetched(void *owner, const km_fetch_answer *answer) {
     km_minter *minter = owner;
     minter->fetch = NULL;
@@ -137,6 +148,7 @@ static void on_fetched(void *owner, const km_fetch_answer *answer) {
     else if (km_failed(km_grant_read(answer->status, answer->body, &minter->grant, &minter->failure)) &&
              answer->status / 100 == 4 && minter->client_feed != NULL)
         km_feed_doubt(minter->client_feed, minter->started_ms);
+    drop_what_has_no_room(minter);
     if (take_rotated(minter) && minter->lock != NULL)
         save_rotated(minter, on_saved_after_use);
     else
@@ -181,6 +193,9 @@ static void on_saved_before_use(void *owner, const km_error *failure) {
 
 static void on_locked(void *owner, km_reading *reading, const km_error *failure) {
     km_minter *minter = owner;
+    if (failure == NULL && km_failed(km_supply_claim_room(&minter->supply, reading->values,
+                                                          KM_COUNT(reading->values), &minter->failure)))
+        failure = &minter->failure;
     if (failure != NULL) {
         finish(minter, failure);
         return;

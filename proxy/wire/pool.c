@@ -88,7 +88,7 @@ void km_pool_free(km_pool *pool) {
 /* Idle connections give way long before they could keep out one that is needed. */
 static void make_room(km_pool *pool) {
     const km_share *share = pool->share;
-    while (pool->idle != NULL && share->sockets - share->client_sockets >= share->max_sockets / 4)
+    while (pool->idle != NULL && share->sockets - share->client_sockets >= km_share_socket_limit(share) / 4)
         pool->idle->close(pool->idle);
 }
 

@@ -1,6 +1,8 @@
-/* One run's share of a worker: the sockets that it has open and the memory that is held for it. */
+/* One run's share of a worker: the sockets that it has open, the memory that is held for it, and its
+ * part of each turn. */
 #pragma once
 
+#include "proxy/wire/commons.h"
 #include "proxy/wire/loop.h"
 
 typedef struct km_stream km_stream;
@@ -15,7 +17,30 @@ typedef struct {
     bool is_cut_off;  /* a stream that is closed sends nothing more, and a client's socket is kept silent */
     int *silent;
     size_t silent_count;
+
+    km_stake descriptors; /* in the server's; it also covers so many that are no stream's */
+    size_t other_descriptors;
+
+    bool takes_turns; /* with other shares of its loop */
+    uint64_t turn;
+    size_t effort; /* in that turn */
+    km_queue backlog;
+    km_job catch_up_job, *called;
 } km_share;
+
+/* How many sockets it may have now: under `serve`, that depends on what other runs have. */
+size_t km_share_socket_limit(const km_share *share);
+/* After their number has changed. */
+void km_share_count_sockets(km_share *share);
+
+/* A unit is about the work of a small request. */
+enum { KM_EFFORT_A_TURN = 64, KM_EFFORT_OF_HANDSHAKE = 16, KM_BYTES_AN_EFFORT = 1024 };
+
+/* May the job's owner work now, and add to `effort`? If not, the job waits in line, and runs in a later turn
+ * to ask again. So a run with thousands of busy sockets delays the others no more than one with a few. */
+bool km_share_gives_turn(km_share *share, km_job *job);
+/* Cancels a job that may be waiting in that line. */
+void km_share_withdraw(km_share *share, km_job *job);
 
 #define KM_SHARE_SPENT_REASON "this run is at its limit of 256 MiB in the proxy"
 

@@ -36,11 +36,11 @@ static int wanted_events(const km_stream *stream) {
     if (stream->stage == KM_STREAM_CONNECTING)
         return stream->failure == NULL ? UV_WRITABLE : 0;
     int events = km_buffer_len(&stream->unsent) > 0 ? UV_WRITABLE : 0;
-    if (stream->failure != NULL)
+    if (stream->failure != NULL || stream->read_job.queue != NULL)
         return events;
     /* A paused stream reads until it holds something, so that it notices a peer that goes away. */
-    bool is_held_up =
-        (stream->is_paused || stream->offer_job.queue != NULL) && km_buffer_len(&stream->unread) > 0;
+    bool is_held_up = (stream->is_paused || stream->offer_job.queue != NULL) &&
+                      (km_buffer_len(&stream->unread) > 0 || stream->stage == KM_STREAM_STARTING_TLS);
     if (!stream->has_eof && !is_held_up)
         return events | UV_READABLE;
     /* With nothing to read, asking for urgent data keeps a reset in view. */
@@ -89,6 +89,10 @@ static void on_settle(km_job *job) {
 static void on_offer(km_job *job) {
     km_stream *stream = KM_OWNER(job, km_stream, offer_job);
     km_loop *loop = stream->share->loop;
+    if (stream->stage == KM_STREAM_STARTING_TLS && !km_share_gives_turn(stream->share, job)) {
+        km_stream_defer_settle(stream);
+        return;
+    }
     stream->offers_this_turn = stream->offer_turn == loop->turn ? stream->offers_this_turn + 1 : 1;
     stream->offer_turn = loop->turn;
     if (stream->offers_this_turn > MAX_OFFERS_A_TURN)
@@ -108,12 +112,21 @@ static void finish_connecting(km_stream *stream) {
     stream->events->on_ready(stream->owner);
 }
 
+/* Until TLS has started, nothing could take what is read. */
+static void on_readable(km_job *job) {
+    km_stream *stream = KM_OWNER(job, km_stream, read_job);
+    if (stream->stage != KM_STREAM_STARTING_TLS && stream->failure == NULL &&
+        km_share_gives_turn(stream->share, job))
+        km_stream_receive(stream);
+    km_stream_defer_settle(stream);
+}
+
 static void on_socket_ready(void *owner, int events) {
     km_stream *stream = owner;
     if (stream->stage == KM_STREAM_CONNECTING)
         finish_connecting(stream);
     else if (events & UV_READABLE)
-        km_stream_receive(stream);
+        on_readable(&stream->read_job);
     else if (events & UV_PRIORITIZED)
         km_stream_fail(stream, strerror(ECONNRESET));
     km_stream_defer_settle(stream);
@@ -129,6 +142,7 @@ bool km_stream_join(km_stream *stream, km_share *share) {
     DL_APPEND(share->streams, stream);
     share->sockets++;
     share->client_sockets += stream->is_accepted;
+    km_share_count_sockets(share);
     km_stream_defer_settle(stream);
     return true;
 }
@@ -141,8 +155,10 @@ void km_stream_leave(km_stream *stream) {
     DL_DELETE(share->streams, stream);
     share->sockets--;
     share->client_sockets -= stream->is_accepted;
+    km_share_count_sockets(share);
     km_share_charge(share, &stream->charged, 0);
-    km_job_cancel(&stream->offer_job);
+    km_share_withdraw(share, &stream->read_job);
+    km_share_withdraw(share, &stream->offer_job);
     km_job_cancel(&stream->settle_job);
     stream->is_paused = true; /* so that its next owner is offered what waits */
 }
@@ -153,6 +169,7 @@ static km_stream *stream_new(km_share *share, int fd, bool is_accepted) {
     stream->fd = fd;
     stream->is_accepted = is_accepted;
     stream->stage = is_accepted ? KM_STREAM_OPEN : KM_STREAM_CONNECTING;
+    stream->read_job.run = on_readable;
     stream->offer_job.run = on_offer;
     stream->settle_job.run = on_settle;
     return km_stream_join(stream, share) ? stream : NULL;
@@ -163,7 +180,7 @@ km_stream *km_stream_accept(km_share *share, int fd) {
 }
 
 km_stream *km_stream_connect(km_share *share, const km_address *address, uint16_t port) {
-    if (share->sockets >= share->max_sockets) {
+    if (share->sockets >= km_share_socket_limit(share)) {
         errno = EMFILE;
         return NULL;
     }

@@ -67,6 +67,7 @@ static void take_plain(km_stream *stream, km_slice data) {
 static void continue_handshake(km_stream *stream) {
     size_t offered = stream->cipher.incoming.len;
     km_cipher_state state = km_cipher_handshake(&stream->cipher);
+    stream->share->effort += KM_EFFORT_OF_HANDSHAKE;
     stream->handshake_bytes += offered - stream->cipher.incoming.len;
     if (stream->is_accepted && stream->handshake_bytes > KM_CLIENT_HANDSHAKE_MAX_BYTES) {
         km_stream_fail(stream, "it is over the limit of 32 KiB");
@@ -113,6 +114,7 @@ void km_stream_receive(km_stream *stream) {
     km_loop *loop = stream->share->loop;
     size_t size = km_share_is_tight(stream->share) ? KM_KIB(4) : sizeof loop->received;
     ssize_t got = recv(stream->fd, loop->received, size, 0);
+    stream->share->effort += 1 + (size_t)KM_MAX(got, 0) / KM_BYTES_AN_EFFORT;
     if (got < 0 && errno != EAGAIN && errno != EINTR)
         km_stream_fail(stream, strerror(errno));
     else if (got == 0)

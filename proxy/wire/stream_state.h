@@ -25,7 +25,7 @@ struct km_stream {
     km_watch *watch;
     km_timer *timer;
     km_cipher cipher;
-    km_job offer_job, settle_job;
+    km_job read_job, offer_job, settle_job;
 
     const km_stream_events *events;
     void *owner;
