@@ -9,6 +9,7 @@ import pytest
 from harness import network
 from harness.certificates import Authority
 from harness.clock import InsideWithClock
+from harness.court import Court
 from harness.inside import Inside
 from harness.keymoat import Keymoat
 from harness.process import ordinary_user
@@ -94,6 +95,13 @@ def connect(request, world):
         world.api.offer_http2()
     yield Inside.http2 if client == "h2" else Inside.http1
     assert {each.version for each in world.api.requests} <= {"HTTP/2" if origin == "h2" else "HTTP/1.1"}
+
+
+@pytest.fixture
+def court(keymoat):
+    """A mock `judge`, and the `policy` and `inside` that use it."""
+    with Court(keymoat) as fresh:
+        yield fresh
 
 
 @pytest.fixture
