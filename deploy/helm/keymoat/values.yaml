@@ -27,6 +27,7 @@ agents: {}
 gateway:
   replicas: 2
   workers: 2        # threads in each replica; match them to resources.requests.cpu
+  address: 0.0.0.0  # "[::]" where pods have IPv6 first
   port: 3128
   metricsPort: 9464
   drainSeconds: 25  # how long a stopping replica lets its requests finish

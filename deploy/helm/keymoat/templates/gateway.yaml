@@ -56,8 +56,8 @@ spec:
           command: [keymoat, serve]
           args:
             - --socket=/tmp/control.sock
-            - --listen=:{{ int $gateway.port }}
-            - --metrics=:{{ int $gateway.metricsPort }}
+            - --listen={{ $gateway.address }}:{{ int $gateway.port }}
+            - --metrics={{ $gateway.address }}:{{ int $gateway.metricsPort }}
             - --workers={{ int $gateway.workers }}
             - --drain={{ int $gateway.drainSeconds }}s
             - --audit=/dev/stdout
