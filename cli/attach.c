@@ -2,6 +2,7 @@
 #include <limits.h>
 #include <stdlib.h>
 
+#include "base/file.h"
 #include "base/memory.h"
 #include "ca/variables.h"
 #include "cli/ca_file.h"
@@ -38,6 +39,19 @@ static KM_RESULT open_target(const km_arguments *arguments, pid_t pid, km_target
     return km_target_open_path(path, target, err);
 }
 
+/* The proxy's own roots and its lasting CA hold certificates too. */
+static KM_RESULT check_is_not_in_use(const char *ca_file, const json_t *plan, km_error *err) {
+    KM_AUTO(km_strings_drop) km_strings in_use = {0};
+    struct stat file;
+    struct stat other;
+    km_json_to_strings(json_object_get(plan, "protect"), &in_use);
+    for (size_t i = 0; ca_file != NULL && stat(ca_file, &file) == 0 && i < in_use.count; i++)
+        if (stat(in_use.items[i], &other) == 0 && km_is_same_file(&file, &other))
+            return km_fail(err, KM_E_USAGE, "--ca-file would replace %s, which the proxy reads",
+                           in_use.items[i]);
+    return KM_OK;
+}
+
 /* With neither option the bundle is a file for the run's time, which serves a workload that shares /tmp. */
 static KM_RESULT give_ca(const km_arguments *arguments, const json_t *plan, km_attachment *attachment,
                          km_strings *variables, km_error *err) {
@@ -46,6 +60,7 @@ static KM_RESULT give_ca(const km_arguments *arguments, const json_t *plan, km_a
     if (!km_json_to_bytes(json_object_get(ca, "pem"), &bundle) ||
         !km_json_to_bytes(json_object_get(ca, "roots"), &bundle))
         return km_fail(err, KM_E_CONTROL, "the proxy's plan has no CA");
+    KM_TRY(check_is_not_in_use(arguments->ca_file, plan, err));
     KM_AUTO(km_free_drop) char *file = NULL;
     if (arguments->ca_file != NULL)
         KM_TRY(km_ca_file_write(arguments, km_buffer_slice(&bundle), &file, err));

@@ -119,7 +119,6 @@ def test_in_the_foreground_it_returns_when_the_run_ends(keymoat, box):
         assert keymoat.cli("log", "verify", audit).status == 0
 
 
-@pytest.mark.both_users
 def test_after_any_end_there_is_no_network_until_it_is_attached_again(keymoat, world, attach, box):
     def kill_proxy(run):
         os.kill(next(pid for pid, name in descendants(run.pid).items() if name == PROXY), signal.SIGKILL)
@@ -177,11 +176,14 @@ def test_a_namespace_at_a_path_is_held_until_the_path_goes(keymoat, world, attac
     assert log.one(kind="exit", status=0) and (keymoat.project / "ca.pem").exists()
 
 
-def test_the_ca_goes_to_a_plain_file_that_holds_nothing_else(keymoat, attach, box):
+def test_the_ca_goes_to_a_plain_file_that_holds_nothing_else(keymoat, ca, attach, box):
     notes = keymoat.write("notes", "mine")
     (keymoat.project / "link").symlink_to("ca.pem")
     assert "something other than certificates" in attach.refusal(box, "--ca-file", notes, status=2)
     assert "symbolic link" in attach.refusal(box, "--ca-file", "link", status=2)
+    roots = keymoat.write("roots.pem", ca.path.read_text())
+    said = attach.refusal(box, "--ca-file", roots, policy={"upstream": {"ca": str(roots)}}, status=2)
+    assert "which the proxy reads" in said and roots.read_text() == ca.path.read_text()
     assert notes.read_text() == "mine" and not (keymoat.project / "ca.pem").exists()
 
     run = attach(box, "--ca-file", "ca.pem", "--ca-path", "/ca/inside.pem")

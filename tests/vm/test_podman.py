@@ -41,8 +41,9 @@ def api(ca):
 @pytest.fixture
 def shell(keymoat, tarball):
     """Runs commands as the user, who has keymoat on PATH and the image in Podman."""
+    storage = keymoat.write("storage.conf", STORAGE.format(keymoat.home))
     keymoat.env.update(CONTAINERS_CONF=str(keymoat.write("containers.conf", SETTINGS)), IMAGE=IMAGE,
-                       CONTAINERS_STORAGE_CONF=str(keymoat.write("storage.conf", STORAGE.format(keymoat.home))),
+                       CONTAINERS_STORAGE_CONF=str(storage),
                        PATH=f"{keymoat.binary.parent}:{keymoat.env['PATH']}:/usr/sbin:/sbin")
 
     def run(commands, **env):
@@ -83,7 +84,8 @@ def test_the_kernels_fallback_devices_may_stay_while_they_are_down(keymoat):
     modules = ["ipip", "sit", "ip_gre", "ip6_gre", "ip_vti", "ip6_vti"]
     subprocess.run(["modprobe", "--all", *modules], check=True)
     box = Namespace(keymoat)
-    assert {"tunl0", "sit0", "gre0", "erspan0", "ip6tnl0"} <= set(box.do("ip -brief link | cut -d@ -f1").split())
+    present = box.do("ip -brief link | cut -d@ -f1").split()
+    assert {"tunl0", "sit0", "gre0", "erspan0", "ip6tnl0"} <= set(present)
     with contextlib.closing(Attacher(keymoat)) as attach:
         for kind, more in (("wireguard", ""), ("ipip", "remote 203.0.113.1")):
             box.do(f"ip link add way type {kind} {more}")
