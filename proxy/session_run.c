@@ -41,7 +41,7 @@ static void on_must_end(void *owner, const char *cause, const char *message) {
     km_channel_send(session->channel, json_pack("{s:s, s:s, s:o}", "event", "end", "cause", cause, "message",
                                                 km_json_from_text(message)));
     km_run_cut_off(session->run);
-    if (session->is_attached) /* its processes live on, and would wait for good */
+    if (session->run->kind == KM_RUN_ATTACHED) /* its processes live on, and would wait for good */
         km_stream_close_silent(&session->run->share);
 }
 
@@ -53,7 +53,7 @@ static void on_question(void *owner, json_t *event) {
 static KM_RESULT check_controls(void *owner, const km_policy *policy, const km_task *task, km_error *err) {
     (void)policy;
     const km_session *session = owner;
-    return session->is_attached ? km_attached_check(session->run, task, err) : KM_OK;
+    return session->run->kind == KM_RUN_ATTACHED ? km_attached_check(session->run, task, err) : KM_OK;
 }
 
 static void on_keys_loaded(km_key_loader *loader, const km_error *failure) {
@@ -108,7 +108,6 @@ KM_RESULT km_session_open(km_session *session, const json_t *request, km_fds *fd
     if (name == NULL)
         return km_fail(err, KM_E_CONTROL, "open names no task");
     session->stage = KM_RUN_OVER; /* unless the plan is sent */
-    session->is_attached = json_is_true(json_object_get(request, "attached"));
     KM_TRY(admit(session, name, err));
     km_run_subject subject = {.tool = tool, .trace = trace, .caller = session->caller};
     km_status scoped = km_policy_scope(policy, name, tool, &subject.task, err);
@@ -117,7 +116,8 @@ KM_RESULT km_session_open(km_session *session, const json_t *request, km_fds *fd
     else
         KM_TRY(scoped);
     KM_TRY(km_run_new(session->worker, &subject, &events, session, &session->run, err));
-    session->run->kind = session->is_attached ? KM_RUN_ATTACHED : KM_RUN_SANDBOX;
+    session->run->kind =
+        json_is_true(json_object_get(request, "attached")) ? KM_RUN_ATTACHED : KM_RUN_SANDBOX;
     km_stake_close(&session->seat);
     km_channel_expect_fds(session->channel, KM_MAX_INLETS);
     if (!km_failed(scoped)) {
@@ -160,7 +160,7 @@ KM_RESULT km_session_start(km_session *session, const json_t *request, km_fds *f
     KM_TRY(take_sockets(session->run, json_object_get(request, "sockets"), fds, err));
     session->receipt.job.run = on_start_recorded;
     KM_TRY(km_milestone_start(session->run, request, &session->receipt, err));
-    if (session->is_attached)
+    if (session->run->kind == KM_RUN_ATTACHED)
         km_attached_record_skipped(session->run);
     session->stage = KM_RUN_STARTED;
     session->run->finds_owners = json_is_true(json_object_get(request, "finds_owners"));

@@ -21,7 +21,6 @@ typedef struct {
 
     km_run *run;
     km_run_stage stage;
-    bool is_attached;
     bool is_busy; /* with the step whose id follows */
     json_int_t id;
     km_key_loader loader;

@@ -65,7 +65,7 @@ static ending look_for_ending(km_attachment *self, int signals) {
         return (ending){KM_EXIT_NO_SANDBOX, "failure"};
     }
     if (self->proxy.end_reason != NULL)
-        return (ending){KM_EXIT_CAPPED, "signal"}; /* the proxy records its own cause in place of this */
+        return (ending){KM_EXIT_CAPPED, self->proxy.end_cause};
     if (km_failed(km_links_review(self->news, self->links.tap, &err)))
         return raise_alert(&self->proxy, err.reason);
     struct signalfd_siginfo received;
