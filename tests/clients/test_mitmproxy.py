@@ -55,7 +55,8 @@ def test_mitmproxy_judges_requests_and_sees_no_real_key(inside, keymoat, world):
             response = client.ask("/echo", "POST", bearer, body)
             assert (response.status, response.body) == (200, f"Bearer {inside.key}hello".encode())
             received = world.api.requests[-1]
-            assert (received.headers["authorization"], received.body_size) == (f"Bearer {REAL_KEY}", len(body))
+            assert received.headers["authorization"] == f"Bearer {REAL_KEY}"
+            assert received.body_size == len(body)
             assert TICKET not in received.headers
     assert inside.http1(port=80).ask("/echo", "POST", (), b"plain").body == b"noneplain"
     for port in 443, 80:

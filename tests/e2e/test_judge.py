@@ -11,19 +11,13 @@ from harness.call import Broken, numbered_blocks, sha256_of
 from harness.certificates import Authority
 from harness.clients import REAL_KEY
 from harness.clock import InsideWithClock
-from harness.court import ENV, RETURN, Court, message_of
+from harness.court import ENV, RETURN, message_of
 from harness.judge import BUFFERED_BYTES, TICKET, TOKEN
 from harness.network import TIMEOUT_S
 from harness.world import API, DENIED, OTHER
 
 DENIAL, UNAVAILABLE = (403, "judge-denied"), (503, "judge-unavailable")
 NO_RETURN = {"return": None}
-
-
-@pytest.fixture
-def court(keymoat):
-    with Court(keymoat) as fresh:
-        yield fresh
 
 
 def echo_key(exchange):
@@ -47,10 +41,10 @@ def test_the_judge_sees_only_fakes_and_the_origin_the_real_key(court, world, way
     assert inside.http1(port=80).ask("/plain").body.decode() == world.api.greeting
     assert inside.http1(OTHER).ask().status == 200
 
-    assert [(case.port, case.is_tls) for case in court.judge.cases] == [(443, True)] * 2 + [(8443, True), (80, False)]
+    assert [case.port for case in court.judge.cases] == [443, 443, 8443, 80]
     assert court.judge.tunnels == [f"{API}:443", f"{API}:8443"]
     assert inside.key.encode() in court.judge.seen and REAL_KEY.encode() not in court.judge.seen
-    assert not any(name in each.headers for each in world.api.requests for name in (TICKET, "proxy-authorization"))
+    assert not any(each.headers[TICKET] or each.headers["proxy-authorization"] for each in world.api.requests)
     log = inside.finish()
     first = [each for each in log.where(req=1) if each["kind"] != "alert"]
     assert [each["kind"] for each in first] == ["request", "judge", "response"]

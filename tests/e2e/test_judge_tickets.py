@@ -3,12 +3,10 @@
 import contextlib
 import dataclasses
 import socket
-import threading
-
-import pytest
 
 from harness.clients import REAL_KEY
-from harness.court import Court, message_of
+from harness.court import ENV, message_of
+from harness.inside import Inside
 from harness.judge import RETURN, TICKET, Case
 from harness.network import TIMEOUT_S
 from harness.world import API, OTHER
@@ -16,43 +14,24 @@ from harness.world import API, OTHER
 UNAVAILABLE, TURNED_AWAY = (503, "judge-unavailable"), (403, "request-not-allowed")
 BODY = b"pay 10"
 CHANGES = [("host", {"host": OTHER}), ("host", {"server_name": OTHER}), ("port", {"port": 8443}),
-           ("scheme", {"is_tls": False}), ("method", {"method": "DELETE"}), ("target", {"target": "/pay?to=them"}),
-           ("body", {"body": b"pay 99"}), ("body", {"body": b"pay 100", "length": 7}),
-           ("body", {"body": b"", "length": 0}), ("body", {"body": b"pay 1", "length": None})]
-
-
-@pytest.fixture
-def court(keymoat):
-    with Court(keymoat) as fresh:
-        yield fresh
+           ("scheme", {"is_tls": False}), ("method", {"method": "DELETE"}),
+           ("target", {"target": "/pay?to=them"}), ("body", {"body": b"pay 99"}),
+           ("body", {"body": b"pay 100", "length": 7}), ("body", {"body": b"", "length": 0}),
+           ("body", {"body": b"pay 1", "length": None})]
 
 
 def pay(inside):
     return inside.http1().send("/pay?to=us", "POST", {"x-api-key": inside.key}, BODY)
 
 
-@contextlib.contextmanager
-def deliberation(judge):
-    """The judge keeps what it gets meanwhile, and then denies it. Gives a way to wait for the next case."""
-    is_over = threading.Event()
-    judge.decide = lambda _: is_over.wait(TIMEOUT_S) and 403
-    counted = iter(range(len(judge.cases), 1000))
-
-    def next_case():
-        index = next(counted)
-        return judge.wait_for(lambda: judge.cases[index:])[0]
-
-    try:
-        yield next_case
-    finally:
-        is_over.set()
-
-
 def test_a_request_that_comes_back_changed_is_refused_and_spends_its_ticket(court, world):
     inside = court.inside()
     for what, change in CHANGES:
-        originals = []
-        court.judge.decide = lambda case: originals.append(dataclasses.replace(case)) or vars(case).update(change)
+        def tamper(case):
+            originals.append(dataclasses.replace(case))
+            vars(case).update(change)
+
+        originals, court.judge.decide = [], tamper
         response = pay(inside).response()
         assert response.refusal == UNAVAILABLE and f"its {what} changed" in message_of(response), change
         assert court.judge.present(originals[0]).refusal == TURNED_AWAY
@@ -80,11 +59,10 @@ def test_a_ticket_is_good_once_and_only_while_its_request_lasts(court, world):
     inside.http1().send("/held")
     world.api.wait_for(lambda: len(world.api.requests) == 2)
     assert court.judge.present(court.judge.cases[1]).refusal == TURNED_AWAY
-    with deliberation(court.judge) as next_case:
-        abandoned, case = pay(inside), next_case()
-        abandoned.abort()
-        inside.run.wait_for_record(kind="response", req=3)
-        assert court.judge.present(case).refusal == TURNED_AWAY
+    abandoned, case = court.judge.keep(lambda: pay(inside))
+    abandoned.abort()
+    inside.run.wait_for_record(kind="response", req=3)
+    assert court.judge.present(case).refusal == TURNED_AWAY
     assert len(world.api.requests) == 2
     log = inside.finish()
     assert log.one(kind="alert", signal="judge")["req"] == 2 and len(log.where(kind="return", host=API)) == 3
@@ -108,3 +86,69 @@ def test_connections_without_a_ticket_are_bounded_and_on_record(court, world):
     assert refusals[0]["host"] == API and refusals[0]["from"].startswith("127.")
     assert refusals.where(code="rate-limited") and len(refusals) < 80
     assert log.one(kind="exit")["denied"] == 0
+
+
+def test_one_judge_serves_the_runs_of_all_workers(court, keymoat, world):
+    server = keymoat.serve(court.policy(), env=ENV)
+    with Inside(server) as first, Inside(server) as second:
+        world.api.on("/pay")(lambda exchange: exchange.reply(200, exchange.request.headers["x-api-key"]))
+        for court.judge.way_out in "direct", "connect":
+            calls = [(inside, pay(inside)) for inside in (first, second) * 3]
+            assert all(call.response().body.decode() == inside.key for inside, call in calls)
+        assert {case.ticket.split(".")[1] for case in court.judge.cases} == {"0", "1"}
+        assert [each.headers["x-api-key"] for each in world.api.requests] == [REAL_KEY] * 12
+        assert REAL_KEY.encode() not in court.judge.seen
+
+        ours, our_case = court.judge.keep(lambda: pay(first))
+        theirs, their_case = court.judge.keep(lambda: second.http1().send("/theirs"))
+        crossed = dataclasses.replace(our_case, headers=[(TICKET, their_case.ticket)])
+        assert court.judge.present(crossed).refusal == TURNED_AWAY
+        assert theirs.response().refusal == UNAVAILABLE and len(world.api.requests) == 12
+        assert court.judge.present(our_case).body.decode() == first.key
+        for case in court.judge.cases[:6]:
+            assert court.judge.present(case).refusal == TURNED_AWAY
+    assert {each["task"] for each in server.stop().log.where(kind="return")} == {"(serve)"}
+
+
+def test_a_freeze_a_reload_and_a_kill_each_end_a_ticket(court, keymoat, world):
+    server = keymoat.serve(court.policy(), env=ENV)
+    with Inside(server) as inside:
+        def operate(op):
+            name = server.log.one(kind="run", task="default")["run"]
+            assert server.cli(op, name, "--timeout", "30s").status == 0
+
+        call, case = court.judge.keep(lambda: pay(inside))
+        operate("freeze")
+        assert court.judge.present(case).refusal == TURNED_AWAY
+        operate("thaw")
+        assert "frozen" in message_of(call.response())
+
+        call, case = court.judge.keep(lambda: pay(inside))
+        _, spared = court.judge.keep(lambda: inside.http1().send("/spared"))
+        assert not server.reload(court.policy(**{"return": "127.0.0.3:8443"}))
+        assert "judge.return" in server.stderr
+        assert server.reload(court.policy({"deny": [{"host": API, "paths": ["/pay"]}]}))
+        assert call.response().refusal == (403, "denied-by-rule")
+        assert court.judge.present(case).refusal == TURNED_AWAY and court.judge.present(spared).status == 200
+
+        _, case = court.judge.keep(lambda: inside.http1().send("/last"))
+        operate("kill")
+        assert court.judge.present(case).refusal == TURNED_AWAY
+    assert [each.path for each in world.api.requests] == ["/spared"]
+
+
+def test_no_reload_gives_a_key_to_a_judge_that_is_not_trusted_with_it(court, keymoat, ca):
+    def policy_of(judged, **judge):
+        return court.policy({"allow": [{"host": host, "judge": host == judged} for host in (API, OTHER)]},
+                            **{"return": None}, **judge)
+
+    court.judge.way_out, court.judge.roots = "origin", ca.path
+    server = keymoat.serve(policy_of(OTHER), env=ENV)
+    with Inside(server) as before:
+        assert server.reload(policy_of(API, trusted=True))
+        response = pay(before).response()
+        assert response.refusal == UNAVAILABLE and "would see the real key of KEY" in message_of(response)
+        assert court.judge.seen == b""
+        assert "judge" in server.log.one(kind="reload", task="default")["unapplied"]
+        with Inside(server) as after:
+            assert pay(after).response().status == 200 and REAL_KEY.encode() in court.judge.seen

@@ -87,7 +87,8 @@ class Judge(Server):
 
     def dial(self, case):
         """A new client on the way out."""
-        sock = socket.create_connection((case.host, case.port) if self.way_out == "origin" else RETURN, TIMEOUT_S)
+        address = (case.host, case.port) if self.way_out == "origin" else RETURN
+        sock = socket.create_connection(address, TIMEOUT_S)
         if self.way_out == "connect":
             sock.sendall(f"CONNECT {case.host}:{case.port} HTTP/1.1\r\nHost: {case.host}\r\n\r\n".encode())
             with sock.makefile("rb", 0) as reader:
@@ -97,10 +98,19 @@ class Judge(Server):
             context.set_alpn_protocols(["h2", "http/1.1"])
             sock = context.wrap_socket(sock, server_hostname=case.server_name or case.host)
             assert sock.selected_alpn_protocol() == "http/1.1"
-        return Http1(sock, case.host if case.port == (443 if case.is_tls else 80) else f"{case.host}:{case.port}")
+        is_usual = case.port == (443 if case.is_tls else 80)
+        return Http1(sock, case.host if is_usual else f"{case.host}:{case.port}")
+
+    def keep(self, send):
+        """Gives what `send()` returns and the case that it brings, on which the judge then never decides."""
+        usual, count = self.decide, len(self.cases)
+        self.decide = lambda _: self.stopping.wait() and 403
+        kept = send(), self.wait_for(lambda: self.cases[count:])[0]
+        self.decide = usual
+        return kept
 
     def present(self, case):
-        """Sends the case on by itself, as one who has read the judge's store might, and gives the response."""
+        """Sends the case on by itself, as a reader of the judge's store might, and gives the response."""
         client = self.dial(case)
         try:
             return client.ask(case.target, case.method, case.headers, case.body)
@@ -110,7 +120,8 @@ class Judge(Server):
     def _serve(self, sock):
         for exchange in self._exchanges(sock):
             request = exchange.request
-            if request.headers["proxy-authorization"] != "Basic " + base64.b64encode(self.login.encode()).decode():
+            login = base64.b64encode(self.login.encode()).decode()
+            if request.headers["proxy-authorization"] != f"Basic {login}":
                 return exchange.reply(407)
             if request.method == "CONNECT":
                 return self._serve_tunnel(exchange)
@@ -148,12 +159,14 @@ class Judge(Server):
         rest, body = exchange.body_blocks(), bytearray()
         while len(body) < BUFFERED_BYTES and (block := next(rest, None)):
             body += block
-        length = None if "transfer-encoding" in request.headers else int(request.headers["content-length"] or 0)
-        case = Case(host, port, request.connection.is_tls, request.method, target, _end_to_end(request.headers),
+        headers = request.headers
+        length = None if "transfer-encoding" in headers else int(headers["content-length"] or 0)
+        case = Case(host, port, request.connection.is_tls, request.method, target, _end_to_end(headers),
                     bytes(body), length, rest)
+        decide = self.decide  # whoever sees the case may replace it
         self.cases.append(case)
         self.announce()
-        if status := self.decide(case) or self._pass_on(case, exchange):
+        if status := decide(case) or self._pass_on(case, exchange):
             exchange.reply(status)
             exchange.hang_up()
 
