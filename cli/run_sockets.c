@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/home.h"
 #include "base/memory.h"
 #include "cli/places.h"
 #include "proxy/keeper/folders.h"
@@ -51,11 +52,19 @@ static bool lies_with_another_user(const char *path) {
     return false;
 }
 
+/* An account whose home is /nonexistent is meant to have none. */
+static bool lies_in_missing_home(const char *path) {
+    KM_AUTO(km_free_drop) char *home = km_home_find();
+    return home != NULL && km_slice_starts(km_slice_of(path), km_slice_of(home)) && access(home, F_OK) < 0;
+}
+
 static KM_RESULT make_folder(const char *path, bool makes_parents, km_error *err) {
     if (access(path, F_OK) == 0)
         return KM_OK;
     if (lies_with_another_user(path))
         return km_fail(err, KM_E_SYSTEM, "%s would be in another user's folder", path);
+    if (makes_parents && lies_in_missing_home(path))
+        return km_fail(err, KM_E_SYSTEM, "%s would be in a HOME that doesn't exist", path);
     if (makes_parents)
         KM_TRY(km_folders_make_above(path, "control sockets", err));
     return mkdir(path, PRIVATE_MODE) == 0 || errno == EEXIST ? KM_OK

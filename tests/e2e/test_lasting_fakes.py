@@ -36,7 +36,7 @@ def test_launches_that_race_agree_however_they_spell_the_home(keymoat):
     homes = ["~/new/a", f"{keymoat.home}/new//a/", "../home/new/./a", f"{keymoat.folder}/link/new/a"]
     fakes = [fake_of(run) for run in [start(keymoat, home) for home in homes]]
     assert set(fakes) == {fake_of(start(keymoat, homes[0]))}
-    assert os.listdir((keymoat.home / SEED).parent) == ["homes.seed"]
+    assert sorted(os.listdir((keymoat.home / SEED).parent)) == ["homes.seed", "runs"]
     assert fake_of(start(keymoat, homes[0], XDG_STATE_HOME=str(keymoat.home / "other"))) != fakes[0]
 
 

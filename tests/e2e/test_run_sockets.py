@@ -72,6 +72,8 @@ def test_a_folder_that_is_not_private_is_not_used_and_without_one_only_some_task
     state_folder(keymoat).chmod(0o755)
     assert listed(keymoat, env=env) == [] and run.wait().status == 0
     assert keymoat.run("true", env=env).status == 0
+    missing = keymoat.folder / "missing"
+    assert keymoat.run("true", env={"HOME": str(missing)}).status == 0 and not missing.exists()
     for task in ({"otherwise": "escalate"}, {"escalate": ["api.example.test"]},
                  {"commands": ["sh", {"run": "git", "escalate": True}]},
                  {"monitor": {"tripwire": {"action": "freeze"}}}):
