@@ -17,3 +17,9 @@ enum {
 static inline bool km_is_commands_own_end(const char *cause) {
     return strcmp(cause, "exit") == 0 || strcmp(cause, "signal") == 0;
 }
+
+/* For the cause of the proxy's `end`. These two are no fault of the run's: keymoat could not keep it. */
+static inline int km_status_of_end(const char *cause) {
+    return strcmp(cause, "reload") == 0 || strcmp(cause, "shutdown") == 0 ? KM_EXIT_NO_SANDBOX
+                                                                          : KM_EXIT_CAPPED;
+}

@@ -33,13 +33,20 @@ static void on_notice(void *owner, const char *message) {
     send_event(owner, "notice", message);
 }
 
+static void send_end(km_session *session, const char *message) {
+    km_channel_send(session->channel, json_pack("{s:s, s:s, s:o}", "event", "end", "cause",
+                                                session->end_cause, "message", km_json_from_text(message)));
+}
+
+/* One that has not started hears of it when it tries to. */
 static void on_must_end(void *owner, const char *cause, const char *message) {
     km_session *session = owner;
-    if (session->stage != KM_RUN_STARTED || session->end_cause != NULL)
+    if (session->end_cause != NULL || (session->stage != KM_RUN_STARTED && session->run->lapse == NULL))
         return;
     session->end_cause = cause;
-    km_channel_send(session->channel, json_pack("{s:s, s:s, s:o}", "event", "end", "cause", cause, "message",
-                                                km_json_from_text(message)));
+    if (session->stage != KM_RUN_STARTED)
+        return;
+    send_end(session, message);
     km_run_cut_off(session->run);
     if (session->run->kind == KM_RUN_ATTACHED) /* its processes live on, and would wait for good */
         km_stream_close_silent(&session->run->share);
@@ -157,6 +164,8 @@ static KM_RESULT take_sockets(km_run *run, const json_t *roles, km_fds *fds, km_
 
 KM_RESULT km_session_start(km_session *session, const json_t *request, km_fds *fds, km_error *err) {
     km_channel_expect_fds(session->channel, 0);
+    if (session->run->lapse != NULL)
+        send_end(session, session->run->lapse);
     KM_TRY(take_sockets(session->run, json_object_get(request, "sockets"), fds, err));
     session->receipt.job.run = on_start_recorded;
     KM_TRY(km_milestone_start(session->run, request, &session->receipt, err));
@@ -200,7 +209,8 @@ static void on_wound_down(km_job *job) {
     job->run = on_exit_recorded;
     if (session->stage == KM_RUN_STARTED && session->end_cause != NULL &&
         km_is_commands_own_end(session->cause))
-        km_milestone_exit(session->run, KM_EXIT_CAPPED, session->end_cause, &session->receipt);
+        km_milestone_exit(session->run, km_status_of_end(session->end_cause), session->end_cause,
+                          &session->receipt);
     else if (session->stage == KM_RUN_STARTED)
         km_milestone_exit(session->run, session->status, session->cause, &session->receipt);
     else

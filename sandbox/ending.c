@@ -31,8 +31,7 @@ static void finish(km_proxy_link *proxy, km_run_end *end, json_t **reply) {
         km_error_prefix(&err, "cannot record the end of the run");
         km_run_end_fail(end, &err);
     } else if (proxy->end_reason != NULL && km_is_commands_own_end(end->outcome.cause)) {
-        overrule(end, (km_outcome){KM_EXIT_CAPPED, proxy->end_cause},
-                 km_format("the proxy ended the run: %s", proxy->end_reason));
+        overrule(end, km_outcome_of_end(proxy), km_format("the proxy ended the run: %s", proxy->end_reason));
     }
 }
 

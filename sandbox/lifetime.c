@@ -65,6 +65,9 @@ km_outcome km_run_sandbox(km_proxy_link *proxy, const km_plan *plan, json_t **us
     bool is_set_up = !km_failed(set_up(&run, &err));
     if (is_set_up)
         km_supervise(supervisor);
+    else if (proxy->end_reason != NULL)
+        km_supervisor_end(supervisor, km_outcome_of_end(proxy), "the proxy ended the run: %s",
+                          proxy->end_reason);
     else
         km_supervisor_end(supervisor, KM_OUTCOME_FAILURE(KM_EXIT_NO_SANDBOX), "%s", err.reason);
 

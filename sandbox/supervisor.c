@@ -70,8 +70,8 @@ static void hear_proxy(km_supervisor *self) {
     if (km_failed(km_proxy_hear(self->proxy, &err)))
         km_supervisor_end(self, NO_SANDBOX, "killed the sandbox: %s", err.reason);
     else if (self->proxy->end_reason != NULL)
-        km_supervisor_end(self, (km_outcome){KM_EXIT_CAPPED, self->proxy->end_cause},
-                          "the proxy ended the run: %s", self->proxy->end_reason);
+        km_supervisor_end(self, km_outcome_of_end(self->proxy), "the proxy ended the run: %s",
+                          self->proxy->end_reason);
 }
 
 static void watch(km_duty *duty, km_wait *wait) {

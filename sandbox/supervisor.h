@@ -1,6 +1,7 @@
 /* The launcher while the command runs: it hears init and the proxy, and gives each duty its turns. */
 #pragma once
 
+#include "base/exit_status.h"
 #include "sandbox/channel.h"
 #include "sandbox/duty.h"
 #include "sandbox/proxy_link.h"
@@ -13,6 +14,11 @@ typedef struct {
 } km_outcome;
 
 #define KM_OUTCOME_FAILURE(exit_status) ((km_outcome){exit_status, "failure"})
+
+/* Once the proxy has ended the run. */
+static inline km_outcome km_outcome_of_end(const km_proxy_link *proxy) {
+    return (km_outcome){km_status_of_end(proxy->end_cause), proxy->end_cause};
+}
 
 typedef struct km_supervisor {
     km_sandbox *sandbox;
