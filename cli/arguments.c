@@ -56,6 +56,7 @@ static const option options[] = {
      "where the workload finds the bundle (else at FILE)"},
     {"--timeout", "TIME", KM_TAKES_TIMEOUT, TEXT, AT(timeout),
      "how long to wait for a run to answer (else 10s)"},
+    {"--for-run", NULL, KM_TAKES_FOR_RUN, FLAG, AT(is_for_run), "answer its like too, until the run ends"},
     {"--json", NULL, KM_TAKES_JSON, FLAG, AT(wants_json), "print the answer as JSON"},
     {"--allow-open", NULL, KM_TAKES_ALLOW_OPEN, FLAG, AT(allows_open), "accept runs that have not ended"},
     {"--help", NULL, ~0U, FLAG, AT(wants_help), "show this help"},

@@ -24,6 +24,7 @@ enum {
     KM_TAKES_TARGET = 1 << 9,
     KM_TAKES_CA_FILE = 1 << 10,
     KM_TAKES_TIMEOUT = 1 << 11,
+    KM_TAKES_FOR_RUN = 1 << 12,
     KM_TAKES_OPERATOR = KM_TAKES_SOCKET | KM_TAKES_TIMEOUT,
 };
 
@@ -35,7 +36,7 @@ typedef struct {
     const char *listen, *metrics, *workers, *drain;
     const char *trace;
     km_strings labels, publish;
-    bool is_quiet, wants_json, allows_open, wants_help;
+    bool is_quiet, wants_json, is_for_run, allows_open, wants_help;
     km_strings words; /* the whole command line */
     const char *pid, *netns_path, *tap;
     const char *ca_file, *ca_path;

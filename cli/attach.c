@@ -124,6 +124,8 @@ static int become_holder(const km_arguments *arguments, const km_policy *policy,
     KM_AUTO(km_attachment_drop) km_attachment attachment = KM_NO_ATTACHMENT;
     attachment.waiter = waiter;
     attachment.is_quiet = arguments->is_quiet;
+    if (arguments->socket_path != NULL)
+        attachment.proxy.socket_path = km_strdup(arguments->socket_path);
     KM_AUTO(km_json_drop) json_t *wishes = NULL;
     km_error err;
     km_status reached = policy != NULL

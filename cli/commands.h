@@ -15,3 +15,6 @@ extern const km_command km_command_ps;
 extern const km_command km_command_freeze;
 extern const km_command km_command_thaw;
 extern const km_command km_command_kill;
+extern const km_command km_command_pending;
+extern const km_command km_command_approve;
+extern const km_command km_command_deny;

@@ -40,3 +40,8 @@ KM_RESULT km_allowance_spend_request(const km_client *client, const km_host *hos
     run->spent->requests.amount++;
     return KM_OK;
 }
+
+KM_RESULT km_allowance_foresee_request(km_run *run, uint64_t bytes, km_error *err) {
+    KM_TRY(check(run, KM_CAP_REQUESTS, &run->spent->requests, 1, err));
+    return check(run, KM_CAP_UPLOAD, &run->spent->upload, bytes, err);
+}

@@ -8,6 +8,8 @@
 /* An allowed request or relayed connection, of which `bytes` leave at once. */
 KM_RESULT km_allowance_spend_request(const km_client *client, const km_host *host, uint64_t bytes,
                                      km_error *err);
+/* Fails as that would, but spends nothing. */
+KM_RESULT km_allowance_foresee_request(km_run *run, uint64_t bytes, km_error *err);
 /* All of `bytes` may leave, or none. */
 KM_RESULT km_allowance_spend_upload(const km_client *client, const km_host *host, uint64_t bytes,
                                     km_error *err);

@@ -7,8 +7,8 @@ void km_client_add_to_record(const km_client *client) {
     km_process_record(&client->process, client->run->chain);
 }
 
-void km_client_record(const km_client *client, const km_host *host, const km_verdict *verdict,
-                      const char *protocol, const km_address *address, km_receipt *receipt) {
+void km_client_begin_record(const km_client *client, const km_host *host, const km_verdict *verdict,
+                            const char *protocol, const km_address *address) {
     km_run *run = client->run;
     km_run_record_decision(run, "connect", verdict);
     km_client_add_to_record(client);
@@ -16,5 +16,10 @@ void km_client_record(const km_client *client, const km_host *host, const km_ver
     km_run_record_target(run, host, client->port);
     if (address != NULL)
         km_record_word(run->chain, "address", km_address_format(address).text);
-    km_run_commit(run, receipt);
+}
+
+void km_client_record(const km_client *client, const km_host *host, const km_verdict *verdict,
+                      const char *protocol, const km_address *address, km_receipt *receipt) {
+    km_client_begin_record(client, host, verdict, protocol, address);
+    km_run_commit(client->run, receipt);
 }

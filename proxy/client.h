@@ -12,11 +12,15 @@ typedef struct {
     km_host host;
     /* If set, every request on the connection gets this refusal. */
     const km_verdict *bar;
-    km_process process; /* that opened it, as far as is known */
+    const km_stream *stream; /* once a server has it, and until that closes it */
+    km_process process;      /* that opened it, as far as is known */
 } km_client;
 
 /* Adds the fields that tie the record that is being made to this connection. */
 void km_client_add_to_record(const km_client *client);
+/* Begins a `connect` record. */
+void km_client_begin_record(const km_client *client, const km_host *host, const km_verdict *verdict,
+                            const char *protocol, const km_address *address);
 /* Commits a `connect` record. `address`, which was refused or could not be used, and `receipt` may be NULL.
  */
 void km_client_record(const km_client *client, const km_host *host, const km_verdict *verdict,

@@ -45,7 +45,7 @@ static void count_denial(const km_connection *connection, const km_verdict *verd
 static void record_unrelayed(km_connection *connection, const km_host *host, const char *protocol) {
     km_verdict verdict;
     km_connection_decide(connection, host, &verdict);
-    if (verdict.decision == KM_ALLOW && verdict.protocol != KM_PROTOCOL_HTTP)
+    if (verdict.decision != KM_DENY && verdict.protocol != KM_PROTOCOL_HTTP)
         km_verdict_deny(&verdict, KM_E_PROTOCOL_NOT_ALLOWED, "%s is allowed on this port only as protocol %s",
                         host->text, km_protocol_name(verdict.protocol));
     km_client_record(&connection->client, host, &verdict, protocol, NULL, NULL);
@@ -59,7 +59,7 @@ void km_connection_end(km_connection *connection) {
     if (!connection->is_counted) {
         km_verdict verdict;
         km_connection_decide(connection, &connection->client.host, &verdict);
-        if (verdict.decision != KM_ALLOW)
+        if (verdict.decision == KM_DENY)
             count_denial(connection, &verdict);
     }
     if (connection->stream != NULL)
@@ -95,7 +95,7 @@ static void record_refusal(km_connection *connection) {
 void km_connection_refuse(km_connection *connection, km_code code, const char *reason) {
     km_verdict verdict;
     km_connection_decide(connection, &connection->client.host, &verdict);
-    if (verdict.decision == KM_ALLOW)
+    if (verdict.decision != KM_DENY)
         km_verdict_deny(&verdict, code, "%s", reason);
     km_connection_bar(connection, &verdict);
     if (code == KM_E_RATE_LIMITED) /* its socket is wanted back */
@@ -135,6 +135,7 @@ static const km_server_events server_events = {
 static km_stream *take_stream(km_connection *connection) {
     km_stream *stream = connection->stream;
     connection->stream = NULL;
+    connection->client.stream = stream;
     return stream;
 }
 
@@ -225,10 +226,10 @@ static void admit(km_connection *connection, bool is_dns) {
         km_connection_refuse(connection, verdict.code, verdict.reason);
     else if (is_dns)
         serve_dns(connection);
-    else if (verdict.decision == KM_ALLOW && verdict.protocol == KM_PROTOCOL_TCP)
+    else if (verdict.decision != KM_DENY && verdict.protocol == KM_PROTOCOL_TCP)
         km_connection_relay(connection);
     else
-        km_connection_greet(connection, verdict.decision == KM_ALLOW);
+        km_connection_greet(connection, verdict.decision != KM_DENY);
 }
 
 void km_connection_begin(km_run *run, int fd, const km_destination *destination) {

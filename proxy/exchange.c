@@ -15,11 +15,14 @@ static km_stage *const usual_way[] = {
     km_stage_decide,           /* the task's rules, and whether each fake may be swapped */
     km_stage_refuse_foreign,   /* a secret's host gets no credential but the fakes */
     km_stage_suit_judge,       /* if it needs the judge, it is of a kind that can go there */
+    km_stage_foresee_approval, /* if it is escalated: is the answer known, or would none matter? */
     km_stage_read_signature,   /* AWS's: its form, and whether its scope fits the host */
     km_stage_verify_signature, /* against the fake secret key, which may take the whole body */
+    km_stage_seek_approval,    /* with the whole body, so that what is shown is what is sent */
     km_stage_spend,            /* the run's caps on requests and upload */
     km_stage_record,           /* nothing has left yet, not even a DNS query */
     km_stage_await_record,     /* and nothing does until the record is written */
+    km_stage_await_approval,   /* nor until a person's answer is on record too */
     km_stage_ready_keys,       /* each key is read again or renewed, if that is due */
     km_stage_turn_to_judge,    /* from here on a judge may stand for the origin */
     km_stage_survey,           /* the machine's resolver settings and own addresses */
@@ -51,6 +54,7 @@ void km_exchange_release_upstream(km_exchange *exchange) {
 }
 
 static void turn_to_refusal(km_exchange *exchange) {
+    km_exchange_abandon_approval(exchange, exchange->verdict.reason);
     km_hearing_end(exchange);
     km_exchange_release_upstream(exchange);
     exchange->client_leg->ops->set_reading(exchange->client_leg, false);
@@ -104,6 +108,7 @@ void km_exchange_finish(km_exchange *exchange, const km_error *broken_by) {
     }
     km_run *run = exchange->run;
     km_hearing_end(exchange);
+    km_exchange_abandon_approval(exchange, broken_by != NULL ? broken_by->reason : "the request ended");
     if (exchange->verdict.decision == KM_ALLOW && !exchange->awaits_body)
         km_exchange_record_response(exchange, broken_by);
     km_exchange_release_upstream(exchange);

@@ -3,11 +3,6 @@
 #include "proxy/review.h"
 #include "proxy/secrets/foreign.h"
 
-/* Frameworks that honour these would otherwise turn an allowed POST into any method. */
-static const km_slice method_overrides[] = {KM_SLICE_INIT("x-http-method-override"),
-                                            KM_SLICE_INIT("x-http-method"),
-                                            KM_SLICE_INIT("x-method-override")};
-
 static km_flow check_target(km_exchange *exchange) {
     const km_head *request = exchange->request;
     if (km_slice_eq(request->method, KM_SLICE("CONNECT")))
@@ -103,7 +98,19 @@ static km_flow decide_as(km_exchange *exchange, km_slice method) {
     km_request_facts facts = exchange->facts;
     facts.method = method;
     km_decide_request(exchange->run->task, &facts, &exchange->verdict);
-    return exchange->verdict.decision == KM_ALLOW ? check_secrets(exchange, &facts) : KM_FLOW_REFUSE;
+    return exchange->verdict.decision != KM_DENY ? check_secrets(exchange, &facts) : KM_FLOW_REFUSE;
+}
+
+/* The request gets the stricter of the two verdicts, and the judge if either asks for one. */
+static km_flow decide_also_as(km_exchange *exchange, km_slice method) {
+    km_verdict former = exchange->verdict;
+    if (decide_as(exchange, method) != KM_FLOW_NEXT)
+        return KM_FLOW_REFUSE;
+    bool needs_judge = former.needs_judge || exchange->verdict.needs_judge;
+    if (former.decision == KM_ESCALATE || exchange->verdict.decision == KM_ALLOW)
+        exchange->verdict = former;
+    exchange->verdict.needs_judge = needs_judge;
+    return KM_FLOW_NEXT;
 }
 
 static km_flow decide_as_overridden(km_exchange *exchange, km_slice value) {
@@ -115,16 +122,17 @@ static km_flow decide_as_overridden(km_exchange *exchange, km_slice value) {
                              "the request is malformed: its method override is no method");
         method[i] = (char)(letter - 'a' + 'A');
     }
-    return value.len > 0 ? decide_as(exchange, (km_slice){method, value.len}) : KM_FLOW_NEXT;
+    return value.len > 0 ? decide_also_as(exchange, (km_slice){method, value.len}) : KM_FLOW_NEXT;
 }
 
+/* Frameworks that honour an override would otherwise turn an allowed POST into any method. */
 km_flow km_stage_decide(km_exchange *exchange) {
     const km_head *request = exchange->request;
-    for (size_t i = 0; i < request->fields.count; i++)
-        if (km_field_is_among(&request->fields.items[i], method_overrides, KM_COUNT(method_overrides)) &&
-            decide_as_overridden(exchange, request->fields.items[i].value) != KM_FLOW_NEXT)
-            return KM_FLOW_REFUSE;
-    return decide_as(exchange, request->method);
+    km_flow flow = decide_as(exchange, request->method);
+    for (size_t i = 0; i < request->fields.count && flow == KM_FLOW_NEXT; i++)
+        if (km_field_overrides_method(&request->fields.items[i]))
+            flow = decide_as_overridden(exchange, request->fields.items[i].value);
+    return flow;
 }
 
 km_flow km_stage_refuse_foreign(km_exchange *exchange) {

@@ -12,14 +12,24 @@ static uint64_t size_of(km_fields fields) {
     return bytes;
 }
 
-km_flow km_stage_spend(km_exchange *exchange) {
+static uint64_t head_bytes(const km_exchange *exchange) {
     const km_head *request = exchange->request;
-    const km_host *host = &exchange->origin.host;
-    uint64_t bytes = request->method.len + host->len + request->target.len + size_of(request->fields);
+    return request->method.len + exchange->origin.host.len + request->target.len + size_of(request->fields);
+}
+
+km_flow km_stage_spend(km_exchange *exchange) {
+    if (exchange->verdict.decision == KM_ESCALATE) /* only if it is approved, and then */
+        return KM_FLOW_NEXT;
     km_error err;
-    if (km_failed(km_allowance_spend_request(exchange->client, host, bytes, &err)))
-        return km_refuse(exchange, err.code, "%s", err.reason);
-    return KM_FLOW_NEXT;
+    km_status status =
+        km_allowance_spend_request(exchange->client, &exchange->origin.host, head_bytes(exchange), &err);
+    return km_exchange_flow(exchange, status, &err);
+}
+
+km_flow km_exchange_foresee_spending(km_exchange *exchange, uint64_t body_bytes) {
+    km_error err;
+    km_status status = km_allowance_foresee_request(exchange->run, head_bytes(exchange) + body_bytes, &err);
+    return km_exchange_flow(exchange, status, &err);
 }
 
 static KM_RESULT spend(km_filter *filter, uint64_t bytes, km_error *err) {

@@ -51,7 +51,7 @@ static void check_tripwire(km_exchange *exchange) {
     }
 }
 
-static void count_denial(const km_exchange *exchange) {
+void km_exchange_count_denial(const km_exchange *exchange) {
     km_run_count_denial(
         exchange->run,
         &(km_denial){.verdict = &exchange->verdict,
@@ -65,6 +65,7 @@ static void count_denial(const km_exchange *exchange) {
 void km_exchange_record_decision(km_exchange *exchange, const char *kind) {
     km_run *run = exchange->run;
     km_run_record_decision(run, kind, &exchange->verdict);
+    km_approval_add_to_record(&exchange->approval, run->chain);
     add_ids(exchange);
     km_run_record_target(run, &exchange->origin.host, exchange->origin.port);
     if (exchange->request->method.len > 0)
@@ -80,9 +81,9 @@ void km_exchange_record_decision(km_exchange *exchange, const char *kind) {
 
 km_flow km_stage_record(km_exchange *exchange) {
     km_exchange_record_decision(exchange, "request");
-    if (exchange->verdict.decision != KM_ALLOW) {
+    if (exchange->verdict.decision == KM_DENY) {
         check_tripwire(exchange);
-        count_denial(exchange);
+        km_exchange_count_denial(exchange);
     }
     return KM_FLOW_NEXT;
 }
@@ -92,9 +93,9 @@ km_flow km_stage_await_record(km_exchange *exchange) {
         return KM_FLOW_WAIT;
     if (km_run_is_recorded(exchange->run, &exchange->receipt))
         return KM_FLOW_NEXT;
-    bool was_allowed = exchange->verdict.decision == KM_ALLOW;
+    bool was_refused = exchange->verdict.decision == KM_DENY;
     km_verdict_deny(&exchange->verdict, KM_E_AUDIT_UNAVAILABLE, KM_UNRECORDED_REASON);
-    return was_allowed ? KM_FLOW_REFUSE : KM_FLOW_NEXT; /* a refusal goes ahead, on record or not */
+    return was_refused ? KM_FLOW_NEXT : KM_FLOW_REFUSE; /* a refusal goes ahead, on record or not */
 }
 
 void km_exchange_record_response(km_exchange *exchange, const km_error *broken_by) {

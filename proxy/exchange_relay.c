@@ -114,7 +114,7 @@ static void on_client_error(void *user, const km_error *err) {
     km_exchange *exchange = user;
     if (err->code == KM_E_SYSTEM)
         km_exchange_finish(exchange, exchange->down.is_done ? NULL : err);
-    else if (exchange->verdict.decision == KM_ALLOW) /* otherwise a refusal is on its way already */
+    else if (exchange->verdict.decision != KM_DENY) /* otherwise a refusal is on its way already */
         fail(exchange, err);
 }
 

@@ -7,7 +7,7 @@
 static bool is_still_allowed(km_exchange *exchange, const km_verdict *former) {
     km_verdict *verdict = &exchange->verdict;
     km_stage_decide(exchange);
-    if (verdict->decision == KM_ESCALATE && former->decision != KM_ESCALATE && !exchange->was_escalated)
+    if (verdict->decision == KM_ESCALATE && !km_approval_survives(&exchange->approval, verdict))
         km_verdict_deny(verdict, KM_E_APPROVAL_NEEDED,
                         "the request now needs approval, which it doesn't have");
     else if (verdict->decision != KM_DENY && verdict->needs_judge && !former->needs_judge)

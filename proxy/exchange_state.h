@@ -1,6 +1,7 @@
 /* The inside of an exchange, shared by the files that hold its stages. */
 #pragma once
 
+#include "proxy/approvals/approval.h"
 #include "proxy/aws/signing.h"
 #include "proxy/client.h"
 #include "proxy/pipe.h"
@@ -42,8 +43,9 @@ struct km_exchange {
     km_signing *signing; /* NULL unless it is signed with an `aws` secret's fakes */
     bool awaits_body;    /* to decide on; until then it is not on record */
     bool is_diverted;    /* the proxy answers it */
-    bool was_escalated;
     km_verdict verdict;
+    km_approval approval;
+    struct km_showing *showing; /* NULL unless its body is being readied for a person to see */
 
     struct km_hearing *hearing; /* NULL unless it goes to the judge */
     bool is_return_leg;         /* it serves the judge, for another exchange */
@@ -82,13 +84,18 @@ void km_exchange_release_upstream(km_exchange *exchange);
 km_stage km_stage_normalise, km_stage_decide, km_stage_refuse_foreign;
 /* exchange_aws.c */
 km_stage km_stage_read_signature, km_stage_verify_signature;
+/* exchange_approve.c */
+km_stage km_stage_foresee_approval, km_stage_seek_approval, km_stage_await_approval;
+void km_exchange_abandon_approval(km_exchange *exchange, const char *why);
 /* exchange_meter.c */
 km_stage km_stage_spend;
+km_flow km_exchange_foresee_spending(km_exchange *exchange, uint64_t body_bytes);
 void km_exchange_add_meter(km_exchange *exchange);
 /* exchange_record.c */
 km_stage km_stage_record, km_stage_await_record;
 /* km_stage_record, as a record of another kind. */
 void km_exchange_record_decision(km_exchange *exchange, const char *kind);
+void km_exchange_count_denial(const km_exchange *exchange);
 void km_exchange_record_response(km_exchange *exchange, const km_error *broken_by);
 void km_exchange_record_alert(km_exchange *exchange, const char *signal, km_action action, const char *secret,
                               const char *reason);

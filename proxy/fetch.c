@@ -27,6 +27,7 @@ struct km_fetch {
     km_verdict verdict;
 
     km_origin origin;
+    bool is_hook;
     km_fetch_message message;
 
     /* Not the run's. The sandbox can't starve the fetch, never shares a connection with it, and doesn't cut
@@ -48,7 +49,8 @@ static void record_decision(km_fetch *fetch, km_receipt *receipt) {
     km_record_number(run->chain, "fetch", fetch->id);
     km_run_record_target(run, &fetch->origin.host, fetch->origin.port);
     km_record_text(run->chain, "method", fetch->message.head.method);
-    km_record_text(run->chain, "path", km_head_path(&fetch->message.head));
+    if (!fetch->is_hook)
+        km_record_text(run->chain, "path", km_head_path(&fetch->message.head));
     if (fetch->message.secret.len > 0)
         km_record_list(run->chain, "secrets", &fetch->message.secret.ptr, 1);
     if (fetch->route.has_address)
@@ -179,6 +181,8 @@ static km_flow block_metadata(km_fetch *fetch) {
 
 static km_flow record(km_fetch *fetch) {
     record_decision(fetch, &fetch->receipt);
+    if (fetch->is_hook)
+        fetch->receipt.hold = NULL;
     return KM_FLOW_NEXT;
 }
 
@@ -232,12 +236,15 @@ km_fetch *km_fetch_start(km_run *run, const km_fetch_request *request, km_fetche
         .stage = stages,
         .receipt.job.run = advance,
         .origin = {*request->host, request->port, request->is_tls, KM_VERSION_ANY},
+        .is_hook = request->is_hook,
         .share = {.loop = loop, .max_sockets = MAX_SOCKETS, .max_bytes = MEMORY_BUDGET},
         .pool = km_pool_new(&fetch->share, run->edition->roots),
         .route = {.run = run,
                   .host = &fetch->origin.host,
                   .job = &fetch->receipt.job,
-                  .verdict = &fetch->verdict},
+                  .verdict = &fetch->verdict,
+                  .resolver = request->resolver,
+                  .may_be_private = request->is_hook},
         .received.is_sensitive = true,
         .max_answer_bytes = request->max_answer_bytes,
     };

@@ -19,6 +19,11 @@ typedef struct {
     const char *secret;  /* the name of the one that it carries, or NULL */
     uint64_t timeout_ms; /* for all of it */
     size_t max_answer_bytes;
+    /* It is for `notify`: its path is a secret, its address may be private, and a frozen run doesn't hold it.
+     */
+    bool is_hook;
+    km_resolver
+        *resolver; /* NULL for the run's. With its own, all of it may go on after the run is stopped */
 } km_fetch_request;
 
 typedef struct {

@@ -67,7 +67,7 @@ static size_t on_hello_data(void *owner, km_slice data) {
     connection->hello = NULL;
     km_verdict verdict;
     km_connection_decide(connection, &host, &verdict);
-    if (state != KM_HELLO_INVALID && verdict.decision == KM_ALLOW && verdict.protocol == KM_PROTOCOL_TLS) {
+    if (state != KM_HELLO_INVALID && verdict.decision != KM_DENY && verdict.protocol == KM_PROTOCOL_TLS) {
         connection->client.host = host;
         km_connection_relay(connection);
     } else {

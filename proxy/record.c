@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "proxy/monitor/signals.h"
+#include "proxy/notify.h"
 
 #define DAY_MS (UINT64_C(24) * 60 * 60 * 1000)
 
@@ -42,6 +43,7 @@ void km_run_record_transfer(km_run *run, uint64_t sent, uint64_t received, uint6
 }
 
 void km_run_record_alert(km_run *run, const char *signal, const char *action, const char *reason) {
+    km_notify_alert(run, signal, action, reason);
     km_run_record(run, "alert");
     km_count_alert(&run->meters->counts, signal);
     km_record_text(run->chain, "signal", km_slice_of(signal));

@@ -12,7 +12,7 @@ void km_run_record_target(km_run *run, const km_host *host, uint16_t port);
 /* Also adds the bytes to the run's totals. `aborted` is the cause, or NULL for an orderly end. */
 void km_run_record_transfer(km_run *run, uint64_t sent, uint64_t received, uint64_t started_ms,
                             const char *aborted);
-/* Begins with the fields of every alert. */
+/* Begins with the fields of every alert, which the `notify` hook gets too. */
 void km_run_record_alert(km_run *run, const char *signal, const char *action, const char *reason);
 /* A whole `cap` record, committed. */
 void km_run_record_cap(km_run *run, const char *cap, uint64_t limit, const char *action, const char *reason);

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "proxy/admission.h"
+#include "proxy/approvals/approval.h"
 #include "proxy/connection.h"
 #include "proxy/exchange.h"
 #include "proxy/monitor/signals.h"
@@ -86,6 +87,7 @@ void km_run_review(km_run *run) {
         return;
     }
     take_rules(run, task);
+    km_approvals_review(run);
     km_exchanges_review(run);
     km_connections_review(run);
 }

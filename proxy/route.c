@@ -29,7 +29,8 @@ static km_flow ask_resolver(km_route *route, const km_host *host, km_addresses *
     }
     km_name_sources sources = {&settings, km_buffer_slice(&machine->hosts_file)};
     km_error err;
-    km_resolve_state state = km_resolve(route->run->resolver, &sources, host, route->job, out, &err);
+    km_resolver *resolver = route->resolver != NULL ? route->resolver : route->run->resolver;
+    km_resolve_state state = km_resolve(resolver, &sources, host, route->job, out, &err);
     if (state == KM_RESOLVE_FAILED)
         return refuse(route, &err);
     return state == KM_RESOLVE_DONE ? KM_FLOW_NEXT : KM_FLOW_WAIT;
@@ -52,6 +53,8 @@ static void guard(const km_route *route, const km_address *address, km_verdict *
     const km_run *run = route->run;
     km_decide_address(run->task, route->host, address, km_machine_own_addresses(&run->edition->machine),
                       verdict);
+    if (route->may_be_private && verdict->code == KM_E_PRIVATE_ADDRESS)
+        *verdict = (km_verdict){.decision = KM_ALLOW};
 }
 
 static km_flow refuse_address(km_route *route, const km_address *address) {
@@ -86,7 +89,8 @@ static bool goes_by_proxy(const km_route *route) {
 }
 
 static km_flow await_login(km_route *route, const km_secret_spec *login) {
-    if (login == NULL)
+    if (login == NULL ||
+        (route->resolver != NULL && km_run_is_stopped(route->run))) /* its last value must do */
         return KM_FLOW_NEXT;
     if (route->login_wanted_ms == 0)
         route->login_wanted_ms = km_loop_now_ms(&route->run->worker->loop);
@@ -121,6 +125,14 @@ static km_flow find_judge(km_route *route) {
     km_error why;
     km_error_set(&why, KM_E_JUDGE_UNAVAILABLE, "the judge is unavailable: %s", route->verdict->reason);
     return refuse(route, &why);
+}
+
+km_flow km_route_foresee(km_route *route) {
+    if (!route->host->is_literal && km_policy_pinned(route->run->policy, route->host) == NULL)
+        return KM_FLOW_NEXT;
+    km_flow flow = find_passing_addresses(route, false);
+    route->way = (km_way){0};
+    return flow;
 }
 
 km_flow km_route_find(km_route *route) {

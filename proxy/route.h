@@ -13,9 +13,11 @@ typedef struct {
     km_run *run;
     const km_host *host;
     km_job *job;
-    km_verdict *verdict; /* changed only to refuse */
-    bool is_judged;      /* the way leads to the judge */
-    bool is_plain;       /* and is for requests without TLS */
+    km_verdict *verdict;   /* changed only to refuse */
+    km_resolver *resolver; /* NULL for the run's */
+    bool may_be_private;   /* the policy itself names the host */
+    bool is_judged;        /* the way leads to the judge */
+    bool is_plain;         /* and is for requests without TLS */
 
     uint64_t login_wanted_ms; /* of the upstream proxy or the judge; 0 until then */
     km_way way;
@@ -25,6 +27,8 @@ typedef struct {
 
 /* The machine's resolver settings and own addresses, which the other two need. */
 km_flow km_route_survey(km_route *route);
+/* Refuses a host if it is plain, with no lookup, that the guard will. It never waits. */
+km_flow km_route_foresee(km_route *route);
 /* Fills in `way`. */
 km_flow km_route_find(km_route *route);
 /* May a connection that was made earlier, directly, be used again? */

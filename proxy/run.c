@@ -7,10 +7,12 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "proxy/admission.h"
+#include "proxy/approvals/approval.h"
 #include "proxy/connection.h"
 #include "proxy/inlet.h"
 #include "proxy/monitor/restraint.h"
 #include "proxy/monitor/signals.h"
+#include "proxy/notify.h"
 #include "proxy/scrub/needles.h"
 #include "proxy/supply/supply.h"
 
@@ -86,6 +88,7 @@ void km_run_stop(km_run *run) {
     if (km_run_is_stopped(run))
         return;
     run->finds_owners = false;
+    km_approvals_close(run);
     km_inlets_close(run);
     km_connections_abort(run);
     km_supplies_close(run);
@@ -116,7 +119,8 @@ static void on_wind_down_step(void *owner) {
         run->events->on_notice(run->owner,
                                "some of what the command sent was still undelivered after 10 s, and is lost");
     km_run_stop(run);
-    if (km_supplies_close(run))
+    bool are_supplies_closed = km_supplies_close(run);
+    if (km_notify_finish(run) && are_supplies_closed)
         km_defer(loop, KM_PHASE_WORK, run->after_wind_down);
     else
         km_timer_start(run->wind_down_timer, WIND_DOWN_STEP_MS);
@@ -125,6 +129,7 @@ static void on_wind_down_step(void *owner) {
 void km_run_wind_down(km_run *run, km_job *then) {
     run->finds_owners = false;
     km_inlets_close(run);
+    km_approvals_close(run);
     run->after_wind_down = then;
     run->wind_down_end_ms = km_loop_now_ms(&run->worker->loop) + WIND_DOWN_MS;
     km_timer_free(run->wind_down_timer);
@@ -139,6 +144,7 @@ void km_run_free(km_run *run) {
     }
     km_timer_free(run->wind_down_timer);
     km_run_stop(run);
+    km_notify_close(run);
     km_stream_close_silent(&run->share);
     km_restraint_free(run->restraint);
     km_signals_free(run->signals);

@@ -17,7 +17,7 @@ typedef struct {
     void (*on_notice)(void *owner, const char *message);
     /* The run has passed a limit and must be cut off. `cause` is a literal, as in the `exit` record. */
     void (*on_must_end)(void *owner, const char *cause, const char *message);
-    /* An event that the launcher answers with a report. Takes it over. */
+    /* Any other event for a launcher, which answers some with a report. Takes it over. */
     void (*on_question)(void *owner, json_t *event);
     /* May be NULL. Can the run go on under this task of a reloaded policy? If not, it is ended. */
     km_status (*on_reload)(void *owner, const km_policy *policy, const km_task *task, km_error *err);
@@ -90,6 +90,10 @@ typedef struct km_run {
     struct km_restraint *restraint;
     km_hold hold; /* on while the sandbox is frozen, or about to be frozen or killed */
 
+    struct km_desk *desk; /* of approvals */
+    struct km_notifier *notifier;
+    bool takes_no_approvals, takes_no_notifications;
+
     km_mask *mask;
     km_chain *chain;
     km_denials denials;
@@ -120,8 +124,8 @@ typedef struct {
 KM_RESULT km_run_new(km_worker *worker, const km_run_subject *subject, const km_run_events *events,
                      void *owner, km_run **out, km_error *err);
 /* For a sandbox that has ended. A command may send on a relayed connection and exit, trusting the kernel to
- * deliver, so that gets a little time. Then the run is stopped, and `then` runs once no supply is busy.
- * A later call replaces `then`. */
+ * deliver, so that gets a little time. Then the run is stopped, and `then` runs once no supply is busy and
+ * the `notify` hook has had its last call. A later call replaces `then`. */
 void km_run_wind_down(km_run *run, km_job *then);
 /* Cuts its network for good. What was under way gets its closing records. */
 void km_run_stop(km_run *run);

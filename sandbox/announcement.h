@@ -3,5 +3,5 @@
 
 #include <jansson.h>
 
-/* `event` is the proxy's `pending`, and `socket` the control socket that it came over. */
-void km_announce_pending(const json_t *event, int socket);
+/* `event` is the proxy's `pending`, and `socket_path` is NULL in a lone run. */
+void km_announce_pending(const json_t *event, const char *socket_path);

@@ -69,6 +69,8 @@ static KM_RESULT load_plan(int saved, km_proxy_link *proxy, km_plan *plan, km_re
     km_status loaded = km_plan_load(saved, plan, &proxy->inbox.bytes, err);
     km_fd_drop(&saved);
     KM_TRY(loaded);
+    if (plan->socket_path != NULL)
+        proxy->socket_path = km_strdup(plan->socket_path);
     if (plan->result_path != NULL)
         km_strings_add(&plan->protect, km_slice_of(plan->result_path));
     return km_result_open(plan->result_path, result, err);

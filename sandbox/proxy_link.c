@@ -9,6 +9,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "sandbox/announcement.h"
 #include "sandbox/deadline.h"
 #include "sandbox/helpers.h"
 #include "sandbox/terminal/console.h"
@@ -34,6 +35,13 @@ const char *km_proxy_cause_of(const json_t *event) {
     return "cap";
 }
 
+static void pass_on_hold(const km_proxy_link *link, const json_t *event) {
+    const awaited *found = NULL;
+    DL_SEARCH_SCALAR(link->awaited, found, id, json_integer_value(json_object_get(event, "id")));
+    if (found != NULL && found->on_reply != NULL)
+        found->on_reply(found->owner, event);
+}
+
 static void on_event(km_proxy_link *link, const char *event, const json_t *object) {
     if (strcmp(event, "notice") == 0) {
         KM_AUTO(km_free_drop) char *message = km_proxy_message_of(object);
@@ -41,6 +49,10 @@ static void on_event(km_proxy_link *link, const char *event, const json_t *objec
     } else if (strcmp(event, "end") == 0 && link->end_reason == NULL) {
         link->end_cause = km_proxy_cause_of(object);
         link->end_reason = km_proxy_message_of(object);
+    } else if (strcmp(event, "pending") == 0) {
+        km_announce_pending(object, link->socket_path);
+    } else if (strcmp(event, "held") == 0) {
+        pass_on_hold(link, object);
     } else if (link->on_event != NULL) {
         link->on_event(link->event_owner, object);
     }
@@ -180,6 +192,7 @@ void km_proxy_close(km_proxy_link *link) {
     km_fd_drop(&link->socket);
     km_inbox_drop(&link->inbox);
     free(link->end_reason);
+    free(link->socket_path);
     for (awaited *entry = link->awaited, *next = NULL; entry != NULL; entry = next) {
         next = entry->next;
         free(entry);

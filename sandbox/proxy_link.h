@@ -12,13 +12,14 @@ typedef void km_proxy_listener(void *owner, const json_t *message);
 
 typedef struct {
     int socket;
+    char *socket_path; /* the server's, for messages; NULL in a lone run */
     km_inbox inbox;
     json_int_t last_id, asked_id;
     bool has_served;  /* it has granted a request */
     bool is_broken;   /* nothing more can be asked */
     char *end_reason; /* NULL until the proxy ends the run */
     const char *end_cause;
-    km_proxy_listener *on_event; /* for those other than `notice` and `end`; may be NULL */
+    km_proxy_listener *on_event; /* for those that the link doesn't see to itself; may be NULL */
     void *event_owner;
     struct km_awaited *awaited;
 } km_proxy_link;
@@ -28,7 +29,7 @@ typedef struct {
 KM_RESULT km_proxy_ask(km_proxy_link *link, const char *op, json_t *request, const km_fds *fds,
                        int timeout_ms, json_t **reply, km_error *err);
 /* The same without waiting. `on_reply` is NULL if the reply doesn't matter, and is never called if the proxy
- * is lost, which ends the run. */
+ * is lost, which ends the run. Before its reply it may get the request's `held` event. */
 void km_proxy_submit(km_proxy_link *link, const char *op, json_t *request, km_proxy_listener *on_reply,
                      void *owner);
 /* No reply will reach `owner` any more. */

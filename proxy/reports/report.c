@@ -1,6 +1,7 @@
 #include "proxy/reports/report.h"
 
 #include "base/memory.h"
+#include "proxy/approvals/approval.h"
 #include "proxy/connection.h"
 #include "proxy/monitor/restraint.h"
 #include "proxy/monitor/signals.h"
@@ -115,13 +116,22 @@ static KM_RESULT take_owner(km_run *run, const json_t *report, json_t *reply, km
     return KM_OK;
 }
 
+static KM_RESULT take_withdrawal(km_run *run, const json_t *report, json_t *reply, km_error *err) {
+    (void)reply;
+    const char *id = json_string_value(json_object_get(report, "approval"));
+    if (id == NULL)
+        return km_report_malformed(err, "withdraw");
+    km_approvals_withdraw(run, id, "the process has ended, or was asked to");
+    return KM_OK;
+}
+
 km_report_taker *km_report_find(const char *op) {
     static const struct {
         const char *op;
         km_report_taker *take;
-    } reports[] = {{"exec", km_report_exec}, {"syscall", take_syscall}, {"failure", take_failure},
-                   {"usage", take_usage},    {"cap", take_cap},         {"alert", take_alert},
-                   {"thaw", take_thaw},      {"owner", take_owner},     {"obeyed", take_obeyed}};
+    } reports[] = {{"withdraw", take_withdrawal}, {"syscall", take_syscall}, {"failure", take_failure},
+                   {"usage", take_usage},         {"cap", take_cap},         {"alert", take_alert},
+                   {"thaw", take_thaw},           {"owner", take_owner},     {"obeyed", take_obeyed}};
     for (size_t i = 0; i < KM_COUNT(reports); i++)
         if (strcmp(op, reports[i].op) == 0)
             return reports[i].take;

@@ -28,11 +28,12 @@ static json_t *leave_open(km_attachment *self) {
 KM_RESULT km_handover_send(km_attachment *self, km_error *err) {
     const km_proxy_link *proxy = &self->proxy;
     KM_AUTO(km_json_drop)
-    json_t *state = km_must(json_pack(
-        "{s:o, s:I, s:I, s:b, s:o, s:o*, s:o*}", "descriptors", leave_open(self), "tap",
-        (json_int_t)self->links.tap, "last_id", proxy->last_id, "quiet", self->is_quiet, "unread",
-        km_json_from_bytes(km_buffer_slice(&proxy->inbox.bytes)), "path",
-        km_json_from_text(self->target.path), "scratch_file", km_json_from_text(self->scratch_file)));
+    json_t *state = km_must(
+        json_pack("{s:o, s:I, s:I, s:b, s:o, s:o*, s:o*, s:o*}", "descriptors", leave_open(self), "tap",
+                  (json_int_t)self->links.tap, "last_id", proxy->last_id, "quiet", self->is_quiet, "unread",
+                  km_json_from_bytes(km_buffer_slice(&proxy->inbox.bytes)), "path",
+                  km_json_from_text(self->target.path), "scratch_file", km_json_from_text(self->scratch_file),
+                  "socket", km_json_from_text(proxy->socket_path)));
     KM_AUTO(km_buffer_drop) km_buffer text = {0};
     km_message_encode(state, &text);
     KM_AUTO(km_fd_drop) int file = -1;
@@ -69,6 +70,7 @@ KM_RESULT km_handover_receive(const char *argument, km_attachment *self, km_erro
         *descriptors[i] = (int)json_integer_value(json_array_get(numbers, i));
     self->links.tap = (uint32_t)json_integer_value(json_object_get(state, "tap"));
     self->proxy.last_id = json_integer_value(json_object_get(state, "last_id"));
+    self->proxy.socket_path = km_json_to_string(json_object_get(state, "socket"));
     self->is_quiet = json_is_true(json_object_get(state, "quiet"));
     self->target.path = km_json_to_string(json_object_get(state, "path"));
     self->scratch_file = km_json_to_string(json_object_get(state, "scratch_file"));
