@@ -14,6 +14,7 @@
 #include "cli/run_sockets.h"
 #include "rules/amount.h"
 #include "sandbox/deadline.h"
+#include "sandbox/proxy_link.h"
 
 enum { DEFAULT_TIMEOUT_MS = 10000, REPLY_MARGIN_MS = 10000, MAX_AT_ONCE = 256 };
 
@@ -78,14 +79,20 @@ static void begin(inquiry *self, call *each) {
     hang_up(each);
 }
 
-static void take_reply(inquiry *self, json_t *reply) {
-    const char *code = json_string_value(json_object_get(reply, "code"));
-    KM_AUTO(km_free_drop) char *reason = km_json_to_string(json_object_get(reply, "message"));
+static bool has_code(const json_t *reply, km_code code) {
+    const char *name = json_string_value(json_object_get(reply, "code"));
+    return name != NULL && strcmp(name, km_code_name(code)) == 0;
+}
+
+/* A lone run in another network namespace refuses every op, which must not spoil the others' answers. */
+static void take_reply(inquiry *self, const call *each, json_t *reply) {
+    KM_AUTO(km_free_drop) char *reason = km_proxy_message_of(reply);
     if (json_is_true(json_object_get(reply, "ok")))
         json_array_append(self->replies->granted, reply);
-    else if (code == NULL || strcmp(code, km_code_name(KM_E_NOT_FOUND)) != 0)
-        km_error_set(&self->failure, KM_E_CONTROL, "%s",
-                     reason != NULL ? reason : "the proxy gave no reason");
+    else if (!self->is_to_server && has_code(reply, KM_E_CALLER_NOT_ALLOWED))
+        note_silence(self, each, reason);
+    else if (!has_code(reply, KM_E_NOT_FOUND))
+        km_error_set(&self->failure, KM_E_CONTROL, "%s", reason);
 }
 
 static KM_RESULT receive(inquiry *self, call *each, km_error *err) {
@@ -97,7 +104,7 @@ static KM_RESULT receive(inquiry *self, call *each, km_error *err) {
             break;
         if (json_object_get(message, "event") != NULL)
             continue;
-        take_reply(self, message);
+        take_reply(self, each, message);
         hang_up(each);
     }
     return KM_OK;

@@ -32,7 +32,8 @@ class Scrape:
     def __init__(self):
         status, self.text = get("/metrics")
         assert status == 200
-        self.samples = [each for family in text_string_to_metric_families(self.text) for each in family.samples]
+        families = text_string_to_metric_families(self.text)
+        self.samples = [each for family in families for each in family.samples]
         assert len({(each.name, *each.labels.items()) for each in self.samples}) == len(self.samples)
 
     def __call__(self, name, **labels):
@@ -68,13 +69,15 @@ def test_the_metrics_agree_with_the_log_and_hold_nothing_that_a_sandbox_chose(ke
     assert [done("responses_total", **{"class": each}) for each in ("2xx", "4xx", "5xx")] == [2, 2, 0]
     assert done("transferred_bytes_total", direction="sent") == 20
     responses = log.where(kind="response")
-    assert done("transferred_bytes_total", direction="received") == sum(each["received"] for each in responses)
+    assert done("transferred_bytes_total", direction="received") == sum(
+        each["received"] for each in responses)
     for bound in "0.005", "0.1", "+Inf":
         assert done("request_duration_seconds_bucket", le=bound) == sum(
             each["ms"] / 1000 <= float(bound) for each in responses)
     assert round(done("request_duration_seconds_sum") * 1000) == sum(each["ms"] for each in responses)
     assert done("alerts_total", signal="denied_requests") == done("alerts_total") == 2
-    assert [done(each) for each in ("runs", "runs_opened_total", "pending_approvals", "workers")] == [0, 2, 0, 2]
+    assert [done(each) for each in ("runs", "runs_opened_total", "pending_approvals")] == [0, 2, 0]
+    assert done("workers") == 2
     assert [done("reloads_total", result=each) for each in ("success", "failure")] == [1, 1]
     assert done("policy_info", hash=log.where(kind="reload")[0]["policy"]) == done("build_info") == 1
     assert began <= done("policy_loaded_timestamp_seconds") <= time.time()
@@ -107,10 +110,10 @@ def test_the_endpoint_bounds_its_clients_and_is_out_of_a_sandboxs_reach(keymoat)
     server = keymoat.serve(policy, METRICS)
     assert [get("/")[0], get("/metrics", "POST", b"x")[0], get("/healthz?x", "HEAD")] == [404, 405, (200, "")]
     with contextlib.ExitStack() as stack:
-        malformed, *idle = (stack.enter_context(socket.create_connection(ADDRESS, TIMEOUT_S)) for _ in range(2))
+        malformed = stack.enter_context(socket.create_connection(ADDRESS, TIMEOUT_S))
         malformed.sendall(b"\0\r\n\r\n")
         assert malformed.makefile("rb").read().startswith(b"HTTP/1.1 400 ")
-        idle += [stack.enter_context(socket.create_connection(ADDRESS, TIMEOUT_S)) for _ in range(40)]
+        idle = [stack.enter_context(socket.create_connection(ADDRESS, TIMEOUT_S)) for _ in range(40)]
         for _ in range(80):  # these take their answers, and stay
             idle.append(stack.enter_context(socket.create_connection(ADDRESS, TIMEOUT_S)))
             idle[-1].sendall(b"GET /healthz HTTP/1.1\r\nHost: x\r\n\r\n")

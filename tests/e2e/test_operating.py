@@ -14,6 +14,7 @@ from harness.clients import REAL_KEY
 from harness.inside import Inside
 from harness.network import TIMEOUT_S
 from harness.process import NOBODY, ordinary_user, stat_of
+from test_attach import attach, box  # noqa: F401 (fixtures)
 from test_audit import filled
 from test_caps_machines import no_delegation  # noqa: F401 (a fixture)
 from test_monitor import API, DENIED, with_cgroups  # noqa: F401 (a fixture)
@@ -34,10 +35,11 @@ def told(result):
 
 
 def is_frozen(pid):
+    """Or on its way there, for which a process needs a turn on a processor."""
     folders = cgroups.folders_of(pid)
     if "" in folders:
-        return "frozen 1" in (folders[""] / "cgroup.events").read_text()
-    return (folders["freezer"] / "freezer.state").read_text() == "FROZEN\n"
+        return (folders[""] / "cgroup.freeze").read_text() == "1\n"
+    return (folders["freezer"] / "freezer.state").read_text() != "THAWED\n"
 
 
 class Caller:
@@ -62,19 +64,20 @@ def test_ps_shows_a_run_with_its_text_masked_and_harmless(keymoat, world):
     policy = {"secrets": {"KEY": {"hosts": [API]}},
               "tasks": {"ci": {"tools": {"build": {"allow": [API], "secrets": ["KEY"]}}}}}
     fetch = f"curl -so /dev/null http://{API}/ http://{DENIED}/ -o /dev/null; {WAITING}"
-    run = started(keymoat, ["sh", "-c", fetch, "\x1b[2J\u202e\udcff", "https://u:pw@h/p?q=1", "é" * 2000, "late"],
-                  options=["--task", "ci", "--tool", "build", "--label", f"note=a\n{REAL_KEY}", "--trace", "t-1"],
-                  policy=policy, env={"KEY": REAL_KEY})
+    command = ["sh", "-c", fetch, "\x1b[2J\u202e\udcff", "https://u:pw@h/p?q=1", "é" * 2000, "late"]
+    options = ["--task", "ci", "--tool", "build", "--label", f"note=a\n{REAL_KEY}", "--trace", "t-1"]
+    run = started(keymoat, command, options=options, policy=policy, env={"KEY": REAL_KEY})
     entry, = listed(keymoat)
-    assert {name: entry[name] for name in ("run", "user", "uid", "task", "tool", "trace", "kind", "state")} == {
-        "run": id_of(run), "user": OWN_NAME, "uid": os.geteuid(), "task": "ci", "tool": "build", "trace": "t-1",
-        "kind": "sandbox", "state": "running"}
+    expected = {"run": id_of(run), "user": OWN_NAME, "uid": os.geteuid(), "task": "ci", "tool": "build",
+                "trace": "t-1", "kind": "sandbox", "state": "running"}
+    assert {name: entry[name] for name in expected} == expected
     assert (entry["requests"], entry["pending"], entry["worker"]) == (2, 0, 0) and entry["denied"] > 0
     assert entry["labels"] == {"note": "a\\x0a[KEY]"} and {"usage", "proxy_memory", "age_ms"} <= entry.keys()
     assert entry["argv"][3:5] == ["\\x1b[2J\\xe2\\x80\\xae\\xff", "https://[cut]@h/p?[cut]"]
     assert entry["argv"][-1].startswith("éé") and entry["argv"][-1].endswith("[cut]")
     assert re.fullmatch(r"RUN +USER +TASK +KIND +STATE +AGE +REQUESTS +DENIED +PENDING +COMMAND\n"
-                        rf"{id_of(run)}  {OWN_NAME} +ci/build  sandbox  running  \d+[sm] +2 +\d+ +0 +sh -c curl .*\n",
+                        rf"{id_of(run)}  {OWN_NAME} +ci/build  sandbox  running  "
+                        r"\d+[sm] +2 +\d+ +0 +sh -c curl .*\n",
                         keymoat.cli("ps", *PATIENT).stdout)
 
 
@@ -115,12 +118,13 @@ def test_a_lone_run_is_frozen_thawed_and_killed_on_record(keymoat, world, with_c
 
 
 @pytest.mark.parametrize("user", [ordinary_user()])
-def test_without_a_freezer_only_traffic_is_held_and_that_is_said(keymoat, world, no_delegation):  # noqa: F811
-    run = started(keymoat, f"echo ready; read go; echo alive; curl -s http://{API}/", options=["--allow", API])
+def test_without_a_freezer_only_traffic_is_held(keymoat, world, no_delegation):  # noqa: F811
+    command = f"echo ready; read go; echo alive; curl -s http://{API}/"
+    run = started(keymoat, command, options=["--allow", API])
     assert told(keymoat.cli("freeze", id_of(run), *PATIENT)) == (
         0, "its traffic is held; its processes go on, as it has no cgroup freezer")
     run.write("\n")
-    assert run.read_line() == "alive"
+    assert run.read_line() == "alive" and run.wait_for_record(kind="dns")
     assert listed(keymoat)[0]["state"] == "frozen" and not world.api.connections
     keymoat.cli("thaw", id_of(run), *PATIENT)  # which the run's end may overtake
     result = run.wait()
@@ -138,7 +142,8 @@ def test_the_network_is_cut_though_the_launcher_is_stopped(keymoat, world):
                 1, f"{words}, but its launcher doesn't answer, so its processes may go on")
         upload.write(b"12345678")
         world.api.wait_for(lambda: world.api.connections[0].is_closed)
-        assert listed(keymoat)[0]["state"] == "ending" and keymoat.cli("thaw", id_of(run), *PATIENT).status == 1
+        assert listed(keymoat)[0]["state"] == "ending"
+        assert keymoat.cli("thaw", id_of(run), *PATIENT).status == 1
         run.signal(signal.SIGCONT)
         assert (run.wait().status, world.api.requests[0].body_size) == (137, 0)
 
@@ -160,7 +165,40 @@ def test_without_a_log_a_run_can_be_stopped_but_not_thawed(keymoat, with_cgroups
             assert run.wait().status == 125, "the end of the run could not be recorded"
 
 
-def test_a_prefix_must_be_unambiguous_and_a_run_that_is_killed_before_its_start_never_starts(keymoat):
+def test_an_attached_run_has_only_its_traffic_held_and_cut(keymoat, world, attach, box):  # noqa: F811
+    run = attach(box, "--allow", API)
+    name = run.variables["KEYMOAT_RUN"]
+    assert [(each["run"], each["kind"]) for each in listed(keymoat)] == [(name, "attached")]
+    assert told(keymoat.cli("freeze", name, *PATIENT)) == (
+        0, "its traffic is held; its processes go on, as they are not keymoat's")
+    call = box.start(f"curl -s --resolve {API}:80:203.0.113.10 http://{API}/")
+    run.wait_for_record(kind="request")
+    assert listed(keymoat)[0]["state"] == "frozen" and not world.api.connections
+    assert told(keymoat.cli("thaw", name, *PATIENT)) == (0, "its traffic goes on")
+    assert call.wait().stdout == world.api.greeting
+    assert told(keymoat.cli("kill", name, *PATIENT)) == (
+        0, "its network is cut; its processes go on, as they are not keymoat's")
+    assert box.run(f"curl -s http://{API}/").status != 0 and len(world.api.requests) == 1
+    assert run.wait()[-1]["cause"] == "operator" and box.process.status is None
+
+
+def test_a_run_that_is_killed_while_it_waits_for_a_key_never_starts(keymoat):
+    fifo = keymoat.folder / "key"
+    os.mkfifo(fifo)
+    policy = {"secrets": {"KEY": {"from": f"exec:cat {fifo}", "hosts": [API]}},
+              "tasks": {"default": {"secrets": ["KEY"]}}}
+    run = keymoat.start("echo ran", policy=policy)
+    entry, = cgroups.until(lambda: listed(keymoat))
+    assert entry["state"] == "starting" and keymoat.cli("freeze", entry["run"], *PATIENT).status == 1
+    assert told(keymoat.cli("kill", entry["run"], *PATIENT)) == (0, "its command will not start")
+    keymoat.outside(f"echo {REAL_KEY} > {fifo}")
+    result = run.wait()
+    assert (result.status, result.stdout) == (137, "") and f"{OWN_NAME} killed it" in result.stderr
+    assert [each["kind"] for each in result.log] == ["run", "kill", "exit"]
+    assert keymoat.cli("log", "verify", *result.log_paths).status == 0
+
+
+def test_a_prefix_must_be_unambiguous_among_the_runs_of_all_workers(keymoat):
     server = keymoat.serve({"tasks": {"default": {}}})
     callers = [Caller(server.socket) for _ in range(17)]  # so two ids begin alike
     names = [caller.ask("open", task="default")["run"] for caller in callers]
@@ -170,18 +208,15 @@ def test_a_prefix_must_be_unambiguous_and_a_run_that_is_killed_before_its_start_
     shared = next(name[0] for name in names if sum(other[0] == name[0] for other in names) > 1)
     unclear = server.cli("kill", shared, *PATIENT)
     assert unclear.status == 2 and f"runs begin with {shared}" in unclear.stderr
-    assert told(server.cli("freeze", names[0], *PATIENT))[0] == 1
-    assert told(server.cli("kill", names[0], *PATIENT)) == (0, "its command will not start")
-    with socket.socket(type=socket.SOCK_DGRAM) as inlet:
-        start = {"v": 1, "id": 2, "op": "start", "argv": ["x"], "user": "u", "machine": "m", "folder": "/",
-                 "sockets": ["dns"]}
-        socket.send_fds(callers[0].socket, [json.dumps(start).encode() + b"\n"], [inlet.fileno()])
-    assert callers[0].ask("hello")["message"] == f"{OWN_NAME} killed it"
+    for worker in 0, 1:
+        name = next(each["run"] for each in entries if each["worker"] == worker)
+        assert callers[0].ask("kill", run=name)["processes"] == "unstarted"
+        assert callers[0].ask("kill", run=name)["code"] == "not-found"
     for op, members in ("kill", {}), ("freeze", {"run": names[1], "wait_ms": -1}), ("ps", {"prefix": 1}):
         assert callers[1].ask(op, **members)["code"] == "control"
     for caller in callers:
         caller.close()
-    assert [each["kind"] for each in server.stop().log.where(run=names[0])] == ["run", "kill", "exit"]
+    assert len(server.stop().log.where(kind="kill")) == 2
     assert keymoat.cli("log", "verify", server.log_path).status == 0
 
 
@@ -206,7 +241,8 @@ def test_under_a_server_a_user_has_only_their_own_runs_and_cannot_lift_an_admins
     assert told(ask(NOBODY, "thaw")) == (1, f"only an admin may thaw run {name}, and nobody is none")
     assert [ask(0, "thaw").status, ask(NOBODY, "freeze").status, ask(NOBODY, "thaw").status] == [0, 0, 0]
     assert ask(0, "kill").status == 0 and run.wait().status == 137
-    assert server.log.one(kind="kill")["uid"] == 0 and server.log.one(kind="alert", signal="thaw")["uid"] == NOBODY
+    assert server.log.one(kind="kill")["uid"] == 0
+    assert server.log.one(kind="alert", signal="thaw")["uid"] == NOBODY
 
 
 def test_under_a_server_sigcont_does_not_lift_the_monitors_freeze(keymoat, world, with_cgroups):  # noqa: F811

@@ -107,3 +107,15 @@ def test_a_stopped_proxy_does_not_hang_the_commands(keymoat):
     assert keymoat.cli("kill", other_id, "--timeout", "10m").status == 0
     os.kill(proxy, signal.SIGCONT)
     assert (stopped.wait().status, other.wait().status) == (0, 137)
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can start a run in another network namespace")
+def test_a_run_in_another_network_namespace_refuses_and_spoils_no_other_answer(keymoat):
+    apart = keymoat.start_outside(["unshare", "--net", keymoat.binary, "run", "--", "sh", "-c", WAITING])
+    assert apart.read_line() == "ready"
+    run = started(keymoat)
+    partial = keymoat.cli("ps", "--json", *PATIENT)
+    assert partial.status == 1 and "own network namespace" in partial.stderr
+    name = json.loads(partial.stdout)["run"]
+    assert keymoat.cli("kill", name[:8], *PATIENT).status == 0
+    assert (run.wait().status, apart.wait().status) == (137, 0)
