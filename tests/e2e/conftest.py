@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import network
+from harness import cgroups, network
 from harness.certificates import Authority
 from harness.clock import InsideWithClock
 from harness.court import Court
@@ -109,3 +109,9 @@ def timed(keymoat):
     """The same, with `advance(seconds)` to move the proxy's clocks."""
     with InsideWithClock(keymoat) as fresh:
         yield fresh
+
+
+@pytest.fixture
+def with_cgroups():
+    if not cgroups.are_ours():
+        pytest.skip("freezing and measuring need cgroups that this user may make")

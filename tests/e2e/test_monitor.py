@@ -30,12 +30,6 @@ def watching(task=None, **signals):
     return {"tasks": {"default": {"allow": [API], "monitor": signals, **(task or {})}}}
 
 
-@pytest.fixture
-def with_cgroups():
-    if not cgroups.are_ours():
-        pytest.skip("freezing and measuring need cgroups that this user may make")
-
-
 def test_a_flood_of_denials_raises_one_alert_in_each_window_by_default(timed):
     client = timed.http1(DENIED, 80)
     for count in 20, 45, 21:
