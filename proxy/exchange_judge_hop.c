@@ -3,6 +3,9 @@
 
 enum { CONTINUE = 100, FORBIDDEN = 403, LOGIN_REQUIRED = 407, TOO_MANY_REQUESTS = 429, BAD_GATEWAY = 502 };
 
+/* How a link's errors name its peer. */
+#define THE_ORIGIN KM_SLICE("the origin")
+
 static km_hearing *hearing_of(km_filter *filter) {
     return KM_OWNER(filter, km_hearing, filter);
 }
@@ -115,9 +118,11 @@ void km_judge_blame(km_error *err) {
 
 static void on_error(void *user, const km_error *err) {
     km_exchange *exchange = user;
-    km_error why = *err;
-    why.code = KM_E_JUDGE_UNAVAILABLE;
-    km_error_prefix(&why, "the judge failed while it stood for the origin");
+    km_slice cause = km_slice_of(err->reason);
+    if (km_slice_starts(cause, THE_ORIGIN))
+        cause = km_slice_skip(cause, THE_ORIGIN.len);
+    km_error why;
+    km_error_set(&why, KM_E_JUDGE_UNAVAILABLE, "the judge%.*s", KM_SLICE_ARGS(cause));
     /* What has come back may have been acted on, and is never sent again. Any other gets a new ticket. */
     exchange->upstream_leg->was_unanswered &= !exchange->hearing->has_returned;
     km_ticket_withdraw(&exchange->hearing->ticket);

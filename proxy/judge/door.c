@@ -53,7 +53,8 @@ static km_return_door *door_of(km_worker *worker) {
         return worker->return_door;
     km_return_door *door = worker->return_door = KM_NEW(km_return_door);
     door->share = (km_share){.loop = &worker->loop,
-                             .max_sockets = KM_MIN(MAX_VISITORS, worker->fleet->sockets_per_run / 4),
+                             .max_sockets = KM_MIN(MAX_VISITORS, worker->fleet->sockets_per_door),
+                             .takes_turns = true,
                              .max_bytes = SIZE_MAX}; /* the limits on a handshake and a head bound it */
     door->tls = km_tls_server_context();
     door->resident.on_evict = close_door;

@@ -8,14 +8,15 @@ const uint64_t km_latency_bounds_ms[KM_LATENCY_BOUNDS] = {5,    10,   25,   50, 
                                                           1000, 2500, 5000, 10000, 30000, 60000, 300000};
 
 const char *km_decision_kind_name(size_t index) {
-    static const char *const names[KM_DECISION_KINDS] = {"request", "connect",  "dns",     "exec", "syscall",
-                                                         "fetch",   "approval", "control", "other"};
+    static const char *const names[KM_DECISION_KINDS] = {"request", "connect", "dns",      "exec",
+                                                         "syscall", "fetch",   "approval", "control",
+                                                         "judge",   "return",  "other"};
     return names[index];
 }
 
 const char *km_alert_signal_name(size_t index) {
     static const char *const others[KM_ALERT_SIGNALS - KM_SIGNAL_COUNT] = {"files", "scrubbed", "thaw",
-                                                                           "other"};
+                                                                           "judge", "other"};
     return index < KM_SIGNAL_COUNT ? km_signal_name((km_signal)index) : others[index - KM_SIGNAL_COUNT];
 }
 

@@ -91,9 +91,11 @@ def test_an_answer_of_the_judges_own_is_a_refusal(court, world, keymoat, ca):
     judge.login, own_authority = f"{TOKEN}:", judge.authority
     for judge.authority in ca, Authority(keymoat.folder / "strange-ca"):  # the first is good for origins
         assert refusal_with("judge.ca") == UNAVAILABLE
+    judge.authority, judge.decide = own_authority, lambda _: judge.break_off()
+    assert refusal_with("the judge broke off without a response") == UNAVAILABLE
     assert world.api.connections == []
 
-    judge.authority, judge.retell = own_authority, lambda _: 403
+    judge.decide, judge.retell = lambda _: None, lambda _: 403
     assert refusal_with("passed the request on") == DENIAL
     judge.retell, judge.way_out, judge.roots = lambda _: None, "origin", ca.path
     assert refusal_with("has not come back") == UNAVAILABLE

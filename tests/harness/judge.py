@@ -101,6 +101,10 @@ class Judge(Server):
         is_usual = case.port == (443 if case.is_tls else 80)
         return Http1(sock, case.host if is_usual else f"{case.host}:{case.port}")
 
+    def break_off(self):
+        """For `decide`: closes the client's connection without a word."""
+        raise EOFError
+
     def keep(self, send):
         """Gives what `send()` returns and the case that it brings, on which the judge then never decides."""
         usual, count = self.decide, len(self.cases)
