@@ -22,9 +22,10 @@ def parse_arguments():
     parser.add_argument("--rounds", type=int, default=7, help="samples of each contestant (default 7)")
     parser.add_argument("--seconds", type=int, default=5, help="of load for each sample (default 5)")
     parser.add_argument("--only", choices=MEASURES, action="append", help="take just this measure")
+    parser.add_argument("--sandboxes", type=int, default=500, help="in the fleet measure (default 500)")
     arguments = parser.parse_args()
-    if arguments.rounds < 1 or arguments.seconds < 1:
-        parser.error("--rounds and --seconds must be at least 1")
+    if min(arguments.rounds, arguments.seconds, arguments.sandboxes) < 1:
+        parser.error("--rounds, --seconds and --sandboxes must be at least 1")
     return arguments
 
 
@@ -60,10 +61,14 @@ def report(samples, unit):
         print_row(f"{ours} / {peer}", [a / b for a, b in zip(samples[ours], samples[peer])], 2)
 
 
-def report_against_target(stage, measure):
-    for label, figure in measure.figures(stage):
-        print(f"  {label:<18}{figure:>8.1f} {measure.UNIT:<3} (target: under {measure.TARGET}, "
-              f"{'met' if figure < measure.TARGET else 'MISSED'})", flush=True)
+def report_figures(figures):
+    """Gives the labels of those that miss their target."""
+    missed = []
+    for figure in figures:
+        print(figure, flush=True)
+        if not figure.is_met:
+            missed.append(figure.label)
+    return missed
 
 
 def main():
@@ -71,15 +76,17 @@ def main():
     if fault := network.seal_fault():
         sys.exit(f"bench: the network is not sealed: {fault}. Use `make bench`")
     print(describe_machine())
+    missed = []
     with Stage() as stage:
         for name in arguments.only or MEASURES:
             measure = importlib.import_module(f"bench.measures.{name}")
             print(f"\n{measure.TITLE}", flush=True)
-            if hasattr(measure, "TARGET"):
-                report_against_target(stage, measure)
+            if hasattr(measure, "figures"):
+                missed += report_figures(measure.figures(stage, arguments))
             else:
                 print(f"  Median (least to most) of {arguments.rounds} x {arguments.seconds} s")
                 report(take_samples(stage, measure, arguments), measure.UNIT)
+    assert not missed, f"targets were missed: {'; '.join(missed)}"
 
 
 try:

@@ -1,16 +1,19 @@
 """Starts an nginx with one worker, which is both the origin and a contestant."""
 
+import resource
 import socket
 import time
 
 from harness.network import TIMEOUT_S
 from harness.process import descendants
 
+_MAX_CONNECTIONS = 16384
 _CONFIGURATION = """
 daemon off;
 worker_processes 1;
 pid nginx.pid;
-events {{ worker_connections 1024; }}
+worker_rlimit_nofile {descriptors};
+events {{ worker_connections {descriptors}; }}
 http {{
     client_body_temp_path spool; proxy_temp_path spool; fastcgi_temp_path spool;
     scgi_temp_path spool; uwsgi_temp_path spool;
@@ -25,7 +28,9 @@ http {{
 
 def start(workplace, leaf, address, http):
     """`http` is the rest of the http block, with a server on port 443 of `address`."""
-    configuration = workplace.write("nginx.conf", _CONFIGURATION.format(leaf=leaf, http=http))
+    descriptors = min(resource.getrlimit(resource.RLIMIT_NOFILE)[1], _MAX_CONNECTIONS)
+    configuration = workplace.write("nginx.conf",
+                                    _CONFIGURATION.format(leaf=leaf, http=http, descriptors=descriptors))
     server = workplace.start_outside(
         ["nginx", "-e", "stderr", "-p", workplace.project, "-c", configuration],
         env={"PATH": workplace.env["PATH"] + ":/usr/sbin"})

@@ -50,6 +50,16 @@ def pin(pids, cores):
             os.sched_setaffinity(int(thread), cores)
 
 
+@contextlib.contextmanager
+def on_cores(cores):
+    """For the processes that this thread starts meanwhile."""
+    os.sched_setaffinity(0, cores)
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, _CORES)
+
+
 def family(process):
     return [process.pid, *descendants(process.pid)]
 

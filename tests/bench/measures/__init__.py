@@ -2,6 +2,6 @@
 
 `measure` gets a freshly started contestant and returns one sample, of which less is better.
 
-A measure of keymoat alone has a TARGET to stay under instead, and `figures(stage)`, which is run once and
-yields pairs of a label and a figure.
+A measure of keymoat alone has a TITLE and `figures(stage, arguments)` instead, which is run once and yields
+each Figure of its report. The benchmark fails if one misses its target.
 """

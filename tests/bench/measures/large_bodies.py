@@ -2,6 +2,7 @@
 
 import time
 
+from bench.figure import Figure
 from bench.scene import VERSIONS, Scene
 from harness.call import numbered_blocks, sha256_of
 from harness.usage import MIB, peak_resident_bytes
@@ -9,8 +10,7 @@ from harness.usage import MIB, peak_resident_bytes
 BODY_BYTES = 1024 * MIB
 PAUSE_S, PAUSE_EVERY_BYTES = 0.1, 32 * MIB
 TITLE = f"The proxy's peak memory while {BODY_BYTES // MIB} MiB pass to a slow peer"
-UNIT = "MiB"
-TARGET = 32
+TARGET_MIB = 32
 
 
 def slowly(pieces):
@@ -43,7 +43,7 @@ def download(scene):
     return sha256_of(slowly(call.pieces))
 
 
-def figures(stage):
+def figures(stage, _arguments):
     sent = sha256_of(numbered_blocks(BODY_BYTES))
     for version in VERSIONS:
         for transfer in upload, download:
@@ -51,4 +51,4 @@ def figures(stage):
                 assert transfer(scene) == sent, f"the {version} {transfer.__name__} arrived with another hash"
                 peak_bytes = peak_resident_bytes(scene.proxy_pid)
                 scene.require_relayed(1)
-            yield f"{version} {transfer.__name__}", peak_bytes / MIB
+            yield Figure.under(TARGET_MIB, f"{version} {transfer.__name__}", peak_bytes / MIB, "MiB")

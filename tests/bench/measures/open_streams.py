@@ -3,6 +3,7 @@
 import concurrent.futures
 import threading
 
+from bench.figure import Figure
 from bench.scene import VERSIONS, Scene
 from harness.usage import KIB, peak_resident_bytes, resident_bytes
 
@@ -11,8 +12,7 @@ OPENERS = 8
 STREAMS_A_CONNECTION = {"HTTP/1.1": 1, "HTTP/2": 250}
 EVENT = b"data: %s\n\n" % (b"x" * 200)
 TITLE = f"The proxy's memory for each of {STREAMS:,} open streams"
-UNIT = "KiB"
-TARGET = 64
+TARGET_KIB = 64
 
 
 def open_connection(scene):
@@ -49,8 +49,8 @@ def bytes_a_stream(scene):
     return grown / len(calls)
 
 
-def figures(stage):
+def figures(stage, _arguments):
     for version in VERSIONS:
         with Scene(stage, version) as scene:
             figure = bytes_a_stream(scene)
-        yield version, figure / KIB
+        yield Figure.under(TARGET_KIB, version, figure / KIB, "KiB")
