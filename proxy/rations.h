@@ -7,7 +7,7 @@
 
 typedef struct km_rations km_rations;
 
-enum { KM_MAX_INLETS = 8 };
+enum { KM_MAX_INLETS = 9 };
 
 /* What one door may hold, on all workers together, for connections whose run is not known yet. */
 size_t km_door_sockets(size_t descriptors);
