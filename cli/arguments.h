@@ -26,6 +26,7 @@ enum {
     KM_TAKES_TIMEOUT = 1 << 11,
     KM_TAKES_FOR_RUN = 1 << 12,
     KM_TAKES_OPERATOR = KM_TAKES_SOCKET | KM_TAKES_TIMEOUT,
+    KM_TAKES_TOKEN = 1 << 12,
 };
 
 typedef struct {
@@ -39,6 +40,7 @@ typedef struct {
     bool is_quiet, wants_json, is_for_run, allows_open, wants_help;
     km_strings words; /* the whole command line */
     const char *pid, *netns_path, *tap;
+    const char *ttl, *proxy;
     const char *ca_file, *ca_path;
     bool stays_in_foreground;
     km_strings operands;

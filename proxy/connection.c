@@ -132,6 +132,14 @@ static void on_close(void *owner) {
 static const km_server_events server_events = {
     .on_request = on_request, .on_fault = on_fault, .on_close = on_close};
 
+static void on_next_request(void *owner, km_stream *stream) {
+    const km_connection *connection = owner;
+    connection->on_next_request(connection->client.run->worker, stream, &connection->client.peer);
+}
+
+static const km_server_events one_request_events = {
+    .on_request = on_request, .on_fault = on_fault, .on_close = on_close, .on_next_request = on_next_request};
+
 static km_stream *take_stream(km_connection *connection) {
     km_stream *stream = connection->stream;
     connection->stream = NULL;
@@ -143,7 +151,10 @@ static void serve_http(km_connection *connection) {
     if (connection->client.is_tls)
         record_unrelayed(connection, &connection->client.host, "https");
     connection->server = (connection->client.is_http2 ? km_h2_serve : km_h1_serve)(
-        take_stream(connection), &server_events, connection);
+        take_stream(connection), connection->on_next_request != NULL ? &one_request_events : &server_events,
+        connection);
+    if (connection->client.run->is_winding_up)
+        km_connection_wind_up(connection);
 }
 
 void km_connection_serve_http(km_connection *connection, bool is_http2) {
@@ -188,7 +199,12 @@ static bool is_in_others_way(const km_share *share) {
     return share->descriptors.commons != NULL && share->sockets > km_share_socket_limit(share);
 }
 
-static void bar_if_over_limit(km_connection *connection, const km_share *share) {
+bool km_connection_must_go(const km_connection *connection) {
+    return connection->bar != NULL && is_in_others_way(&connection->client.run->share);
+}
+
+void km_connection_bar_if_over_limit(km_connection *connection) {
+    const km_share *share = &connection->client.run->share;
     km_verdict verdict;
     size_t socket_limit = km_share_socket_limit(share);
     if (share->client_sockets > connection_limit(socket_limit))
@@ -204,7 +220,7 @@ static void bar_if_over_limit(km_connection *connection, const km_share *share) 
 }
 
 /* Whatever name it goes on to give, a connection to a metadata address is refused as such. */
-static void bar_if_metadata(km_connection *connection, const km_address *address) {
+void km_connection_bar_if_metadata(km_connection *connection, const km_address *address) {
     if (!km_address_is_metadata(address))
         return;
     km_verdict verdict;
@@ -219,39 +235,46 @@ static bool has_room_to_explain(const km_share *share) {
            !km_share_is_overdrawn(share);
 }
 
-static void admit(km_connection *connection, bool is_dns) {
+void km_connection_admit(km_connection *connection, bool is_dns) {
     km_verdict verdict;
     km_connection_decide(connection, &connection->client.host, &verdict);
     if (connection->bar != NULL && (is_dns || !has_room_to_explain(&connection->client.run->share)))
         km_connection_refuse(connection, verdict.code, verdict.reason);
     else if (is_dns)
         serve_dns(connection);
+    else if (connection->on_next_request != NULL)
+        serve_http(connection);
     else if (verdict.decision != KM_DENY && verdict.protocol == KM_PROTOCOL_TCP)
         km_connection_relay(connection);
     else
         km_connection_greet(connection, verdict.decision != KM_DENY);
 }
 
-void km_connection_begin(km_run *run, int fd, const km_destination *destination) {
+km_connection *km_connection_new(km_run *run, uint16_t port) {
     km_connection *connection = KM_NEW(km_connection);
     DL_APPEND(run->connections, connection);
-    connection->client = (km_client){.run = run, .id = ++run->totals.connections, .port = destination->port};
+    connection->client = (km_client){.run = run, .id = ++run->totals.connections, .port = port};
+    return connection;
+}
+
+void km_connection_begin(km_run *run, int fd, const km_destination *destination) {
+    km_connection *connection = km_connection_new(run, destination->port);
     km_names_host(run->names, &destination->address, &connection->client.host);
     connection->stream = km_stream_accept(&run->share, fd);
     bool is_dns = destination->port == KM_SANDBOX_PROXY_PORT;
     if (!is_dns) {
         km_connection_ask_owner(connection, destination);
-        bar_if_metadata(connection, &destination->address);
+        km_connection_bar_if_metadata(connection, &destination->address);
     }
-    bar_if_over_limit(connection, &run->share);
+    km_connection_bar_if_over_limit(connection);
 
-    if (connection->stream == NULL || (connection->bar != NULL && is_in_others_way(&run->share)))
+    if (connection->stream == NULL || km_connection_must_go(connection))
         km_connection_end(connection);
     else if (!destination->is_known)
         km_connection_refuse(connection, KM_E_PROTOCOL_NOT_ALLOWED,
                              "the connection's destination is unknown");
     else
-        admit(connection, is_dns);
+        km_connection_admit(connection, is_dns);
 }
 
 void km_connections_abort(km_run *run) {

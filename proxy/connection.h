@@ -1,7 +1,7 @@
 /* A TCP connection from the sandbox, until its protocol is known and a server takes it over. */
 #pragma once
 
-#include "proxy/run.h"
+#include "proxy/client.h"
 
 typedef struct {
     bool is_known;
@@ -11,6 +11,23 @@ typedef struct {
     uint16_t source_port;
 } km_destination;
 
+/* Gets a stream that is in no share. */
+typedef void km_stream_heir(km_worker *worker, km_stream *stream, const km_peer *peer);
+
+/* What a client asked of the proxy: a tunnel, or one request that still waits in its stream. */
+typedef struct {
+    km_host host;
+    uint16_t port;
+    bool is_tunnel;
+    bool is_tls; /* the request is for an https URL */
+    km_peer peer;
+    km_stream_heir *on_next_request; /* after that one */
+} km_named_destination;
+
+/* Takes over a stream in the run's share. */
+void km_connection_begin_named(km_run *run, km_stream *stream, const km_named_destination *destination);
+/* Has each that carries HTTP, now or later, end soon in a way that loses no request. */
+void km_connections_wind_up(km_run *run);
 /* Takes over `fd`. */
 void km_connection_begin(km_run *run, int fd, const km_destination *destination);
 /* Takes the launcher's answer to who opened connection `id`. */

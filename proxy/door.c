@@ -5,6 +5,8 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "proxy/fleet.h"
+#include "proxy/gateway/lobby.h"
 #include "proxy/judge/door.h"
 #include "proxy/metrics/endpoint.h"
 #include "proxy/session.h"
@@ -18,6 +20,7 @@ typedef struct {
 
 static const door_role roles[KM_DOOR_COUNT] = {
     [KM_DOOR_CONTROL] = {km_session_welcome, false},
+    [KM_DOOR_PROXY] = {km_lobby_welcome, true},
     [KM_DOOR_RETURN] = {km_return_welcome, false},
     [KM_DOOR_METRICS] = {km_metrics_welcome, false},
 };
@@ -63,6 +66,8 @@ static void shut(km_resident *resident) {
     km_timer_free(self->retry);
     km_watch_free(self->watch);
     km_fd_drop(&self->socket);
+    if (resident->worker != NULL && self->role->shuts_for_drain)
+        atomic_fetch_sub(&resident->worker->fleet->arrivals, 1);
     km_resident_leave(resident);
     free(self);
 }
@@ -87,11 +92,17 @@ static KM_RESULT open_door(km_worker *worker, const door_role *role, int socket,
     }
     self->retry = km_timer_new(&worker->loop, on_retry, self);
     km_watch_set(self->watch, UV_READABLE);
+    if (role->shuts_for_drain)
+        atomic_fetch_add(&worker->fleet->arrivals, 1);
     km_resident_move_in(&self->resident, worker);
     return KM_OK;
 }
 
 KM_RESULT km_doors_open(km_worker *worker, km_doors *doors, km_error *err) {
+    socklen_t size = sizeof worker->fleet->listening;
+    if (doors->sockets[KM_DOOR_PROXY] >= 0 &&
+        getsockname(doors->sockets[KM_DOOR_PROXY], &worker->fleet->listening.any, &size) < 0)
+        return km_fail_errno(err, "cannot tell the address of --listen");
     for (size_t kind = 0; kind < KM_DOOR_COUNT; kind++) {
         if (doors->sockets[kind] < 0)
             continue;

@@ -17,7 +17,8 @@ static km_flow check_target(km_exchange *exchange) {
     return KM_FLOW_NEXT;
 }
 
-/* In TLS the name is the one in the handshake; in plain HTTP each request gives its own. */
+/* In TLS the name is the one in the handshake, and in a tunnel its own; in other plain HTTP each request
+ * gives its own. */
 static km_flow check_authority(km_exchange *exchange) {
     const km_client *client = exchange->client;
     km_slice authority = exchange->request->authority;
@@ -27,7 +28,7 @@ static km_flow check_authority(km_exchange *exchange) {
     uint16_t port = 0;
     if (!km_authority_parse(authority, &host, &port))
         return km_refuse(exchange, KM_E_BAD_REQUEST, "the request is malformed: its Host is not a host name");
-    if (client->is_tls && !km_host_eq(&host, &client->host))
+    if ((client->is_tls || client->is_named) && !km_host_eq(&host, &client->host))
         return km_refuse(exchange, KM_E_HOST_MISMATCH, "the request is for %s, but its connection is to %s",
                          host.text, client->host.text);
     exchange->origin.host = host;

@@ -1,5 +1,6 @@
 /* Answers a refused request in words that an agent can act on. */
 #include "base/text.h"
+#include "proxy/exchange.h"
 #include "proxy/exchange_state.h"
 
 static const char *advice_for(km_code code) {
@@ -19,6 +20,11 @@ static const char *advice_for(km_code code) {
         return " Use https.";
     case KM_E_FOREIGN_CREDENTIAL:
         return " Use the key that is in the environment, as it is.";
+    case KM_E_TOKEN_MISSING:
+    case KM_E_TOKEN_INVALID:
+    case KM_E_TOKEN_EXPIRED:
+    case KM_E_TOKEN_REVOKED:
+        return " Ask the operator for one from 'keymoat token'.";
     case KM_E_CAP_REACHED:
         return " Trying again will not help.";
     case KM_E_RATE_LIMITED:
@@ -36,7 +42,7 @@ static bool wants_plain_text(const km_head *request) {
     return agent != NULL && km_slice_starts(agent->value, KM_SLICE("git/"));
 }
 
-static void write_body(const km_verdict *verdict, bool is_plain, km_buffer *body) {
+void km_refusal_write_body(const km_verdict *verdict, bool is_plain, km_buffer *body) {
     KM_AUTO(km_buffer_drop) km_buffer message = {0};
     km_buffer_format(&message, "keymoat: %s.%s", verdict->reason, advice_for(verdict->code));
     if (is_plain) {
@@ -55,7 +61,7 @@ km_flow km_stage_answer_refusal(km_exchange *exchange) {
     km_code code = exchange->verdict.code;
     bool is_plain = wants_plain_text(request);
     KM_AUTO(km_buffer_drop) km_buffer body = {0};
-    write_body(&exchange->verdict, is_plain, &body);
+    km_refusal_write_body(&exchange->verdict, is_plain, &body);
     km_field fields[] = {
         {.name = KM_SLICE("content-type"),
          .value = km_slice_of(is_plain ? "text/plain; charset=utf-8" : "application/json")},

@@ -6,6 +6,12 @@
 
 enum { KM_MAX_WORKERS = KM_KEEPER_MAX_LINES - 1 };
 
+/* The clients of `--listen` that have shown no token yet (gateway/lobby.c). */
+typedef struct {
+    struct km_guest *guests; /* the longest waiting first */
+    size_t count, bytes;
+} km_lobby;
+
 typedef struct {
     uint64_t succeeded, failed;
     time_t loaded_at; /* of the policy in force */
@@ -22,12 +28,15 @@ struct km_fleet {
     int log_fd;              /* reopening the log puts another file under this number */
     uint64_t network;        /* the cookie of the proxy's own network namespace */
     struct km_house *house;  /* only for worker 0; NULL in a lone run */
+    km_lobby lobby;          /* only for worker 0 */
+    km_sockaddr listening;   /* of `--listen`; otherwise zeroes */
 
     km_reloads reloads; /* these two likewise */
     struct km_metrics_endpoint *metrics_endpoint;
 
     atomic_size_t holds; /* residents, letters and rounds, and one until it is closed */
     atomic_size_t runs;
+    atomic_size_t arrivals;  /* connections on their way to a run, and doors that may let in more */
     atomic_size_t strangers; /* sessions of users whom the policy doesn't name */
 };
 

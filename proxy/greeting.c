@@ -22,8 +22,7 @@ static bool choose_leaf(km_tls_greeter *greeter, const char *server_name, km_lea
     } else if (km_failed(km_ca_leaf(connection->client.run->ca, &named, time(NULL), leaf, &err))) {
         km_verdict_deny(&verdict, KM_E_BAD_REQUEST, "%s", err.reason);
     } else {
-        if (connection->bar == NULL || connection->bar->code != KM_E_METADATA)
-            connection->client.host = named;
+        km_connection_take_server_name(connection, &named);
         return true;
     }
     km_connection_bar(connection, &verdict);
@@ -65,6 +64,8 @@ static size_t on_hello_data(void *owner, km_slice data) {
         return 0;
     km_hello_free(connection->hello);
     connection->hello = NULL;
+    if (state != KM_HELLO_INVALID && connection->client.is_named)
+        km_connection_take_server_name(connection, &host);
     km_verdict verdict;
     km_connection_decide(connection, &host, &verdict);
     if (state != KM_HELLO_INVALID && verdict.decision != KM_DENY && verdict.protocol == KM_PROTOCOL_TLS) {

@@ -70,7 +70,7 @@ static KM_RESULT check_variables(const km_run *run, const km_strings *env, km_er
     return KM_OK;
 }
 
-static void add_fingerprints(km_run *run) {
+void km_milestone_add_keys(km_run *run) {
     KM_AUTO(km_strings_drop) km_strings pairs = {0};
     for (size_t i = 0; i < run->keyring.count; i++) {
         const km_key *key = run->keyring.keys[i];
@@ -96,7 +96,7 @@ static void record_start(km_run *run, const launch *facts, km_receipt *receipt) 
     km_record_map(chain, "labels", &facts->labels);
     km_record_word(chain, "policy", run->current->policy->hash);
     km_record_list(chain, "controls", (const char *const *)facts->controls.items, facts->controls.count);
-    add_fingerprints(run);
+    km_milestone_add_keys(run);
     km_run_commit(run, receipt);
 }
 

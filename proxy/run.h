@@ -81,7 +81,8 @@ typedef struct km_run {
     struct km_inlet *inlets;
     struct km_connection *connections;
     struct km_exchange *exchanges;
-    bool finds_owners; /* the launcher says who opened a connection */
+    bool is_winding_up; /* its connections end as soon as they can */
+    bool finds_owners;  /* the launcher says who opened a connection */
     unsigned open_questions;
     unsigned pending_approvals;
 

@@ -37,6 +37,7 @@ struct km_worker {
     km_journal journal;
     km_meters meters;
     struct km_run *runs;
+    struct km_bearer *bearers; /* a table of the tokens that are served here */
     km_resident *residents;
     struct km_ticket *tickets;          /* of its runs' requests that are with the judge */
     struct km_return_door *return_door; /* on worker 0, once it has had a visitor */

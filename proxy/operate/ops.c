@@ -1,6 +1,7 @@
 /* The ops that belong to no run of the caller's (docs/control.md). */
 #include "proxy/approvals/ops.h"
 #include "base/version.h"
+#include "proxy/gateway/op.h"
 #include "proxy/operate/errand.h"
 #include "proxy/operate/runs.h"
 
@@ -17,8 +18,9 @@ static const struct {
     const char *name;
     km_errand_step *begin;
 } ops[] = {
-    {"hello", say_hello}, {"pending", km_op_pending}, {"approve", km_op_approve}, {"deny", km_op_deny},
-    {"ps", km_op_ps},     {"freeze", km_op_freeze},   {"thaw", km_op_thaw},       {"kill", km_op_kill},
+    {"hello", say_hello}, {"pending", km_op_pending}, {"approve", km_op_approve},
+    {"deny", km_op_deny}, {"ps", km_op_ps},           {"freeze", km_op_freeze},
+    {"thaw", km_op_thaw}, {"kill", km_op_kill},       {"token", km_op_token},
 };
 
 km_errand_step *km_op_find(const char *op, const char **name) {

@@ -65,9 +65,14 @@ static KM_RESULT hear(steward *self, km_error *err) {
     }
 }
 
+/* In this order, since an arrival counts until its run does. */
+static bool has_work(km_fleet *fleet) {
+    return atomic_load(&fleet->arrivals) > 0 || atomic_load(&fleet->runs) > 0;
+}
+
 static KM_RESULT attend(steward *self, km_error *err) {
     KM_TRY(tell(self->supervisor, KM_OK, err));
-    while (self->stop_at_ms == 0 || (atomic_load(&self->fleet->runs) > 0 && now_ms() < self->stop_at_ms))
+    while (self->stop_at_ms == 0 || (has_work(self->fleet) && now_ms() < self->stop_at_ms))
         KM_TRY(hear(self, err));
     return KM_OK;
 }

@@ -215,6 +215,11 @@ void km_stream_set_deadline(km_stream *stream, uint64_t after_ms) {
         km_timer_stop(stream->timer);
 }
 
+void km_stream_probe(km_stream *stream) {
+    probe_when_silent(stream->fd, ORIGIN_PROBE_SECONDS);
+    stream->is_probed = true;
+}
+
 km_share *km_stream_share(const km_stream *stream) {
     return stream->share;
 }

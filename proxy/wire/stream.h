@@ -74,5 +74,7 @@ void km_stream_set_reading(km_stream *stream, bool is_reading);
 bool km_stream_is_open(const km_stream *stream);
 /* Has the peer closed its side? It asks the kernel, so it knows even while what came before is unread. */
 bool km_stream_has_hung_up(const km_stream *stream);
+/* For a client on another machine, which may vanish without a word. */
+void km_stream_probe(km_stream *stream);
 /* 0 clears it. */
 void km_stream_set_deadline(km_stream *stream, uint64_t after_ms);
