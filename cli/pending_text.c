@@ -74,21 +74,14 @@ void km_pending_add_text(json_t *entry, km_buffer *out) {
         const char *name;
         value_writer *write;
     } members[] = {
-        {"run", km_pending_add_value},
-        {"task", km_pending_add_value},
-        {"user", km_pending_add_value},
-        {"rule", km_pending_add_value},
-        {"reason", km_pending_add_value},
-        {"method", km_pending_add_value},
-        {"protocol", km_pending_add_value},
-        {"host", km_pending_add_value},
-        {"port", add_number},
-        {"path", km_pending_add_value},
-        {"query", km_pending_add_value},
-        {"secrets", add_words},
-        {"program", km_pending_add_value},
-        {"script", km_pending_add_value},
-        {"argv", add_words},
+        {"run", km_pending_add_value},    {"task", km_pending_add_value},
+        {"tool", km_pending_add_value},   {"user", km_pending_add_value},
+        {"rule", km_pending_add_value},   {"reason", km_pending_add_value},
+        {"method", km_pending_add_value}, {"protocol", km_pending_add_value},
+        {"host", km_pending_add_value},   {"port", add_number},
+        {"path", km_pending_add_value},   {"query", km_pending_add_value},
+        {"secrets", add_words},           {"program", km_pending_add_value},
+        {"script", km_pending_add_value}, {"argv", add_words},
         {"folder", km_pending_add_value},
     };
     km_pending_add_value(json_object_get(entry, "id"), out);

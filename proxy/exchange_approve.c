@@ -161,8 +161,11 @@ km_flow km_stage_await_approval(km_exchange *exchange) {
     km_flow flow = exchange->verdict.decision == KM_ESCALATE ? KM_FLOW_WAIT : km_stage_await_record(exchange);
     if (flow != KM_FLOW_NEXT)
         return flow;
-    if (exchange->verdict.decision == KM_ALLOW)
+    if (exchange->verdict.decision == KM_ALLOW) {
+        /* A key that was read during the wait may have been replaced since. */
+        exchange->started_ms = km_loop_now_ms(&exchange->run->worker->loop);
         return km_stage_spend(exchange);
+    }
     /* The refusal has its `approval` record, and needs no other. */
     if (km_approval_was_refused(&exchange->verdict))
         km_exchange_count_denial(exchange);

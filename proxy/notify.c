@@ -16,7 +16,7 @@ typedef struct km_notifier {
     km_resolver *resolver; /* the run's own goes when it is cut off, which is just when an alert is due */
     km_buffer queue[MAX_QUEUED];
     size_t first, count;
-    km_fetch *fetch; /* one at a time, so that they arrive in order */
+    km_fetch *fetch; /* one at a time */
     km_job send_job;
     uint64_t dropped, crowded_out; /* the second are those of the first that are not yet on record */
     uint64_t last_call_end_ms;     /* 0 until the run ends */
@@ -42,6 +42,16 @@ static km_buffer take_oldest(km_notifier *self) {
     self->first = (self->first + 1) % MAX_QUEUED;
     self->count--;
     return oldest;
+}
+
+/* At a run's end there may be time for only one. */
+static km_buffer take_next(km_notifier *self) {
+    if (self->last_call_end_ms == 0)
+        return take_oldest(self);
+    km_buffer *slot = &self->queue[(self->first + --self->count) % MAX_QUEUED];
+    km_buffer newest = *slot;
+    *slot = (km_buffer){0};
+    return newest;
 }
 
 static void drop_oldest(km_notifier *self) {
@@ -76,7 +86,7 @@ static void on_send(km_job *job) {
     if (hook == NULL || self->fetch != NULL || self->count == 0)
         return;
     record_crowding(self);
-    KM_AUTO(km_buffer_drop) km_buffer body = take_oldest(self);
+    KM_AUTO(km_buffer_drop) km_buffer body = take_next(self);
     km_notify_write_end(self->dropped, &body);
     km_field type = {.name = KM_SLICE("content-type"), .value = KM_SLICE("application/json")};
     km_fetch_request request = {.host = &hook->host,

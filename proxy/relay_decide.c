@@ -89,6 +89,7 @@ static void on_approval_recorded(km_job *job) {
     } else if (self->verdict.decision == KM_ALLOW && spend(self) == KM_FLOW_REFUSE) {
         refuse(self);
     } else if (self->verdict.decision == KM_ALLOW || self->receipt.state != KM_RECEIPT_WRITTEN) {
+        self->started_ms = km_loop_now_ms(&self->client->run->worker->loop);
         job->run = on_resume; /* which refuses what is not on record */
         on_resume(job);
     }

@@ -84,8 +84,11 @@ km_question *km_desk_find(const km_run *run, const char *id) {
 
 void km_approvals_withdraw(km_run *run, const char *id, const char *why) {
     km_question *question = km_desk_find(run, id);
-    if (question != NULL)
-        km_question_withdraw(question, why);
+    if (question == NULL)
+        return;
+    km_receipt *receipt = question->asker.receipt;
+    km_question_withdraw(question, why);
+    receipt->hold = NULL; /* nothing is left to act on it, and a frozen run must not pile these up */
 }
 
 void km_approvals_review(km_run *run) {

@@ -27,6 +27,8 @@ static json_t *describe(const km_question *question) {
         (json_int_t)km_question_left_ms(question), "summary",
         km_json_from_bytes(km_buffer_slice(&matter->summary)), "scope",
         km_json_from_bytes(km_buffer_slice(&matter->scope))));
+    if (run->task->tool != NULL)
+        json_object_set_new(entry, "tool", km_json_from_text(run->task->tool));
     json_object_update_new(entry, json_deep_copy(matter->shown)); /* another thread will have the reply */
     return entry;
 }
