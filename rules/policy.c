@@ -54,7 +54,7 @@ KM_RESULT km_policy_task(const km_policy *policy, const char *name, const km_tas
     KM_AUTO(km_buffer_drop) km_buffer known = {0};
     list_names(policy->tasks, policy->task_count, &known);
     return km_fail(err, KM_E_USAGE, "there is no task '%.80s': the policy has %s", name,
-                   km_buffer_text(&known));
+                   policy->task_count > 0 ? km_buffer_text(&known) : "only templates");
 }
 
 static KM_RESULT refuse_scope(const km_task *task, const char *tool, km_error *err) {

@@ -69,6 +69,9 @@ TEST(nothing_runs_under_a_template_even_with_options) {
     EXPECT_IN(policy, &policy->tasks[0], {"GET https://a.test/", "allowed default.allow[0]"});
     assert_true(km_failed(km_policy_task(policy, NULL, &task, &err)));
     assert_non_null(strstr(err.reason, "task default is a template"));
+    POLICY *bare = rig_policy(TASKS("base: {template: true}"));
+    assert_true(km_failed(km_policy_task(bare, NULL, &task, &err)));
+    assert_non_null(strstr(err.reason, "the policy has only templates"));
 }
 
 TEST(a_bad_lineage_is_an_error) {
