@@ -58,6 +58,9 @@ static bool take_batch(km_inlet *inlet) {
             return false;
         state->count +=
             km_lookup_answer(inlet->run, (km_slice){packet, (size_t)len}, &state->receipt, &next->answers);
+        /* A workload that can't be frozen would give up on the name. The answer lets nothing out. */
+        if (inlet->run->kind == KM_RUN_ATTACHED)
+            state->receipt.hold = NULL;
     }
     return true;
 }

@@ -1,6 +1,7 @@
 """`keymoat attach` on namespaces that the tests make: the main job, the holder, and what is refused."""
 
 import contextlib
+import json
 import os
 import signal
 import socket
@@ -11,7 +12,7 @@ import pytest
 from harness import tap_guest
 from harness.cgroups import until
 from harness.keymoat import PROXY
-from harness.namespace import Attacher, Namespace, holders, variables_of
+from harness.namespace import PATIENT, Attacher, Namespace, holders, variables_of
 from harness.process import descendants, stat_of
 
 KEY = "sk-made-up-0123456789abcdefghijklmnopqrstuv"
@@ -146,19 +147,30 @@ def test_after_any_end_there_is_no_network_until_it_is_attached_again(keymoat, w
     assert keymoat.outside(direct).stdout == world.api.greeting
 
 
-def test_a_stream_is_broken_when_the_run_is_ended(world, attach, box):
+def test_an_operator_holds_or_cuts_the_traffic_and_the_workload_lives_on(keymoat, world, attach, box):
     @world.api.on("/stream")
     def stream(exchange):
         exchange.begin(200)
         exchange.write(b"first\n")
         exchange.stall()
 
-    policy = {"tasks": {"default": {"monitor": {"denied_requests": {"over": 0, "action": "kill"}}}}}
-    run = attach(box, "--allow", "api.example.test", policy=policy)
+    def listed():
+        return json.loads(keymoat.cli("ps", "--json").stdout)
+
+    run = attach(box, "--allow", "api.example.test")
+    name = run.variables["KEYMOAT_RUN"]
+    assert keymoat.cli("freeze", name).status == 0
     client = box.start("curl -sSN https://api.example.test/stream", env=run.variables)
+    until(lambda: listed()["requests"] == 1)
+    assert (listed()["kind"], listed()["state"], world.api.requests) == ("attached", "frozen", [])
+    assert keymoat.cli("thaw", name).status == 0
     assert client.read_line() == "first"
-    box.run("curl https://denied.example.test/", env=run.variables)
+
+    assert keymoat.cli("kill", name).status == 0
     assert client.wait().status in (18, 56)  # cut short, or reset
+    assert run.wait().one(kind="exit", status=137, cause="operator")
+    assert "held until 'keymoat thaw'" in run.stderr and "goes on" in run.stderr
+    assert box.process.status is None
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can mount a namespace at a path here")
@@ -167,7 +179,8 @@ def test_a_namespace_at_a_path_is_held_until_the_path_goes(keymoat, world, attac
     try:
         run = attach("/run/netns/held", *SECRET, "--ca-file", "ca.pem", **WITH_KEY)
         assert run.variables["SSL_CERT_FILE"] == str(keymoat.project / "ca.pem")
-        fetched = keymoat.outside(["ip", "netns", "exec", "held", "sh", "-c", CALL], env=run.variables)
+        fetched = keymoat.outside(["ip", "netns", "exec", "held", "sh", "-c", PATIENT + CALL],
+                                  env=run.variables)
         assert fetched.stdout == world.api.greeting
     finally:
         keymoat.outside("ip netns delete held")
@@ -327,7 +340,7 @@ def test_a_guest_behind_a_tap_device_reaches_the_proxy_and_nothing_else(world, a
 
     assert box.do(CALL, guest.pid, env=run.variables) == world.api.greeting
     assert world.api.requests[0].headers["x-api-key"] == KEY
-    assert box.do("dig +short +tcp @172.16.0.1 api.example.test", guest.pid).startswith("198.18.")
+    assert box.do("dig +short +time=30 +tcp @172.16.0.1 api.example.test", guest.pid).startswith("198.18.")
     assert "host-not-allowed" in box.do("curl -sS http://172.16.0.1/", guest.pid)
     targets = ["203.0.113.12", "172.16.0.1", "192.0.0.8"]
     for address in targets:

@@ -14,6 +14,7 @@ from harness.network import TIMEOUT_S
 from harness.process import descendants
 
 HOLDER = "keymoat-holder"
+PATIENT = "export RES_OPTIONS=timeout:30; "  # the sealed network's resolv.conf waits for a second
 NO_POWERS = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
 
 
@@ -38,7 +39,7 @@ class Namespace:
         """Starts a shell command in it, or in the network of another `pid` there, with all capabilities."""
         user = ["--user", "--preserve-credentials"] * self._is_rootless
         return self._keymoat.start_outside(["nsenter", "--target", pid or self.pid, *user, "--net", "--mount",
-                                            "--wd", "sh", "-c", command], **settings)
+                                            "--wd", "sh", "-c", PATIENT + command], **settings)
 
     def run(self, command, pid=None, **settings):
         return self.start(command, pid, **settings).wait()
