@@ -75,7 +75,7 @@ services:
     secrets: [github]
     tmpfs: [/tmp]
     environment: {XDG_STATE_HOME: /tmp}
-    ulimits: {memlock: 8388608, nofile: 65536}
+    ulimits: {memlock: 268435456, nofile: 65536}
     command:
       - serve
       - --socket=/tmp/control.sock

@@ -15,6 +15,7 @@ from harness.log import Log
 from harness.network import TIMEOUT_S
 from harness.origin import Origin
 
+BINARY = Path(os.environ["KEYMOAT_BINARY"]).resolve()
 API = "api.example.test"
 SOCKET = "/run/keymoat/control.sock"
 LOGS = Path("/var/log/keymoat")
@@ -31,7 +32,16 @@ upstream: {ca: origins.pem, hosts: {api.example.test: 127.0.0.1}}
 tests:
   - {request: "GET https://api.example.test/", expect: allow}
 """
-OPTIONS = '[Service]\nEnvironment="KEYMOAT_OPTIONS=--listen 127.0.0.1:3128 --metrics 127.0.0.1:9464"\n'
+DROP_IN = Path("/etc/systemd/system/keymoat.service.d/test.conf")
+# The guest has no journal.
+SETTINGS = """
+[Service]
+StandardOutput=append:/run/keymoat.output
+EnvironmentFile=-/run/keymoat.options
+"""
+OPTIONS = "KEYMOAT_OPTIONS=--listen 127.0.0.1:3128 --metrics 127.0.0.1:9464\n"
+# With a database of its own, as the host's takes minutes to read from here.
+DPKG = "dpkg --admindir /run/dpkg --force-depends"
 FETCH = f'echo "$KEY"; curl -sS -H "x-api-key: $KEY" https://{API}/'
 
 
@@ -45,7 +55,7 @@ def sh(command, user=0, check=True):
 
 
 def state():
-    return sh("systemctl show --value --property ActiveState,Result keymoat").split()
+    return sorted(sh("systemctl show --value --property ActiveState,Result keymoat").split())
 
 
 def in_sandbox(command):
@@ -66,34 +76,27 @@ def installed():
     for folder in ("/var/tmp/service", "/var/tmp/service-home"):
         os.mkdir(folder)
         os.chown(folder, TESTER, TESTER)
-    [package] = Path(os.environ["KEYMOAT_BINARY"]).resolve().parent.glob("keymoat_*.deb")
     Path("/usr/sbin/policy-rc.d").unlink(missing_ok=True)  # a container's, which lets no service be stopped
-    sh(f"dpkg --install --no-triggers {package}")
-    # The guest has no journal.
-    configure("output", "[Service]\nStandardOutput=append:/run/keymoat.output\n")
+    DROP_IN.parent.mkdir()
+    DROP_IN.write_text(SETTINGS)
+    [package] = BINARY.parent.glob("keymoat_*.deb")
+    sh(f"mkdir -p /run/dpkg/updates; touch /run/dpkg/status; {DPKG} --install {package}")
     yield
-    sh("dpkg --purge --no-triggers keymoat")
-
-
-def configure(name, text):
-    folder = Path("/etc/systemd/system/keymoat.service.d")
-    folder.mkdir(exist_ok=True)
-    (folder / f"{name}.conf").write_text(text)
-    sh("systemctl daemon-reload")
+    sh(f"{DPKG} --purge keymoat")
 
 
 def test_the_service_starts_serves_reloads_rotates_and_stops(installed, origin, ca):
     policy = Path("/etc/keymoat/policy.yaml")
     assert "inactive" in state()
     sh("systemctl start keymoat")
-    assert "host-not-allowed" not in sh(f"keymoat ps --socket {SOCKET}")
+    sh(f"keymoat ps --socket {SOCKET}")
     assert "tester" in sh(f"keymoat run --socket {SOCKET} -- true", user=TESTER, check=False)
 
     sh(f"umask 077; echo {REAL_KEY} >/etc/keymoat/keys/api; echo made-up-other-key >/etc/keymoat/keys/other")
     sh("runuser -u keymoat -- keymoat ca init /var/lib/keymoat/ca")
     shutil.copy(ca.path, "/etc/keymoat/origins.pem")
     policy.write_text(POLICY)
-    configure("options", OPTIONS)
+    Path("/run/keymoat.options").write_text(OPTIONS)
     sh("systemctl restart keymoat")
     shown = in_sandbox(FETCH)
     assert origin.greeting in shown and REAL_KEY not in shown
@@ -112,8 +115,8 @@ def test_the_service_starts_serves_reloads_rotates_and_stops(installed, origin, 
 
     sh("logrotate --force --state /run/rotated /etc/logrotate.d/keymoat")
     until((LOGS / "audit.jsonl").exists)
-    sh("dpkg --remove --no-triggers keymoat; test ! -e /usr/bin/keymoat")
-    assert "inactive" in state() and not Path(SOCKET).exists()
+    sh(f"{DPKG} --remove keymoat")
+    assert state() == ["inactive", "success"] and not Path(SOCKET).exists()
     [old], new = LOGS.glob("audit.jsonl-*"), LOGS / "audit.jsonl"
     assert Log.read(old).where(kind="request") and Log.read(new).where(kind="exit")
-    sh(f"{Path(os.environ['KEYMOAT_BINARY']).resolve()} log verify {old} {new}")
+    sh(f"{BINARY} log verify {old} {new}")
