@@ -95,7 +95,7 @@ services:
     depends_on:
       keymoat: {condition: service_healthy}
     network_mode: none
-    volumes: ["./policy.yaml:/etc/keymoat/policy.yaml:ro", "ca:/mnt/ca:ro", "agent:/mnt/agent"]
+    volumes: ["./policy.yaml:/etc/keymoat/policy.yaml:ro", "ca:/mnt/ca:ro", "judge:/mnt/judge:ro", "agent:/mnt/agent"]
     entrypoint: [sh, -ec]
     command:
       - |

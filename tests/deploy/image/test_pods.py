@@ -164,8 +164,9 @@ def test_the_schedule_renews_the_token_and_a_new_policy_revokes_the_old_one(rele
     generation = release.cluster.call("GET", DEPLOYMENT)["metadata"]["generation"]
     release.apply({**WITH_JOB, "policy": f"{POLICY}revoked: ['{before['KEYMOAT_TOKEN_ID']}']\n"})
     assert release.cluster.call("GET", DEPLOYMENT)["metadata"]["generation"] > generation
-    release.start_gateway()
-    assert "407" in old_agent.start().wait().stderr
+    _, gateway = release.start_gateway()
+    assert old_agent.start().wait().status != 0 and len(world.api.requests) == 1
+    until(lambda: "revoked" in gateway.stdout, gateway)
     assert_main_job(release.agent().start().wait(), world)
 
 
