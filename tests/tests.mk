@@ -48,7 +48,7 @@ $(addprefix test-e2e-,1-of-1 1-of-2 2-of-2): test-e2e-%: $(BUILD)/keymoat
 
 test-vm:
 	@tools/packages install build sealed e2e guest vm
-	+@$(BUILD_QUIETLY)
+	+@$(MAKE) --silent deb
 	@tests/vm/run $(BUILD)/vm KEYMOAT_BINARY=$(BUILD)/keymoat tests/vm/suite $(PYTEST_FLAGS)
 
 bench:
