@@ -6,6 +6,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "base/control/socket.h"
 #include "base/file.h"
 #include "base/host.h"
 #include "base/memory.h"
@@ -58,6 +59,7 @@ KM_RESULT km_listen_at(const char *path, int *out, struct stat *file, km_error *
     KM_AUTO(km_fd_drop) int lock = lock_folder_of(path);
     KM_TRY(clear_stale_socket(path, &address, err));
     KM_AUTO(km_fd_drop) int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    km_socket_welcome_fds(fd, false);
     mode_t mask = umask(0111);
     bool is_bound = fd >= 0 && bind(fd, (struct sockaddr *)&address, sizeof address) == 0;
     umask(mask);

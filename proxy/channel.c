@@ -98,6 +98,7 @@ km_stake *km_channel_room(km_channel *channel) {
 
 void km_channel_expect_fds(km_channel *channel, size_t count) {
     channel->expected_fds = count;
+    km_socket_welcome_fds(channel->socket, count > 0);
 }
 
 void km_channel_send(km_channel *channel, json_t *message) {

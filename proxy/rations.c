@@ -17,7 +17,7 @@ enum {
     MIN_SEATS = 16,
     MAX_SEATS = 4096,
 };
-#define MESSAGE_BYTES KM_MIB(1024)
+#define MESSAGE_BYTES KM_MIB(256)
 
 struct km_rations {
     km_commons descriptors, locked_memory, seats, message_room;

@@ -6,6 +6,10 @@
 
 #include "base/file.h"
 
+#ifndef SO_PASSRIGHTS
+#define SO_PASSRIGHTS 83
+#endif
+
 typedef union {
     char bytes[CMSG_SPACE(KM_FDS_MAX * sizeof(int))];
     struct cmsghdr header;
@@ -63,4 +67,9 @@ ssize_t km_socket_receive(int socket, void *bytes, size_t size, km_fds *fds) {
         return got;
     errno = EMFILE;
     return -1;
+}
+
+void km_socket_welcome_fds(int socket, bool is_welcome) {
+    int value = is_welcome;
+    setsockopt(socket, SOL_SOCKET, SO_PASSRIGHTS, &value, sizeof value);
 }

@@ -122,17 +122,19 @@ def test_unfinished_messages_hold_no_descriptors_and_only_so_much_memory(keymoat
     server = serve(keymoat)
     with contextlib.ExitStack() as stack:
         ours, passed = (stack.enter_context(each) for each in socket.socketpair())
-        socket.send_fds(stack.enter_context(Control(server.socket)).socket, [b"{"], [passed.fileno()])
+        caller = stack.enter_context(Control(server.socket))
+        with contextlib.suppress(PermissionError):  # from Linux 6.16
+            socket.send_fds(caller.socket, [b"{"], [passed.fileno()])
         passed.close()
         ours.settimeout(TIMEOUT_S)
         assert ours.recv(1) == b""
 
         hogs = []
         with pytest.raises(ConnectionError):
-            while len(hogs) < 64:
+            while len(hogs) < 16:
                 hogs.append(stack.enter_context(Control(server.socket)))
                 hogs[-1].socket.sendall(b" " * (9 * MIB))
-        assert len(hogs) > 16 and hogs[0].ask("ps")["ok"] and server.run("echo ran").stdout == "ran\n"
+        assert len(hogs) > 4 and hogs[0].ask("ps")["ok"] and server.run("echo ran").stdout == "ran\n"
 
 
 def test_keys_that_would_fill_the_locked_memory_are_refused_and_stop_nobody_else(keymoat, world):
@@ -211,7 +213,7 @@ def test_no_request_is_lost_to_reloads_and_every_chain_verifies(keymoat, world):
         runs = [stack.enter_context(Inside(server)) for _ in range(4)]
         clients = [(run, connect()) for run in runs for connect in (run.http1, run.http2)]
         for number in range(5):
-            calls = [client.begin("/", "POST", {"x-api-key": run.key}) for run, client in clients]
+            calls = [client.begin("/", "POST", {"x-api-key": run.key}, None) for run, client in clients]
             assert server.reload(policy_with({}, {**TASK, "allow": [API, f"n{number}.example.test"]}))
             for call in calls:
                 call.end()

@@ -44,7 +44,7 @@ static void greedy_users_never_overdraw_it_and_leave_room_for_newcomers(void **s
     (void)state;
     size_t held = 0;
     size_t count = 0;
-    for (; count < MANY && km_stake_open(&stakes[count], &commons, count, MINIMUM) == KM_STAKE_GRANTED;
+    for (; count < MANY && km_stake_open(&stakes[count], &commons, (uid_t)count, MINIMUM) == KM_STAKE_GRANTED;
          count++)
         held += take_all_it_may(&stakes[count]);
     assert_in_range(count, SIZE / 4 / MINIMUM, MANY - 1);
