@@ -10,6 +10,9 @@ enum { KM_MAX_WORKERS = KM_KEEPER_MAX_LINES - 1 };
 typedef struct {
     struct km_guest *guests; /* the longest waiting first */
     size_t count, bytes;
+    /* It takes no turns, or one with a token could be pushed out before it is read. What each may send is
+     * bounded instead. */
+    km_share share;
 } km_lobby;
 
 typedef struct {

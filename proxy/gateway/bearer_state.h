@@ -2,12 +2,10 @@
  * takes new connections; any others are seeing theirs out. */
 #pragma once
 
+#include <uthash.h>
+
 #include "base/memory.h"
 #include "proxy/gateway/bearer.h"
-
-#undef uthash_fatal
-#define uthash_fatal(message) km_out_of_memory()
-#include <uthash.h>
 
 typedef struct km_tenure km_tenure;
 

@@ -6,20 +6,28 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "proxy/gateway/bearer.h"
-#include "proxy/house.h"
 
 enum { FAREWELL_MS = 5000, SPARE_LINE_END_BYTES = 2 };
 #define MAX_LOBBY_BYTES KM_MIB(16)
+#define MAX_DISCARDED_BYTES KM_MIB(1)
 
 typedef struct km_guest {
     km_resident resident;
     km_visit *visit;
     km_h1_reader reader;
     size_t read_bytes; /* of those that its stream keeps for the run to read again */
+    size_t discarded_bytes;
     bool is_refused;
     km_job job;
     struct km_guest *prev, *next;
 } guest;
+
+static km_share *share_of(km_worker *worker) {
+    km_share *share = &worker->fleet->lobby.share;
+    if (share->loop == NULL)
+        *share = (km_share){.loop = &worker->loop, .max_bytes = SIZE_MAX};
+    return share;
+}
 
 /* Returns its visit. */
 static km_visit *check_out(guest *self) {
@@ -68,8 +76,11 @@ static void on_admitted(km_job *job) {
 static size_t on_data(void *owner, km_slice data) {
     guest *self = owner;
     km_visit *visit = self->visit;
-    if (self->is_refused)
+    if (self->is_refused) {
+        self->discarded_bytes += data.len;
+        km_stream_set_reading(visit->stream, self->discarded_bytes < MAX_DISCARDED_BYTES);
         return data.len;
+    }
     km_slice rest = km_slice_skip(data, self->read_bytes);
     km_h1_event event = km_h1_reader_read(&self->reader, &rest, &visit->refusal);
     visit->fleet->lobby.bytes += data.len - rest.len - self->read_bytes;
@@ -125,7 +136,7 @@ static void on_evict(km_resident *resident) {
     dismiss(KM_OWNER(resident, guest, resident));
 }
 
-/* The visit's stream is in the house's share. */
+/* The visit's stream is in the lobby's share. */
 static void check_in(km_visit *visit, km_worker *worker) {
     static const km_stream_events events = {
         .on_data = on_data, .on_eof = on_eof, .on_deadline = on_deadline, .on_error = on_error};
@@ -161,7 +172,7 @@ void km_lobby_welcome(km_worker *worker, int socket) {
         km_fd_drop(&socket);
         return;
     }
-    km_stream *stream = km_stream_accept(&km_house_run(worker->fleet)->share, socket);
+    km_stream *stream = km_stream_accept(share_of(worker), socket);
     if (stream == NULL)
         return;
     km_stream_probe(stream);
@@ -170,7 +181,7 @@ void km_lobby_welcome(km_worker *worker, int socket) {
 
 static void on_return(km_letter *letter, km_worker *worker) {
     km_visit *visit = KM_OWNER(letter, km_visit, letter);
-    if (km_stream_join(visit->stream, &km_house_run(worker->fleet)->share)) {
+    if (km_stream_join(visit->stream, share_of(worker))) {
         check_in(visit, worker);
         return;
     }

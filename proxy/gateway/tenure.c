@@ -10,7 +10,7 @@
 #include "proxy/milestones.h"
 #include "proxy/record.h"
 
-enum { IDLE_MS = 15 * 60 * 1000, IDLE_STEP_MS = 60 * 1000, WIND_UP_STEP_MS = 20 };
+enum { IDLE_MS = 15 * 60 * 1000, IDLE_STEP_MS = 60 * 1000, WIND_UP_STEP_MS = 100 };
 
 typedef enum { OPENING, SERVING, WINDING_UP, ENDING } tenure_stage;
 

@@ -5,12 +5,19 @@
 #include "base/memory.h"
 #include "proxy/wire/h2_state.h"
 
+enum { FAREWELL_STEP_MS = 50 };
+
 typedef struct {
     km_server base;
     km_h2_session session;
     const km_server_events *events;
     void *owner; /* NULL once it has been told of the close */
-    km_timer *last_call;
+    struct {
+        km_timer *timer; /* NULL unless it winds up */
+        unsigned steps;
+        int32_t newest_stream;
+        bool has_warned;
+    } farewell;
 } h2_server;
 
 static h2_server *server_of(km_h2_session *session) {
@@ -84,31 +91,45 @@ static void tell_close(h2_server *server) {
 
 static void on_gone(km_h2_session *session) {
     tell_close(server_of(session));
-    km_timer_free(server_of(session)->last_call);
+    km_timer_free(server_of(session)->farewell.timer);
     free(server_of(session));
 }
 
-/* The session ends by itself, once the streams that it has taken are over. */
-static void on_last_call(void *owner) {
-    km_h2_session *session = owner;
-    nghttp2_submit_goaway(session->engine, NGHTTP2_FLAG_NONE,
-                          nghttp2_session_get_last_proc_stream_id(session->engine), NGHTTP2_NO_ERROR, NULL,
-                          0);
-    km_h2_session_defer_send(session);
+/* Some clients drop their open streams at any GOAWAY, or take one for a refusal before their first request.
+ * So it waits for a pause, unless new streams keep coming and leave none. */
+static bool is_time_to_warn(h2_server *server) {
+    const km_h2_session *session = &server->session;
+    int32_t newest = nghttp2_session_get_last_proc_stream_id(session->engine);
+    bool has_new_stream = newest != server->farewell.newest_stream;
+    bool is_overdue = ++server->farewell.steps > KM_FIRST_CALL_MS / FAREWELL_STEP_MS;
+    server->farewell.newest_stream = newest;
+    return session->streams == NULL ? newest > 0 || is_overdue : has_new_stream && is_overdue;
 }
 
-/* In two steps, as RFC 9113 advises, so that requests that are on their way are still taken. A client that
- * has sent none yet gets no warning, which it would take for a refusal. */
+/* In two steps, as RFC 9113 advises, so that requests that are on their way are still taken. After the second
+ * the session ends by itself, once its streams are over. */
+static void on_farewell_step(void *owner) {
+    h2_server *server = owner;
+    nghttp2_session *engine = server->session.engine;
+    if (server->farewell.has_warned) {
+        nghttp2_submit_goaway(engine, NGHTTP2_FLAG_NONE, nghttp2_session_get_last_proc_stream_id(engine),
+                              NGHTTP2_NO_ERROR, NULL, 0);
+    } else if (is_time_to_warn(server)) {
+        server->farewell.has_warned = true;
+        nghttp2_submit_shutdown_notice(engine);
+        km_timer_start(server->farewell.timer, KM_LAST_CALL_MS);
+    } else {
+        km_timer_start(server->farewell.timer, FAREWELL_STEP_MS);
+    }
+    km_h2_session_defer_send(&server->session);
+}
+
 static void wind_up(km_server *base) {
     h2_server *server = KM_OWNER(base, h2_server, base);
-    km_h2_session *session = &server->session;
-    bool is_in_use = nghttp2_session_get_last_proc_stream_id(session->engine) > 0;
-    if (server->last_call == NULL)
-        server->last_call = km_timer_new(session->share->loop, on_last_call, session);
-    km_timer_start(server->last_call, is_in_use ? KM_LAST_CALL_MS : KM_FIRST_CALL_MS);
-    if (is_in_use)
-        nghttp2_submit_shutdown_notice(session->engine);
-    km_h2_session_defer_send(session);
+    if (server->farewell.timer != NULL)
+        return;
+    server->farewell.timer = km_timer_new(server->session.share->loop, on_farewell_step, server);
+    on_farewell_step(server);
 }
 
 static void abort_server(km_server *base, const km_error *why) {
