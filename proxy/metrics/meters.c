@@ -16,7 +16,7 @@ const char *km_decision_kind_name(size_t index) {
 
 const char *km_alert_signal_name(size_t index) {
     static const char *const others[KM_ALERT_SIGNALS - KM_SIGNAL_COUNT] = {"files", "scrubbed", "thaw",
-                                                                           "judge", "other"};
+                                                                           "link",  "judge",    "other"};
     return index < KM_SIGNAL_COUNT ? km_signal_name((km_signal)index) : others[index - KM_SIGNAL_COUNT];
 }
 

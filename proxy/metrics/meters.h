@@ -7,7 +7,7 @@
 #include "rules/monitor.h"
 
 /* Each list of names ends in "other", so that no label holds a word that isn't keymoat's own. */
-enum { KM_DECISION_KINDS = 11, KM_ALERT_SIGNALS = KM_SIGNAL_COUNT + 5 };
+enum { KM_DECISION_KINDS = 11, KM_ALERT_SIGNALS = KM_SIGNAL_COUNT + 6 };
 enum { KM_DECISIONS = KM_ESCALATE + 1, KM_STATUS_CLASSES = 6, KM_LATENCY_BOUNDS = 14 };
 
 extern const uint64_t km_latency_bounds_ms[KM_LATENCY_BOUNDS];

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "sandbox/caps/limits.h"
 #include "sandbox/terminal/console.h"
 #include "sandbox/terminal/shared_io.h"
@@ -52,9 +53,13 @@ static char *take_order(km_frost *self, const json_t *event) {
 static char *way_to_thaw(const km_frost *self, const json_t *event) {
     bool needs_admin = json_is_true(json_object_get(event, "needs_admin"));
     const km_plan *plan = self->supervisor->sandbox->plan;
-    const char *socket = plan->socket_path;
-    return km_format("to let it go on, %srun 'keymoat thaw %s%s%s'", needs_admin ? "an admin must " : "",
-                     plan->run_id, socket != NULL ? " --socket " : "", socket != NULL ? socket : "");
+    KM_AUTO(km_buffer_drop) km_buffer option = {0};
+    if (plan->socket_path != NULL) {
+        km_buffer_add_text(&option, " --socket ");
+        km_text_add_word(&option, km_slice_of(plan->socket_path));
+    }
+    return km_format("to let it go on, %srun 'keymoat thaw %s%s'", needs_admin ? "an admin must " : "",
+                     plan->run_id, km_buffer_text(&option));
 }
 
 static bool is_pending(int number) {

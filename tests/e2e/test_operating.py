@@ -11,13 +11,14 @@ import pytest
 
 from harness import cgroups, network
 from harness.clients import REAL_KEY
+from harness.gateway import Gateway
 from harness.inside import Inside
 from harness.network import TIMEOUT_S
 from harness.process import NOBODY, ordinary_user, stat_of
 from test_attach import attach, box  # noqa: F401 (fixtures)
 from test_audit import filled
 from test_caps_machines import no_delegation  # noqa: F401 (a fixture)
-from test_monitor import API, DENIED, with_cgroups  # noqa: F401 (a fixture)
+from test_monitor import API, DENIED
 from test_run_sockets import PATIENT, WAITING, listed, started
 
 OWN_NAME = pwd.getpwuid(os.geteuid()).pw_name
@@ -92,7 +93,7 @@ def test_a_command_names_what_is_wrong(keymoat, arguments, status, words):
     assert (result.status, result.stdout) == (status, "") and words in result.stderr
 
 
-def test_a_lone_run_is_frozen_thawed_and_killed_on_record(keymoat, world, with_cgroups):  # noqa: F811
+def test_a_lone_run_is_frozen_thawed_and_killed_on_record(keymoat, world, with_cgroups):
     with Inside(keymoat, options=["--allow", API, "--result", "result.json"]) as inside:
         run, client = inside.run, inside.http1()
         name, command = id_of(run), cgroups.command_of(run, "python3")
@@ -148,7 +149,7 @@ def test_the_network_is_cut_though_the_launcher_is_stopped(keymoat, world):
         assert (run.wait().status, world.api.requests[0].body_size) == (137, 0)
 
 
-def test_without_a_log_a_run_can_be_stopped_but_not_thawed(keymoat, with_cgroups):  # noqa: F811
+def test_without_a_log_a_run_can_be_stopped_but_not_thawed(keymoat, with_cgroups):
     with network.small_disk(keymoat.folder / "disk", 1 << 20) as disk:
         run = started(keymoat, "echo ready; read go", audit=disk / "log")
         name, command = id_of(run), cgroups.command_of(run, "sh")
@@ -180,6 +181,25 @@ def test_an_attached_run_has_only_its_traffic_held_and_cut(keymoat, world, attac
         0, "its network is cut; its processes go on, as they are not keymoat's")
     assert box.run(f"curl -s http://{API}/").status != 0 and len(world.api.requests) == 1
     assert run.wait()[-1]["cause"] == "operator" and box.process.status is None
+
+
+def test_a_tokens_run_is_held_across_a_reload_and_stays_killed(keymoat, world):
+    with Gateway(keymoat) as gateway:
+        server, token = gateway.server, gateway.token()
+        client = gateway.http1(token)
+        assert client.ask().status == 200
+        entry = json.loads(server.cli("ps", "--json", *PATIENT).stdout)
+        assert (entry["kind"], entry["requests"]) == ("token", 1) and token.text not in str(entry)
+        assert told(server.cli("freeze", entry["run"], *PATIENT))[0] == 0
+        assert server.reload()
+        call = client.send("/held")
+        server.wait_for_record(kind="request", path="/held")
+        assert "frozen" in server.cli("ps", *PATIENT).stdout and len(world.api.requests) == 1
+        assert told(server.cli("thaw", entry["run"], *PATIENT)) == (0, "its traffic goes on")
+        assert call.response().status == 200
+        assert told(server.cli("kill", entry["run"], *PATIENT))[0] == 0
+        assert server.wait_for_record(kind="exit", run=entry["run"])["cause"] == "operator"
+        assert gateway.knock(token.headers).status == 407
 
 
 def test_a_run_that_is_killed_while_it_waits_for_a_key_never_starts(keymoat):
@@ -245,7 +265,7 @@ def test_under_a_server_a_user_has_only_their_own_runs_and_cannot_lift_an_admins
     assert server.log.one(kind="alert", signal="thaw")["uid"] == NOBODY
 
 
-def test_under_a_server_sigcont_does_not_lift_the_monitors_freeze(keymoat, world, with_cgroups):  # noqa: F811
+def test_under_a_server_sigcont_does_not_lift_the_monitors_freeze(keymoat, world, with_cgroups):
     policy = {"admins": [OTHER_USER],
               "tasks": {"default": {"allow": [API], "monitor": {"denied_requests": {"action": "freeze"}}}}}
     server = keymoat.serve(policy)
