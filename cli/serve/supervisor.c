@@ -21,9 +21,11 @@ typedef struct {
     bool has_failed;
 } supervisor;
 
+/* A proxy that can't be told is gone, perhaps having just drained. Its status says whether it failed. */
 static void steer(supervisor *self, const char *op) {
-    km_error unused; /* the proxy is gone then, which its end will show */
-    self->has_failed |= km_failed(km_server_steer(&self->processes, op, &unused));
+    km_error unused;
+    if (km_failed(km_server_steer(&self->processes, op, &unused)))
+        km_fd_drop(&self->processes.steering);
 }
 
 static void reload_if_wanted(supervisor *self) {
