@@ -22,20 +22,34 @@ def _shim():
     return folder / "clock.so"
 
 
+class Clock:
+    """The clocks of the processes that are started with `env`. Their timers run when they next wake."""
+
+    def __init__(self, keymoat):
+        self.offset_s = 0
+        self._file = keymoat.write(keymoat.folder / "clock", struct.pack("q", 0))
+        self.env = {"LD_PRELOAD": str(_shim()), "CLOCK_OFFSET": str(self._file),
+                    "ASAN_OPTIONS": "verify_asan_link_order=0"}
+
+    def advance(self, seconds):
+        self.offset_s += seconds
+        with self._file.open("r+b") as file:
+            file.write(struct.pack("q", self.offset_s))
+
+
 class InsideWithClock(Inside):
     """Only the proxy and the keeper see the moved clocks: the launcher and the sandbox don't."""
 
     def __init__(self, keymoat, **settings):
-        self.offset_s = 0
-        self._file = keymoat.write(keymoat.folder / "clock", struct.pack("q", 0))
-        env = {**WITH_KEY["env"], "LD_PRELOAD": str(_shim()), "CLOCK_OFFSET": str(self._file),
-               "ASAN_OPTIONS": "verify_asan_link_order=0"}
-        super().__init__(keymoat, env=env, **settings)
+        self._clock = Clock(keymoat)
+        super().__init__(keymoat, env={**WITH_KEY["env"], **self._clock.env}, **settings)
+
+    @property
+    def offset_s(self):
+        return self._clock.offset_s
 
     def advance(self, seconds):
         """Moves the clocks after what was sent has been read, and returns once due timers have run."""
         self.settle()
-        self.offset_s += seconds
-        with self._file.open("r+b") as file:
-            file.write(struct.pack("q", self.offset_s))
+        self._clock.advance(seconds)
         self.settle()
