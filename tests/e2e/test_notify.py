@@ -1,0 +1,111 @@
+"""The `notify` hook."""
+
+import json
+import threading
+
+import pytest
+
+from harness.approvals import Operator
+from harness.clients import REAL_KEY
+from harness.inside import Inside
+from harness.terminal import wait_until
+from harness.world import API, OTHER
+
+HOOK, PATH = "hooks.example.test", "/made-up-hook-secret"
+
+
+@pytest.fixture
+def hook(world):
+    """On a private address, which no task here may reach."""
+    return world.add_origin(HOOK, "10.9.8.7")
+
+
+def policy(**task):
+    return {"notify": f"https://{HOOK}{PATH}", "secrets": {"KEY": {"hosts": [API]}},
+            "tasks": {"default": {"secrets": ["KEY"], "allow": [API, OTHER, HOOK], **task}}}
+
+
+def messages(hook, count):
+    wait_until(lambda: len([each for each in hook.requests if each.body_sha256]) >= count)
+    assert {(each.method, each.path, each.headers["content-type"]) for each in hook.requests} == {
+        ("POST", PATH, "application/json")}
+    return [json.loads(each.body) for each in hook.requests[:count]]
+
+
+def trip(inside, client):
+    assert client.ask(headers={"x-api-key": inside.key}).refusal == (403, "secret-wrong-host")
+
+
+def test_alerts_and_pending_approvals_are_posted_and_give_nothing_away(keymoat, hook):
+    with Inside(keymoat, options=[], policy=policy(escalate=[API])) as inside:
+        trip(inside, inside.http1(OTHER))
+        inside.http1().send(f"/<!channel>`@here/https://a.test/{inside.key}?q=private", "POST", body=b"private")
+        alert, pending = messages(hook, 2)
+        [entry] = Operator(keymoat).pending()
+        assert inside.http1(HOOK).ask().refusal == (403, "private-address")
+        log = inside.finish()
+    common = {"v": 1, "run": log[0]["run"], "task": "default", "dropped": 0}
+    recorded = {name: log.one(kind="alert")[name] for name in ("signal", "action", "reason")}
+    assert alert.items() >= {**common, "event": "alert", **recorded}.items() and "tripwire" in alert["text"]
+    assert pending.items() >= {**common, "event": "pending", "approval": entry["id"], "kind": "request",
+                               "rule": "escalate[0]", "summary": entry["summary"]}.items()
+    assert pending["text"].endswith(
+        r": `POST https[:]//api[.]example[.]test/\x3c!channel\x3e\x60\x40here/https[:]//a[.]test/[KEY]`")
+    for hidden in ("private", inside.key, REAL_KEY):
+        assert hidden not in json.dumps([alert, pending])
+    assert PATH not in log.text + inside.run.stderr and len(log.where(kind="fetch", host=HOOK)) == 2
+
+
+def test_a_command_is_announced_without_its_queries(keymoat, hook):
+    keymoat.start(["echo", "https://me:private@a.test/b?private"], env={"KEY": REAL_KEY},
+                  policy=policy(commands=[{"run": "echo", "escalate": True}]))
+    assert messages(hook, 1)[0]["summary"] == "/usr/bin/echo 'https://[cut]@a.test/b?[cut]'"
+
+
+def test_the_alert_that_kills_a_run_gets_out(keymoat, hook):
+    with Inside(keymoat, options=[], policy=policy(monitor={"tripwire": {"action": "kill"}})) as inside:
+        inside.http1(OTHER).send(headers={"x-api-key": inside.key})
+        result = inside.run.wait()
+    assert result.status == 137 and result.log[-1]["kind"] == "exit"
+    if result.log.where(kind="notify"):  # the machine stalled for all of the last call
+        assert result.log.one(kind="fetched")["ms"] >= 2000
+    else:
+        assert messages(hook, 1)[0]["action"] == "kill"
+
+
+def test_a_freeze_does_not_hold_its_own_alert(keymoat, hook, with_cgroups):
+    with Inside(keymoat, options=[], policy=policy(monitor={"tripwire": {"action": "freeze"}})) as inside:
+        inside.http1(OTHER).send(headers={"x-api-key": inside.key})
+        assert messages(hook, 1)[0]["action"] == "freeze"
+
+
+def test_a_slow_or_failing_hook_delays_nothing_and_its_losses_are_counted(keymoat, hook):
+    may_answer = threading.Event()
+
+    @hook.on(PATH)
+    def _(exchange):
+        exchange.read_body()
+        may_answer.wait(60)
+        exchange.reply(500)
+
+    with Inside(keymoat, options=[], policy=policy()) as inside:
+        client = inside.http1(OTHER)
+        for _ in range(40):
+            trip(inside, client)
+        assert client.ask().status == 200
+        may_answer.set()
+        inside.run.wait_for_record(kind="notify", reason="the hook answered 500")
+        assert messages(hook, 3)[2]["dropped"] > 2
+        log = inside.finish()
+    assert sum(each["dropped"] for each in log.where(kind="notify")) == len(log.where(kind="alert"))
+    assert len(hook.requests) < 40
+
+
+def test_a_hook_that_never_answers_holds_the_end_only_briefly(keymoat, hook):
+    hook.on(PATH)(lambda exchange: exchange.stall())
+    with Inside(keymoat, options=[], policy=policy()) as inside:
+        client = inside.http1(OTHER)
+        for _ in range(8):  # at 10 s each, they would outlast the wait for the run
+            trip(inside, client)
+        log = inside.finish()
+    assert sum(each["dropped"] for each in log.where(kind="notify")) == 8 and log[-1]["kind"] == "exit"
