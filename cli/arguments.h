@@ -24,9 +24,9 @@ enum {
     KM_TAKES_TARGET = 1 << 9,
     KM_TAKES_CA_FILE = 1 << 10,
     KM_TAKES_TIMEOUT = 1 << 11,
-    KM_TAKES_FOR_RUN = 1 << 12,
     KM_TAKES_OPERATOR = KM_TAKES_SOCKET | KM_TAKES_TIMEOUT,
     KM_TAKES_TOKEN = 1 << 12,
+    KM_TAKES_FOR_RUN = 1 << 13,
 };
 
 typedef struct {

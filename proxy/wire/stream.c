@@ -1,7 +1,6 @@
 /* A stream's life: opening, moving, and what it waits for. */
 #include <errno.h>
 #include <netinet/tcp.h>
-#include <poll.h>
 #include <utlist.h>
 
 #include "base/file.h"
@@ -229,7 +228,10 @@ SSL *km_stream_tls(const km_stream *stream) {
 }
 
 bool km_stream_has_hung_up(const km_stream *stream) {
-    return stream->has_eof || poll(&(struct pollfd){.fd = stream->fd, .events = POLLRDHUP}, 1, 0) > 0;
+    struct tcp_info info = {0};
+    socklen_t size = sizeof info;
+    return stream->has_eof || getsockopt(stream->fd, IPPROTO_TCP, TCP_INFO, &info, &size) < 0 ||
+           info.tcpi_state != TCP_ESTABLISHED;
 }
 
 bool km_stream_is_open(const km_stream *stream) {

@@ -95,7 +95,7 @@ def test_what_is_shown_is_whole_masked_and_harmless(keymoat, world, operator):
             for unknown in (entry["id"], "nonsense"):
                 result = operator.cli(command, unknown)
                 assert result.status == 1 and f"no approval {unknown} is pending" in result.stderr
-        assert operator.cli("approve").status == 2
+        assert operator.cli("approve").status == operator.cli("deny", "--ttl", "1h", entry["id"]).status == 2
 
 
 def test_a_body_is_whole_before_it_is_shown_and_other_requests_go_on(keymoat, world, operator, connect):
@@ -153,7 +153,8 @@ def test_what_would_be_refused_anyway_is_put_to_nobody(keymoat, world, operator)
         assert inside.http1(port=80).ask("/", "POST", key).refusal == (403, "secret-plaintext")
         assert inside.http1().ask("/", "POST", {"x-api-key": "theirs"}).refusal == (403, "foreign-credential")
         assert inside.http1().ask("/", "POST", {"x-http-method": "delete"}).refusal == (403, "denied-by-rule")
-        assert inside.http1().begin("/", "POST", length=65 << 20).response().refusal == (413, "body-too-large")
+        huge = inside.http1().begin("/", "POST", length=65 << 20)
+        assert huge.response().refusal == (413, "body-too-large")
         world.add_origin("inner.example.test", "10.1.2.3")
         assert inside.http1("10.1.2.3", 80).ask().refusal == (403, "private-address")
         assert inside.run.log.where(decision="escalate") == []
@@ -251,7 +252,8 @@ def test_a_websocket_says_what_is_not_shown(keymoat, world, operator):
 
 def test_a_relayed_connection_waits_too(keymoat, world, operator):
     world.resolver.set(DB, "203.0.113.40")
-    rules = [{"host": DB, "ports": [5432], "protocol": "tcp"}, {"host": OTHER, "ports": [443], "protocol": "tls"}]
+    rules = [{"host": DB, "ports": [5432], "protocol": "tcp"},
+             {"host": OTHER, "ports": [443], "protocol": "tls"}]
     database = StreamServer("203.0.113.40", 5432, lambda sock: sock.sendall(sock.recv(100).upper()))
     with contextlib.closing(database), inside_with(keymoat, allow=rules, escalate=[DB, OTHER]) as inside:
         refused = inside.tcp(DB, 5432)
@@ -262,7 +264,7 @@ def test_a_relayed_connection_waits_too(keymoat, world, operator):
         with inside.tcp(DB, 5432) as impatient:
             impatient.sendall(b"unread")
             operator.wait_for(1)
-        inside.run.wait_for_record(code="approval-withdrawn")
+        assert "closed its connection" in inside.run.wait_for_record(code="approval-withdrawn")["reason"]
         assert world.resolver.queries == []
 
         approved = inside.tcp(DB, 5432)
@@ -280,7 +282,8 @@ def test_a_relayed_connection_waits_too(keymoat, world, operator):
         inside.tcp(OTHER).sendall(hello.read())
         assert operator.wait_for(1)[0]["protocol"] == "tls"
         log = inside.finish()
-    assert [each["decision"] for each in log.where(kind="connect")] == ["escalate"] * 3 + ["allow", "escalate"]
+    decisions = [each["decision"] for each in log.where(kind="connect")]
+    assert decisions == ["escalate"] * 3 + ["allow", "escalate"]
     assert [code for _, code in outcomes(log)] == [
         "approval-denied", "approval-withdrawn", "allowed", "approval-withdrawn"]
     assert world.other.connections == [] and "undelivered" not in inside.run.stderr

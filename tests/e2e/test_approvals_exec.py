@@ -100,7 +100,8 @@ def test_the_first_command_can_be_denied_or_time_out(keymoat, operator):
     operator.answer("deny")
     result = run.wait()
     assert result.status == 126 and "did not start: an operator denied this" in result.stderr
-    result = keymoat.run(["touch", "x"], policy=gated({"run": "touch", "escalate": True}, approval_timeout="1s"))
+    hasty = gated({"run": "touch", "escalate": True}, approval_timeout="1s")
+    result = keymoat.run(["touch", "x"], policy=hasty)
     assert result.status == 126 and codes(result.log) == ["approval-timeout"] and made(keymoat) == []
     result = keymoat.run(["touch", *["x" * 1000] * 140], policy=POLICY)
     assert result.status == 126 and "over the limit of 128 KiB" in result.stderr and codes(result.log) == []

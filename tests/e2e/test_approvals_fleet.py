@@ -3,11 +3,13 @@
 import contextlib
 import json
 import os
+import signal
 
 import pytest
 
 from harness.approvals import Operator
 from harness.control import Control
+from harness.gateway import Gateway
 from harness.inside import Inside
 from harness.namespace import Attacher, Namespace
 from harness.process import NOBODY
@@ -39,7 +41,8 @@ def test_an_owner_may_look_but_only_an_admin_answers(keymoat, world):
         assert admin.cli("approve", entry["id"]).status == 0
     results = [run.wait() for run in runs]
     assert [each.stdout for each in results] == ["200"] * 2
-    assert f"keymoat approve --socket {server.socket} {entries[0]['id']}\n" in "".join(r.stderr for r in results)
+    announced = "".join(each.stderr for each in results)
+    assert f"keymoat approve --socket {server.socket} {entries[0]['id']}\n" in announced
     assert [each["uid"] for each in server.log.where(kind="approval")] == [4321] * 2
 
 
@@ -53,7 +56,7 @@ def test_the_sandbox_cannot_answer(keymoat, world, is_shared):
     approve = f"XDG_RUNTIME_DIR={runtime} {keymoat.binary} approve {where} $id"
     grants = ["--read", keymoat.binary, "--write", server.socket.parent if is_shared else runtime]
     command = f"{FETCH} & read id; {approve}; echo $?; wait"
-    run = server.start(command, grants) if is_shared else keymoat.start(command, grants, policy=policy(**ASKS))
+    run = (server or keymoat).start(command, grants, **({} if is_shared else {"policy": policy(**ASKS)}))
     operator = Operator(server or keymoat)
     [entry] = operator.wait_for(1)
     run.write(entry["id"] + "\n")
@@ -87,7 +90,8 @@ def test_a_reload_keeps_what_still_escalates_and_its_deny_wins(keymoat, world):
         waiting = {each["id"] for each in operator.wait_for(3)}
 
         assert server.reload(policy(**asks, deny=["denied.example.test"]))
-        assert {each["id"] for each in operator.pending()} == waiting and not server.log.where(kind="response")
+        assert {each["id"] for each in operator.pending()} == waiting
+        assert server.log.where(kind="response") == []
 
         assert server.reload(policy(deny=[API, OTHER], commands=["python3"]))
         assert operator.pending() == [] and held.response().refusal == (403, "denied-by-rule")
@@ -122,6 +126,20 @@ def test_an_attached_run_waits_too(keymoat, world):
         entry = Operator(server).answer("approve")
         assert fetch.wait().stdout == world.api.greeting
         wait_until(lambda: f"approve --socket {server.socket} {entry['id']}" in run.stderr)
+
+
+def test_a_token_waits_too_and_a_draining_server_still_takes_the_answer(keymoat, world):
+    with Gateway(keymoat, policy(**ASKS)) as gateway:
+        token, operator = gateway.token(), Operator(gateway.server)
+        plain = gateway.plain().send(f"http://{API}/plain", "POST", token.headers, b"x")
+        assert token.text not in json.dumps(operator.answer("deny"))
+        assert plain.response().refusal == (403, "approval-denied")
+        tunnelled = gateway.http1(token).send("/", "POST", body=b"x")
+        operator.wait_for(1)
+        gateway.server.signal(signal.SIGTERM)
+        gateway.server.wait_to_say("draining")
+        operator.answer("approve")
+        assert tunnelled.response().status == 200 and len(world.api.requests) == 1
 
 
 def test_answers_for_the_run_are_bounded(keymoat):

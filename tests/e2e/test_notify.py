@@ -39,7 +39,8 @@ def trip(inside, client):
 def test_alerts_and_pending_approvals_are_posted_and_give_nothing_away(keymoat, hook):
     with Inside(keymoat, options=[], policy=policy(escalate=[API])) as inside:
         trip(inside, inside.http1(OTHER))
-        inside.http1().send(f"/<!channel>`@here/https://a.test/{inside.key}?q=private", "POST", body=b"private")
+        target = f"/<!channel>`@here/https://a.test/{inside.key}?q=private"
+        inside.http1().send(target, "POST", body=b"private")
         alert, pending = messages(hook, 2)
         [entry] = Operator(keymoat).pending()
         assert inside.http1(HOOK).ask().refusal == (403, "private-address")

@@ -31,7 +31,7 @@ class Operator:
         return found
 
     def answer(self, *words):
-        """Gives `approve` or `deny`, with any options, to the one approval that is pending, and returns that."""
+        """Gives `approve` or `deny`, with any options, to the one pending approval, and returns that."""
         [entry] = self.wait_for(1)
         result = self.cli(*words, entry["id"])
         assert result.status == 0, result
