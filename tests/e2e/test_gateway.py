@@ -179,7 +179,7 @@ def test_a_crowd_without_tokens_is_bounded_and_keeps_nobody_out(keymoat):
         assert all(each.is_closed() for each in crowd[:400])
 
 
-def test_a_drain_finishes_what_has_begun(gateway, world):
+def test_a_drain_finishes_what_has_begun(keymoat, world):
     go_on = threading.Event()
 
     @world.api.on("/slow")
@@ -189,20 +189,20 @@ def test_a_drain_finishes_what_has_begun(gateway, world):
         exchange.write(b"x" * 500_000)
         exchange.end()
 
-    token = gateway.token()
-    clients = [gateway.http1(token), gateway.http2(token), gateway.plain()]
-    calls = [client.send(url, headers=token.headers)
-             for client, url in zip(clients, ["/slow", "/slow", f"http://{API}/slow"])]
-    assert [call.head().status for call in calls] == [200] * 3
-    idle = gateway.http1(token)
-    assert idle.ask().status == 200
-    gateway.server.signal(signal.SIGTERM)
-    assert idle.is_closed()
-    with pytest.raises(ConnectionRefusedError):
-        gateway.tcp()
-    go_on.set()
-    assert [len(b"".join(call.pieces)) for call in calls] == [500_000] * 3
-    gateway.close()
+    with Gateway(keymoat, workers=1) as gateway:
+        token = gateway.token()
+        clients = [gateway.http1(token), gateway.http2(token), gateway.plain()]
+        calls = [client.send(url, headers=token.headers)
+                 for client, url in zip(clients, ["/slow", "/slow", f"http://{API}/slow"])]
+        assert [call.head().status for call in calls] == [200] * 3
+        idle = gateway.http1(token)
+        assert idle.ask().status == 200
+        gateway.server.signal(signal.SIGTERM)
+        assert idle.is_closed()
+        with pytest.raises(ConnectionRefusedError):
+            gateway.tcp()
+        go_on.set()
+        assert [len(b"".join(call.pieces)) for call in calls] == [500_000] * 3
     result = gateway.server.wait()
     assert result.status == 0 and not any("aborted" in each for each in result.log)
     assert result.log.one(kind="exit", task="default")["cause"] == "shutdown"
