@@ -48,6 +48,13 @@ static km_keeper_request ask_for_shown_files(const km_run *run) {
         .tool = task != run->launch_task ? (uint32_t)(run->launch_task - task->tools) + 1 : 0};
 }
 
+/* All but the policy's keys is shown as it is, so only to one who could read the files anyway. */
+static bool shows_files(const km_run *run) {
+    bool is_own_user =
+        !run->worker->fleet->is_shared || run->caller.uid == km_accounts_own_id(run->edition->accounts);
+    return is_own_user && km_task_shows_files(run->policy, run->launch_task);
+}
+
 /* One at a time, since two commands can't both prompt. */
 static void load_keys(km_job *job) {
     km_key_loader *loader = KM_OWNER(job, km_key_loader, job);
@@ -62,7 +69,7 @@ static void load_keys(km_job *job) {
             return;
     }
     const km_run *run = loader->run;
-    if (km_task_shows_files(run->policy, run->launch_task))
+    if (shows_files(run))
         km_keeper_ask(run->edition->keeper, ask_for_shown_files(run), on_stencils, loader);
     else
         loader->on_done(loader, NULL);
