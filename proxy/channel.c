@@ -17,7 +17,7 @@ struct km_channel {
     km_inbox inbox;
     km_buffer unsent;
     km_stake room;
-    size_t expected_fds;
+    size_t max_bytes, expected_fds;
 };
 
 static void trim(km_buffer *buffer) {
@@ -57,7 +57,9 @@ static KM_RESULT receive(km_channel *channel, km_error *err) {
     }
     if (channel->inbox.fds.count > channel->expected_fds)
         km_fds_drop(&channel->inbox.fds);
-    return has_room(channel) ? KM_OK : km_fail(err, KM_E_RATE_LIMITED, "there is no room for the message");
+    return channel->inbox.searched <= channel->max_bytes && has_room(channel)
+               ? KM_OK
+               : km_fail(err, KM_E_RATE_LIMITED, "there is no room for the message");
 }
 
 static void on_ready(void *owner, int events) {
@@ -72,7 +74,8 @@ static void on_ready(void *owner, int events) {
 KM_RESULT km_channel_new(km_loop *loop, int socket, const km_channel_events *events, void *owner,
                          km_channel **out, km_error *err) {
     km_channel *channel = KM_NEW(km_channel);
-    *channel = (km_channel){.socket = socket, .events = events, .owner = owner};
+    *channel =
+        (km_channel){.socket = socket, .events = events, .owner = owner, .max_bytes = KM_CONTROL_MAX_BYTES};
     channel->watch = km_watch_new(loop, socket, on_ready, channel);
     if (channel->watch == NULL) {
         free(channel);
@@ -94,6 +97,10 @@ void km_channel_free(km_channel *channel) {
 
 km_stake *km_channel_room(km_channel *channel) {
     return &channel->room;
+}
+
+void km_channel_limit(km_channel *channel, size_t max_bytes) {
+    channel->max_bytes = max_bytes;
 }
 
 void km_channel_expect_fds(km_channel *channel, size_t count) {

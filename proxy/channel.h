@@ -20,6 +20,8 @@ KM_RESULT km_channel_new(km_loop *loop, int socket, const km_channel_events *eve
 void km_channel_free(km_channel *channel);
 /* Where it gets the room for messages of over 64 KiB. If there is none, it closes. */
 km_stake *km_channel_room(km_channel *channel);
+/* It closes once more than this has come of one message. At first the limit is the protocol's. */
+void km_channel_limit(km_channel *channel, size_t max_bytes);
 /* How many descriptors may wait for the end of their message; at first, none. Any more are closed. */
 void km_channel_expect_fds(km_channel *channel, size_t count);
 /* Takes over `message`. `channel` is NULL if it has closed. */

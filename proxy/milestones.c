@@ -94,7 +94,7 @@ static void record_start(km_run *run, const launch *facts, km_receipt *receipt) 
     if (facts->target.count > 0)
         km_record_map(chain, "attached", &facts->target);
     km_record_map(chain, "labels", &facts->labels);
-    km_record_word(chain, "policy", run->current->policy->hash);
+    km_record_word(chain, "policy", run->policy->hash);
     km_record_list(chain, "controls", (const char *const *)facts->controls.items, facts->controls.count);
     km_milestone_add_keys(run);
     km_run_commit(run, receipt);

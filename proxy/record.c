@@ -7,6 +7,7 @@
 #include "proxy/notify.h"
 
 #define DAY_MS (UINT64_C(24) * 60 * 60 * 1000)
+#define LAST_WORDS_BYTES KM_MIB(1)
 
 void km_run_record(km_run *run, const char *kind) {
     struct timespec now;
@@ -87,6 +88,11 @@ static void check_log_cap(km_run *run) {
         run->log_cap_job.run = on_log_cap;
         km_defer(loop, KM_PHASE_WORK, &run->log_cap_job);
     }
+}
+
+bool km_run_may_log_reports(const km_run *run) {
+    uint64_t bytes = km_chain_bytes(run->chain) - run->log_day_start_bytes;
+    return !km_run_is_stopped(run) || bytes - KM_MIN(bytes, LAST_WORDS_BYTES) <= log_cap(run);
 }
 
 void km_run_commit(km_run *run, km_receipt *receipt) {

@@ -25,5 +25,7 @@ bool km_run_commit_now(km_run *run);
 
 /* May the action go ahead? If not, the user is told, once. */
 bool km_run_is_recorded(km_run *run, const km_receipt *receipt);
+/* A launcher has a little room past the log cap for what it finds as it ends the run, and no more. */
+bool km_run_may_log_reports(const km_run *run);
 /* Counts a refusal for the run's totals, its summary and the monitor, which may commit an alert. */
 void km_run_count_denial(km_run *run, const km_denial *denial);

@@ -62,6 +62,11 @@ static void record_reload(km_run *run, bool has_changed) {
         km_run_notice(run, km_buffer_text(&notice));
 }
 
+void km_run_record_early_reload(km_run *run) {
+    if (strcmp(run->policy->hash, run->current->policy->hash) != 0)
+        record_reload(run, true);
+}
+
 static void take_rules(km_run *run, const km_task *task) {
     km_edition *former = run->current;
     KM_AUTO(km_strings_drop) km_strings changes = {0};

@@ -137,11 +137,16 @@ void km_run_wind_down(km_run *run, km_job *then) {
     on_wind_down_step(run);
 }
 
+void km_run_unlist(km_run *run) {
+    if (run->prev == NULL)
+        return;
+    DL_DELETE(run->worker->runs, run);
+    run->prev = run->next = NULL;
+    atomic_fetch_sub(&run->worker->fleet->runs, 1);
+}
+
 void km_run_free(km_run *run) {
-    if (run->prev != NULL) {
-        DL_DELETE(run->worker->runs, run);
-        atomic_fetch_sub(&run->worker->fleet->runs, 1);
-    }
+    km_run_unlist(run);
     km_timer_free(run->wind_down_timer);
     km_run_stop(run);
     km_notify_close(run);

@@ -136,6 +136,8 @@ void km_run_cut_off(km_run *run);
 /* Has its owner end it, or keeps it from starting. `cause` is a literal, as in the `exit` record. */
 void km_run_lapse(km_run *run, const char *cause, const char *message);
 bool km_run_is_stopped(const km_run *run);
+/* For one that is over, or can never start: no operator sees it any more, and no drain waits for it. */
+void km_run_unlist(km_run *run);
 /* No supply may be busy. */
 void km_run_free(km_run *run);
 

@@ -14,6 +14,13 @@ json_t *km_reply_failure(json_int_t id, const km_error *err) {
                              "message", km_json_from_text(err->reason)));
 }
 
+void km_session_conclude(km_session *session, json_t *reply) {
+    session->is_busy = false;
+    if (session->stage == KM_RUN_OVER && session->run != NULL) /* its caller may stay connected */
+        km_run_unlist(session->run);
+    km_channel_send(session->channel, reply);
+}
+
 static const struct {
     const char *name;
     unsigned stages;
@@ -41,9 +48,9 @@ static KM_RESULT dispatch(km_session *session, const json_t *request, km_fds *fd
             return km_fail(err, KM_E_CONTROL, "%s is out of turn", name);
         session->is_busy = true;
         session->id = json_integer_value(json_object_get(request, "id"));
-        km_status status = steps[i].begin(session, request, fds, err);
-        session->is_busy = session->is_busy && !km_failed(status);
-        return status;
+        if (km_failed(steps[i].begin(session, request, fds, err)))
+            km_session_conclude(session, km_reply_failure(session->id, err));
+        return KM_OK;
     }
     km_errand_step *begin = name != NULL ? km_op_find(name, &name) : NULL;
     if (begin != NULL && !is_report(session, name))

@@ -12,6 +12,9 @@ enum {
      * long enough to be told so. */
     MAX_STRANGERS = 16,
     STRANGER_MS = 2000,
+    /* Only `start` and `exec` need more. A run keeps what `open` brings, and any user could have it parsed.
+     */
+    MAX_BYTES_WITHOUT_RUN = 128 << 10,
     LEAVING_MS = 3000, /* for a launcher to kill its sandbox and send `finish` */
 };
 
@@ -93,6 +96,8 @@ static KM_RESULT open_session(km_session *session, int socket, km_error *err) {
     KM_TRY(km_channel_new(&worker->loop, socket, &events, session, &session->channel, err));
     km_rations_lend_message_room(worker->fleet->rations, session->caller.uid,
                                  km_channel_room(session->channel));
+    if (!session->is_lone_launcher)
+        km_channel_limit(session->channel, MAX_BYTES_WITHOUT_RUN);
     if (session->is_stranger)
         close_after(session, STRANGER_MS);
     session->resident.on_evict = on_evict;

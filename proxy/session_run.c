@@ -11,17 +11,12 @@
 #include "proxy/milestones.h"
 #include "proxy/plan.h"
 #include "proxy/record.h"
+#include "proxy/review.h"
 #include "proxy/session_state.h"
 #include "proxy/wire/stream.h"
 
 static void fail_request(km_session *session, const km_error *err) {
-    session->is_busy = false;
-    km_channel_send(session->channel, km_reply_failure(session->id, err));
-}
-
-static json_t *new_reply(km_session *session) {
-    session->is_busy = false;
-    return km_reply_success(session->id);
+    km_session_conclude(session, km_reply_failure(session->id, err));
 }
 
 static void send_event(km_session *session, const char *event, const char *message) {
@@ -69,14 +64,15 @@ static void on_keys_loaded(km_key_loader *loader, const km_error *failure) {
         fail_request(session, failure);
         return;
     }
-    KM_AUTO(km_json_drop) json_t *reply = new_reply(session);
+    KM_AUTO(km_json_drop) json_t *reply = km_reply_success(session->id);
     km_error err;
     if (km_failed(km_plan_describe(session->run, reply, &err))) {
         fail_request(session, &err);
         return;
     }
     session->stage = KM_RUN_OPENED;
-    km_channel_send(session->channel, json_incref(reply));
+    km_channel_limit(session->channel, KM_CONTROL_MAX_BYTES);
+    km_session_conclude(session, json_incref(reply));
 }
 
 static void on_refusal_recorded(km_job *job) {
@@ -84,8 +80,7 @@ static void on_refusal_recorded(km_job *job) {
     json_t *reply = km_reply_failure(session->id, &session->refusal);
     json_object_set_new(reply, "run", json_string(session->run->id));
     km_denials_report(&session->run->denials, session->run->mask, reply);
-    session->is_busy = false;
-    km_channel_send(session->channel, reply);
+    km_session_conclude(session, reply);
 }
 
 static KM_RESULT admit(const km_session *session, const char *task, km_error *err) {
@@ -102,6 +97,11 @@ static KM_RESULT take_wishes(km_run *run, const json_t *request, km_error *err) 
     return status;
 }
 
+static bool is_unread(const json_t *request, const char *name, const char *text) {
+    const json_t *member = json_object_get(request, name);
+    return text == NULL && member != NULL && !json_is_null(member);
+}
+
 KM_RESULT km_session_open(km_session *session, const json_t *request, km_fds *fds, km_error *err) {
     (void)fds;
     static const km_run_events events = {.on_notice = on_notice,
@@ -114,6 +114,10 @@ KM_RESULT km_session_open(km_session *session, const json_t *request, km_fds *fd
     KM_AUTO(km_free_drop) char *trace = km_json_to_string(json_object_get(request, "trace"));
     if (name == NULL)
         return km_fail(err, KM_E_CONTROL, "open names no task");
+    const json_t *attached = json_object_get(request, "attached");
+    if (is_unread(request, "tool", tool) || is_unread(request, "trace", trace) ||
+        (attached != NULL && !json_is_boolean(attached)))
+        return km_fail(err, KM_E_CONTROL, "open has a member of the wrong type");
     session->stage = KM_RUN_OVER; /* unless the plan is sent */
     KM_TRY(admit(session, name, err));
     km_run_subject subject = {.tool = tool, .trace = trace, .caller = session->caller};
@@ -123,8 +127,7 @@ KM_RESULT km_session_open(km_session *session, const json_t *request, km_fds *fd
     else
         KM_TRY(scoped);
     KM_TRY(km_run_new(session->worker, &subject, &events, session, &session->run, err));
-    session->run->kind =
-        json_is_true(json_object_get(request, "attached")) ? KM_RUN_ATTACHED : KM_RUN_SANDBOX;
+    session->run->kind = json_is_true(attached) ? KM_RUN_ATTACHED : KM_RUN_SANDBOX;
     km_stake_close(&session->seat);
     km_channel_expect_fds(session->channel, KM_MAX_INLETS);
     if (!km_failed(scoped)) {
@@ -147,7 +150,7 @@ static void on_start_recorded(km_job *job) {
         return;
     }
     km_inlets_open(session->run);
-    km_channel_send(session->channel, new_reply(session));
+    km_session_conclude(session, km_reply_success(session->id));
 }
 
 static KM_RESULT take_sockets(km_run *run, const json_t *roles, km_fds *fds, km_error *err) {
@@ -169,6 +172,7 @@ KM_RESULT km_session_start(km_session *session, const json_t *request, km_fds *f
     KM_TRY(take_sockets(session->run, json_object_get(request, "sockets"), fds, err));
     session->receipt.job.run = on_start_recorded;
     KM_TRY(km_milestone_start(session->run, request, &session->receipt, err));
+    km_run_record_early_reload(session->run);
     if (session->run->kind == KM_RUN_ATTACHED)
         km_attached_record_skipped(session->run);
     session->stage = KM_RUN_STARTED;
@@ -183,7 +187,7 @@ static void drop_options(const json_t *denials) {
 }
 
 static void send_summary(km_session *session) {
-    json_t *reply = new_reply(session);
+    json_t *reply = km_reply_success(session->id);
     const km_run_totals *totals = &session->run->totals;
     json_object_set_new(reply, "totals",
                         json_pack("{s:I, s:I, s:I, s:I, s:I}", "connections", (json_int_t)totals->connections,
@@ -193,7 +197,7 @@ static void send_summary(km_session *session) {
     km_denials_report(&session->run->denials, session->run->mask, reply);
     if (session->worker->fleet->is_shared)
         drop_options(json_object_get(reply, "denials"));
-    km_channel_send(session->channel, reply);
+    km_session_conclude(session, reply);
 }
 
 static void on_exit_recorded(km_job *job) {
@@ -207,15 +211,15 @@ static void on_exit_recorded(km_job *job) {
 static void on_wound_down(km_job *job) {
     km_session *session = KM_OWNER(job, km_session, receipt.job);
     job->run = on_exit_recorded;
-    if (session->stage == KM_RUN_STARTED && session->end_cause != NULL &&
-        km_is_commands_own_end(session->cause))
+    bool has_started = session->stage == KM_RUN_STARTED;
+    session->stage = KM_RUN_OVER;
+    if (has_started && session->end_cause != NULL && km_is_commands_own_end(session->cause))
         km_milestone_exit(session->run, km_status_of_end(session->end_cause), session->end_cause,
                           &session->receipt);
-    else if (session->stage == KM_RUN_STARTED)
+    else if (has_started)
         km_milestone_exit(session->run, session->status, session->cause, &session->receipt);
     else
         send_summary(session);
-    session->stage = KM_RUN_OVER;
 }
 
 KM_RESULT km_session_finish(km_session *session, const json_t *request, km_fds *fds, km_error *err) {

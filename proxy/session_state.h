@@ -38,6 +38,8 @@ typedef km_status km_session_step(km_session *session, const json_t *request, km
 /* session.c */
 json_t *km_reply_success(json_int_t id);
 json_t *km_reply_failure(json_int_t id, const km_error *err);
+/* Ends the step that is under way. Takes over the reply. */
+void km_session_conclude(km_session *session, json_t *reply);
 void km_session_on_message(void *owner, const json_t *request, km_fds *fds);
 
 /* session_life.c */
