@@ -21,12 +21,16 @@ typedef struct km_owed_reply {
     struct km_owed_reply *prev, *next;
 } owed_reply;
 
-static void forget(km_session *session, owed_reply *owed, const char *why) {
-    DL_DELETE(session->owed, owed);
+static void owed_free(owed_reply *owed, const char *why) {
     km_exec_case_free(owed->exec, why);
     km_job_cancel(&owed->receipt.job);
     json_decref(owed->reply);
     free(owed);
+}
+
+static void forget(km_session *session, owed_reply *owed, const char *why) {
+    DL_DELETE(session->owed, owed);
+    owed_free(owed, why);
 }
 
 static void on_recorded(km_job *job) {
@@ -59,15 +63,16 @@ KM_RESULT km_session_report(km_session *session, const char *op, const json_t *r
     owed_reply *owed = KM_NEW(owed_reply);
     *owed = (owed_reply){
         .session = session, .receipt.job.run = on_recorded, .id = id, .reply = km_reply_success(id)};
-    DL_APPEND(session->owed, owed);
     km_status status = take != NULL
                            ? take(session->run, request, owed->reply, err)
                            : km_exec_case_open(session->run, request, &owed->receipt, &owed->exec, err);
-    if (km_failed(status))
-        forget(session, owed, err->reason);
-    else
-        km_journal_commit(&session->worker->journal, &owed->receipt);
-    return status;
+    if (km_failed(status)) {
+        owed_free(owed, err->reason);
+        return status;
+    }
+    DL_APPEND(session->owed, owed);
+    km_journal_commit(&session->worker->journal, &owed->receipt);
+    return KM_OK;
 }
 
 void km_session_forget_reports(km_session *session) {

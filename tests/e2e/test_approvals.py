@@ -15,6 +15,7 @@ from harness.approvals import Operator
 from harness.call import numbered_blocks
 from harness.clients import REAL_KEY
 from harness.clock import InsideWithClock
+from harness.court import Court
 from harness.inside import Inside
 from harness.streams import StreamServer
 from harness.world import API, OTHER
@@ -193,6 +194,16 @@ def test_an_aws_signature_is_checked_first_and_made_anew_after(keymoat, world, o
         assert call.response().status == 200
         assert len(inside.finish().where(decision="escalate")) == 1
     aws.Signer.check(world.api.requests[0])
+
+
+def test_the_judge_is_asked_only_after_the_person(keymoat, world, operator):
+    with Court(keymoat) as court:
+        inside = court.inside(court.policy({"escalate": [POSTS]}))
+        call = inside.http1().send("/", "POST", {"x-api-key": inside.key}, b"held")
+        operator.answer("approve")
+        assert call.response().status == 200 and world.api.requests[0].body == b"held"
+        kinds = [each["kind"] for each in inside.finish() if each["kind"] in ("approval", "judge")]
+    assert kinds == ["approval", "judge"]
 
 
 def test_time_runs_out_and_a_stream_is_refused(keymoat, world, operator):
