@@ -133,6 +133,7 @@ def test_unfinished_messages_hold_no_descriptors_and_only_so_much_memory(keymoat
         with pytest.raises(ConnectionError):
             while len(hogs) < 16:
                 hogs.append(stack.enter_context(Control(server.socket)))
+                assert hogs[-1].ask("open", task="default")["ok"]
                 hogs[-1].socket.sendall(b" " * (9 * MIB))
         assert len(hogs) > 4 and hogs[0].ask("ps")["ok"] and server.run("echo ran").stdout == "ran\n"
 
