@@ -39,8 +39,10 @@ km_ca *km_return_door_ca(km_return_door *door) {
 
 static void close_door(km_resident *resident) {
     km_return_door *door = KM_OWNER(resident, km_return_door, resident);
-    while (door->visitors != NULL)
-        km_visitor_dismiss(door->visitors);
+    for (km_visitor *visitor = door->visitors, *next = NULL; visitor != NULL; visitor = next) {
+        next = visitor->next;
+        km_visitor_dismiss(visitor);
+    }
     SSL_CTX_free(door->tls);
     km_ca_free(door->ca);
     resident->worker->return_door = NULL;
@@ -64,15 +66,16 @@ static km_return_door *door_of(km_worker *worker) {
 
 /* The oldest gives way, so connections that say nothing can't keep the judge out. */
 static void enter_door(km_visitor *visitor, km_return_door *door) {
-    if (door->share.sockets > door->share.max_sockets && door->visitors != NULL) {
-        km_error why;
-        km_error_set(&why, KM_E_RATE_LIMITED, "it was the oldest of over %zu connections without a ticket",
-                     door->share.max_sockets);
-        km_visitor_record_refusal(door->visitors, &why);
-        km_visitor_dismiss(door->visitors);
-    }
+    km_visitor *oldest = door->visitors;
     visitor->door = door;
     DL_APPEND(door->visitors, visitor);
+    if (oldest == NULL || door->share.sockets <= door->share.max_sockets)
+        return;
+    km_error why;
+    km_error_set(&why, KM_E_RATE_LIMITED, "it was the oldest of over %zu connections without a ticket",
+                 door->share.max_sockets);
+    km_visitor_record_refusal(oldest, &why);
+    km_visitor_dismiss(oldest);
 }
 
 void km_visitor_listen(km_visitor *visitor, const km_stream_events *events) {

@@ -7,11 +7,13 @@ import threading
 import pytest
 
 from harness import aws
+from harness.approvals import Operator
 from harness.call import Broken, numbered_blocks, sha256_of
 from harness.certificates import Authority
 from harness.clients import REAL_KEY
 from harness.clock import InsideWithClock
 from harness.court import ENV, RETURN, message_of
+from harness.gateway import Gateway
 from harness.judge import BUFFERED_BYTES, TICKET, TOKEN
 from harness.network import TIMEOUT_S
 from harness.world import API, DENIED, OTHER
@@ -191,6 +193,33 @@ def test_aws_requests_are_signed_only_once_they_are_back(court, world):
         aws.Signer.check(world.api.requests[-1])
         assert dict(court.judge.cases[-1].headers)["Authorization"] == signed["Authorization"]
     assert not any(key.encode() in court.judge.seen for key in aws.REAL.values())
+
+
+def test_a_person_is_asked_once_and_before_the_judge(court, world, keymoat):
+    inside = court.inside(court.policy({"escalate": [{"host": API, "methods": ["POST"]}]}))
+
+    def post():
+        return inside.http1().send("/", "POST", {"x-api-key": inside.key}, b"x")
+
+    refused = post()
+    Operator(keymoat).answer("deny")
+    assert refused.response().refusal == (403, "approval-denied") and court.judge.seen == b""
+    approved = post()
+    Operator(keymoat).answer("approve", "--for-run")
+    assert approved.response().status == 200 and len(court.judge.cases) == 1
+    court.judge.decide = lambda _: 403
+    assert post().response().refusal == DENIAL
+    assert [(each.headers["x-api-key"], each.body) for each in world.api.requests] == [(REAL_KEY, b"x")]
+
+
+def test_a_client_with_a_token_is_judged_too(court, world, keymoat):
+    with Gateway(keymoat, court.policy(), env=ENV) as gateway:
+        token = gateway.token()
+        assert gateway.call(token).status == 200 and world.api.requests[0].headers["x-api-key"] == REAL_KEY
+        court.judge.decide = lambda _: 403
+        assert gateway.plain().ask(f"http://{API}/", headers=token.headers).refusal == DENIAL
+    assert token.key.encode() in court.judge.seen and TOKEN not in str(token.env)
+    assert not any(secret.encode() in court.judge.seen for secret in (REAL_KEY, *token.headers.values()))
 
 
 def test_a_trusted_judge_gets_the_real_key_and_its_replies_are_scrubbed(court, world, ca):
