@@ -186,13 +186,14 @@ static void serve_dns(km_connection *connection) {
         km_dns_serve(connection->client.run, take_stream(connection), &server_events, connection);
 }
 
-static size_t spare_connections(size_t socket_limit) {
-    return socket_limit > 2 * SPARE_CONNECTIONS ? SPARE_CONNECTIONS : socket_limit / 4;
+static size_t spare_connections(const km_share *share, size_t socket_limit) {
+    return share->descriptors.commons != NULL ? KM_MIN(SPARE_CONNECTIONS, socket_limit / 4)
+                                              : SPARE_CONNECTIONS;
 }
 
 /* Each connection may need a socket upstream too. */
-static size_t connection_limit(size_t socket_limit) {
-    return KM_MIN(MAX_CONNECTIONS, (socket_limit - spare_connections(socket_limit)) / 2);
+static size_t connection_limit(const km_share *share, size_t socket_limit) {
+    return KM_MIN(MAX_CONNECTIONS, (socket_limit - spare_connections(share, socket_limit)) / 2);
 }
 
 static bool is_in_others_way(const km_share *share) {
@@ -207,9 +208,9 @@ void km_connection_bar_if_over_limit(km_connection *connection) {
     const km_share *share = &connection->client.run->share;
     km_verdict verdict;
     size_t socket_limit = km_share_socket_limit(share);
-    if (share->client_sockets > connection_limit(socket_limit))
+    if (share->client_sockets > connection_limit(share, socket_limit))
         km_verdict_deny(&verdict, KM_E_RATE_LIMITED, "this run is at its limit of %zu connections",
-                        connection_limit(socket_limit));
+                        connection_limit(share, socket_limit));
     else if (is_in_others_way(share))
         km_verdict_deny(&verdict, KM_E_RATE_LIMITED, "this run is at its limit of descriptors");
     else if (km_share_is_spent(share))
@@ -231,7 +232,8 @@ void km_connection_bar_if_metadata(km_connection *connection, const km_address *
 
 static bool has_room_to_explain(const km_share *share) {
     size_t socket_limit = km_share_socket_limit(share);
-    return share->client_sockets <= connection_limit(socket_limit) + spare_connections(socket_limit) &&
+    return share->client_sockets <=
+               connection_limit(share, socket_limit) + spare_connections(share, socket_limit) &&
            !km_share_is_overdrawn(share);
 }
 
