@@ -54,7 +54,8 @@ def test_curl_requests_and_npm_need_only_the_printed_variables(keymoat, gateway,
         /usr/bin/python3 {PROGRAMS}/copy_requests.py https://{API}/from https://{API}/to
         npm ping --registry https://{API} --//{API}/:_authToken=$KEY --no-update-notifier""") == [
             f"hello from {API}", "2", f"hello from {API}", f"hello from {API}", "200 200"]
-    keys = {each.path: each.headers["x-api-key"] or each.headers["authorization"] for each in world.api.requests}
+    keys = {each.path: each.headers["x-api-key"] or each.headers["authorization"]
+            for each in world.api.requests}
     assert keys == {"/curl": REAL_KEY, "/anyauth": REAL_KEY, "/plain": None,
                     **dict.fromkeys(["/from", "/to", "/-/ping"], f"Bearer {REAL_KEY}")}
     log = gateway.server.stop().log

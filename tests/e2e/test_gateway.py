@@ -81,7 +81,8 @@ def test_without_a_good_token_it_is_407_and_on_record(gateway, world):
     assert gateway.knock({"x": "y" * 70_000}).refusal == (431, "head-too-large")
     assert world.api.connections == []
     for credentials in (basic(token.text), basic("anyone", token.text), f"bearer  {token.text}"):
-        assert gateway.plain().ask(f"http://{API}/", headers={"Proxy-Authorization": credentials}).status == 200
+        headers = {"Proxy-Authorization": credentials}
+        assert gateway.plain().ask(f"http://{API}/", headers=headers).status == 200
 
     log = gateway.server.stop().log
     refusals = log.where(task="(serve)", kind="connect", decision="deny")
@@ -104,7 +105,8 @@ def test_each_plain_request_has_its_own_token_host_and_port(keymoat, world):
 
         client.socket.sendall(b"".join([
             request(wide, f"http://{API}:80/1", host=API), request(narrow, f"http://{OTHER}:8080/2"),
-            request(wide, f"https://{API}/3", f"x-api-key: {wide.key}\r\n"), request(wide, f"http://{OTHER}/4")]))
+            request(wide, f"https://{API}/3", f"x-api-key: {wide.key}\r\n"),
+            request(wide, f"http://{OTHER}/4")]))
         assert [client.raw().response().status for _ in range(4)] == [200] * 4
         assert client.raw(request(None, f"http://{API}/5")).response().refusal == (407, "token-missing")
 
@@ -113,9 +115,11 @@ def test_each_plain_request_has_its_own_token_host_and_port(keymoat, world):
         assert client.raw(request(narrow, f"http://{API}/7")).response().refusal == (403, "host-not-allowed")
         in_the_clear = request(wide, f"http://{API}/8", f"x-api-key: {wide.key}\r\n")
         assert gateway.plain().raw(in_the_clear).response().refusal == (403, "secret-plaintext")
-        assert gateway.plain().raw(request(wide, f"http://{API}/9", host=OTHER)).response().refusal == MISMATCH
+        two_faced = request(wide, f"http://{API}/9", host=OTHER)
+        assert gateway.plain().raw(two_faced).response().refusal == MISMATCH
 
-        seen = {each.path: (each.connection.port, each.body) for each in world.api.requests + world.other.requests}
+        seen = {each.path: (each.connection.port, each.body)
+                for each in world.api.requests + world.other.requests}
         assert seen == {f"/{number}": (port, b"body")
                         for number, port in [(1, 80), (2, 8080), (3, 443), (4, 80), (6, 80)]}
         assert world.api.requests[1].headers["x-api-key"] == REAL_KEY

@@ -46,6 +46,10 @@ def run_of(gateway, token):
     return gateway.server.log.where(kind="run", token=token.id)[-1]["run"]
 
 
+def end_of(gateway, token):
+    return gateway.server.wait_for_record(kind="exit", run=run_of(gateway, token))
+
+
 def test_the_lines_that_token_prints(keymoat):
     policy = policy_with({"env": {"set": {"CI": "a b", "NO_PROXY": "own", "HTTPS_PROXY": "elsewhere"}}})
     policy["tasks"].update(broken={"env": {"set": {"TWO": "a\nb"}}}, tooled={"tools": {"t": {}}},
@@ -59,7 +63,8 @@ def test_the_lines_that_token_prints(keymoat):
             "HTTP_PROXY": url, "HTTPS_PROXY": url, "http_proxy": url, "https_proxy": url, "NO_PROXY": "own",
             "no_proxy": "localhost,127.0.0.1,::1", "NODE_USE_ENV_PROXY": "1", "CI": "a b", "KEY": token.key,
             "KEYMOAT_TOKEN": token.text, "KEYMOAT_TOKEN_ID": token.id}
-        moved = gateway.token("--proxy", "http://[2001:db8::1]:3128/", "--ca-file", "c.pem", "--ca-path", "/c")
+        moved = gateway.token("--proxy", "http://[2001:db8::1]:3128/", "--ca-file", "c.pem",
+                              "--ca-path", "/c")
         assert moved.env["https_proxy"].endswith("@[2001:db8::1]:3128")
         assert moved.env["SSL_CERT_FILE"] == moved.env["NODE_EXTRA_CA_CERTS"] == "/c"
         assert (keymoat.project / "c.pem").read_text() == (gateway.ca / "ca.pem").read_text()
@@ -102,8 +107,8 @@ def test_replicas_agree_on_fakes_whatever_shape_their_keys_have(keymoat, world):
     policy = {"secrets": {name: {"hosts": [API], **secret} for name, secret in secrets.items()},
               "tasks": {"default": {"secrets": list(secrets), "allow": [API]}}}
     first = {"KEY": "ghp_" + "a" * 36, "CRM": "client-secret-1", **aws.REAL}
-    second = {"KEY": "sk-" + "b" * 70, "CRM": "client-secret-2", "AWS_ACCESS_KEY_ID": "AKIASOMEBODYELSE234567",
-              "AWS_SECRET_ACCESS_KEY": "theirs" * 8}
+    second = {"KEY": "sk-" + "b" * 70, "CRM": "client-secret-2",
+              "AWS_ACCESS_KEY_ID": "AKIASOMEBODYELSE234567", "AWS_SECRET_ACCESS_KEY": "theirs" * 8}
 
     def check(gateway, token, real):
         client = gateway.http1(token)
@@ -135,13 +140,13 @@ def test_a_reload_ends_the_tokens_that_it_voids(keymoat, world):
         client = gateway.http1(kept)
         calls = [open_stream(gateway, each, world) for each in voided]
         task = policy["tasks"]["default"]
-        gateway.reload({**policy, "revoked": [voided[0].id],
-                        "tasks": {"default": task, "b": {**task, "commands": []}, "c": {**task, "users": ["12345"]}}})
+        tasks = {"default": task, "b": {**task, "commands": []}, "c": {**task, "users": ["12345"]}}
+        gateway.reload({**policy, "revoked": [voided[0].id], "tasks": tasks})
         for token, call, cause in zip(voided, calls, ["is revoked", "commands", "'users'", "no task 'd'"]):
             assert_cut(call)
             response = gateway.knock(token.headers)
             assert response.refusal == REVOKED and cause in response.body.decode()
-        assert gateway.server.wait_for_record(kind="exit", run=run_of(gateway, voided[0]))["cause"] == "revoked"
+        assert end_of(gateway, voided[0])["cause"] == "revoked"
         assert gateway.server.wait_for_record(code="token-revoked")["token"] == voided[0].id
         assert client.ask().status == gateway.call(kept).status == 200
         assert len(gateway.server.log.where(kind="run", token=kept.id)) == 1
@@ -188,15 +193,15 @@ def test_idling_ends_a_run_but_not_its_count_and_expiry_cuts_it(keymoat, world):
         token, watched = gateway.token("--ttl", "90m"), gateway.token("--task", "watched", "--ttl", "1d")
         for each in (token, watched):
             with contextlib.closing(gateway.plain()) as client:
-                assert client.ask(f"http://{API}/", headers={**each.headers, "Connection": "close"}).status == 200
-                assert client.is_closed()
+                headers = {**each.headers, "Connection": "close"}
+                assert client.ask(f"http://{API}/", headers=headers).status == 200 and client.is_closed()
         assert wait_for_end(run_of(gateway, token)) == "idle"
         call = open_stream(gateway, token, world)
         assert gateway.call(token).refusal == (403, "cap-reached")
         clock.advance(90 * MINUTE_S)
         assert gateway.knock(token.headers).refusal == (407, "token-expired")
         assert_cut(call)
-        assert gateway.server.wait_for_record(kind="exit", run=run_of(gateway, token))["cause"] == "expired"
+        assert end_of(gateway, token)["cause"] == "expired"
         assert gateway.server.log.where(kind="exit", task="watched") == []
 
 
@@ -213,11 +218,12 @@ def test_coming_again_undoes_no_kill_and_no_freeze(keymoat, world):
         for token, call, cause in zip(tokens, calls, ["operator", "monitor"]):
             assert_cut(call)
             assert gateway.knock(token.headers).refusal == REVOKED
-            end = gateway.server.wait_for_record(kind="exit", run=run_of(gateway, token))
+            end = end_of(gateway, token)
             assert (end["cause"], end["status"]) == (cause, 137)
         held = gateway.http1(frozen).send("/held")
         assert gateway.server.wait_for_record(path="/held")["run"] == run_of(gateway, frozen)
-        assert len(gateway.server.log.where(kind="run", token=frozen.id)) == 1 and len(world.api.requests) == 3
+        assert len(gateway.server.log.where(kind="run", token=frozen.id)) == 1
+        assert len(world.api.requests) == 3
         assert gateway.server.cli("thaw", run_of(gateway, frozen)).status == 0
         assert held.response().status == 200
 

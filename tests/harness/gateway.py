@@ -95,7 +95,8 @@ class Gateway(contextlib.ExitStack):
         return self.enter_context(contextlib.closing(Http1(self._tls(token, host, target, "http/1.1"), host)))
 
     def http2(self, token, host=API):
-        return self.enter_context(contextlib.closing(Http2(self._tls(token, host, None, "h2"), host, "https")))
+        client = Http2(self._tls(token, host, None, "h2"), host, "https")
+        return self.enter_context(contextlib.closing(client))
 
     def call(self, token):
         """One request to API with the token's fake, on a new connection."""
