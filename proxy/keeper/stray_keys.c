@@ -41,6 +41,8 @@ KM_RESULT km_refuse_stray_keys(const km_keeper_config *config, const km_source *
     km_exposure_list_named(config->exposure, &source->words, &named);
     if (config->policy->path != NULL)
         km_strings_add(&named, km_slice_of(config->policy->path));
+    for (size_t i = 0; i < config->policy->files.count; i++)
+        km_strings_add(&named, km_slice_of(config->policy->files.items[i]));
     for (size_t i = 0; i < named.count; i++) {
         KM_AUTO(km_free_drop) char *real = realpath(named.items[i], NULL);
         if (real != NULL && km_exposure_shows(config->exposure, real) && !is_key_file(config->policy, real) &&

@@ -4,7 +4,9 @@ import os
 
 import pytest
 
+from harness.clients import REAL_KEY
 from harness.process import ordinary_user
+from harness.world import API
 
 
 def tenant(name):
@@ -77,6 +79,13 @@ def test_a_launch_stops_if_the_sandbox_could_create_a_match(keymoat, pattern, mi
     (keymoat.mkdir("u") / "link").symlink_to(keymoat.mkdir("elsewhere"))
     result = keymoat.run("true", policy=policy)
     assert result.status == 125 and f"from creating {keymoat.project / missing}" in result.stderr
+
+
+def test_a_launch_stops_if_an_included_file_would_show_a_key(keymoat):
+    included = keymoat.write("k.yaml", f"secrets: {{KEY: {{hosts: [{API}], from: 'exec:echo {REAL_KEY}'}}}}")
+    policy = {"include": str(included), "tasks": {"default": {"secrets": ["KEY"]}}}
+    result = keymoat.run("cat k.yaml", policy=policy)
+    assert (result.status, result.stdout) == (125, "") and f"its key is in {included}" in result.stderr
 
 
 def test_a_reload_finds_a_new_tenant(keymoat):
