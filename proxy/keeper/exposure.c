@@ -11,7 +11,7 @@
 #include "base/home.h"
 #include "base/memory.h"
 
-enum { MAX_LINKS = 40, FIRST_LINE_BYTES = 256 };
+enum { MAX_LINKS = 40, FIRST_LINE_BYTES = 256, SHARED_MODE = S_ISVTX | S_IWOTH };
 
 #define SYSTEM_PATH "/usr/local/bin:/usr/bin:/bin"
 #define SYSTEM_FOLDERS "/usr /etc /bin /sbin /lib*"
@@ -256,11 +256,22 @@ static void add_earlier_places(const km_exposure *exposure, const char *name, km
     }
 }
 
+/* As in `cut -d /` or `cd /tmp`. No command can rely on all that is in these, and to guard one would stop
+ * every tenant who works beneath it. */
+static bool is_everyones_folder(const char *path) {
+    struct stat status;
+    struct stat root;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode) &&
+           ((status.st_mode & SHARED_MODE) == SHARED_MODE ||
+            (stat("/", &root) == 0 && km_is_same_file(&status, &root)));
+}
+
 void km_exposure_list_guarded(const km_exposure *exposure, const km_strings *words, km_strings *guarded) {
     KM_AUTO(km_strings_drop) km_strings named = {0};
     km_exposure_list_named(exposure, words, &named);
     for (size_t i = 0; i < named.count; i++)
-        if (exposure->has_unknown_trees || is_exposed(exposure, named.items[i]))
+        if (is_exposed(exposure, named.items[i]) ||
+            (exposure->has_unknown_trees && !is_everyones_folder(named.items[i])))
             add_path(named.items[i], guarded);
     if (exposure->has_unknown_trees)
         add_earlier_places(exposure, words->items[0], guarded);

@@ -121,7 +121,8 @@ def test_a_lasting_home_keeps_its_fakes_and_no_other_home_has_them(keymoat):
 def test_one_tenants_bad_key_stops_nobody_else(keymoat, world):
     dotenv = keymoat.write(".env", f"KEY={REAL_KEY}\nPORT=1\n", mode=0o600)
     secrets = {"KEY": {"hosts": [API], "from": f"dotenv:{dotenv}"}, "UNSET": {"hosts": [API]},
-               "SLOW": {"hosts": [API], "from": "exec:sleep 600", "timeout": "10m"}}
+               "SLOW": {"hosts": [API], "from": "exec:sleep 600", "timeout": "10m"},
+               "ODD": {"hosts": [API], "from": "exec:sh -c 'cd /tmp && cut -d / -f 2 key'"}}
     tasks = {"unset": {"secrets": ["UNSET"]}, "slow": {"secrets": ["SLOW"]},
              "default": {"tools": {"a": {}, "b": WITH_KEY}}}
     server = keymoat.serve({"secrets": secrets, "tasks": tasks}, workers=1)
