@@ -126,7 +126,8 @@ class Process:
 
     def wait(self, input=b"", timeout=TIMEOUT_S):
         """Sends `input`, closes standard input, and waits for the end of the process and of its output."""
-        threading.Thread(target=self._feed, args=(input,), daemon=True).start()
+        feeder = threading.Thread(target=self._feed, args=(input,), daemon=True)
+        feeder.start()
         with self._changed:
             has_ended = self._changed.wait_for(lambda: not self._open, timeout)
         with contextlib.suppress(subprocess.TimeoutExpired):
@@ -134,6 +135,7 @@ class Process:
         if not has_ended or self.status is None:
             self.kill()
             raise AssertionError(f"still running, or its output still open, after {timeout} s: {self}")
+        feeder.join(1)  # or `kill` could close the pipe under it
         return Result(self.status, self.stdout, self.stderr)
 
     def kill(self):
