@@ -193,11 +193,9 @@ static void on_saved_before_use(void *owner, const km_error *failure) {
 
 static void on_locked(void *owner, km_reading *reading, const km_error *failure) {
     km_minter *minter = owner;
-    if (failure == NULL && km_failed(km_supply_claim_room(&minter->supply, reading->values,
-                                                          KM_COUNT(reading->values), &minter->failure)))
-        failure = &minter->failure;
-    if (failure != NULL) {
-        finish(minter, failure);
+    if (failure != NULL || km_failed(km_supply_claim_room(&minter->supply, reading->values,
+                                                          KM_COUNT(reading->values), &minter->failure))) {
+        finish(minter, failure != NULL ? failure : &minter->failure);
         return;
     }
     note_stored(minter, reading);
