@@ -53,8 +53,13 @@ static void dismiss(guest *self) {
 static void make_room(const guest *spared) {
     const km_fleet *fleet = spared->visit->fleet;
     const km_lobby *lobby = &fleet->lobby;
-    while (lobby->count > km_visit_limit(fleet) || lobby->bytes > MAX_LOBBY_BYTES)
-        dismiss(lobby->guests != spared ? lobby->guests : spared->next);
+    for (guest *oldest = lobby->guests, *next = NULL;
+         oldest != NULL && (lobby->count > km_visit_limit(fleet) || lobby->bytes > MAX_LOBBY_BYTES);
+         oldest = next) {
+        next = oldest->next;
+        if (oldest != spared)
+            dismiss(oldest);
+    }
 }
 
 /* It stays a guest until it hangs up, since closing with input unread would reset the answer away. */
@@ -101,7 +106,9 @@ static size_t on_data(void *owner, km_slice data) {
 }
 
 static void on_all_sent(km_job *job) {
-    dismiss(KM_OWNER(job, guest, job));
+    guest *self = KM_OWNER(job, guest, job);
+    if (!km_stream_has_unsent(self->visit->stream)) /* else it has until its deadline to read that */
+        dismiss(self);
 }
 
 /* One that only half closed still gets its refusal, which goes out earlier in this turn. */

@@ -49,7 +49,7 @@ static KM_RESULT read_destination(const km_h1_reader *reader, km_named_destinati
 
 KM_RESULT km_visit_read(km_visit *visit, const km_h1_reader *reader, const km_edition *edition,
                         km_error *err) {
-    km_error fault;
+    km_error fault = {0};
     visit->is_head_request = km_slice_eq(reader->head.method, KM_SLICE("HEAD"));
     visit->has_destination = !km_failed(read_destination(reader, &visit->destination, &fault));
     KM_TRY(km_token_find(reader->proxy_authorization, &visit->text, err));
