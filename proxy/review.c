@@ -58,7 +58,7 @@ static void record_reload(km_run *run, bool has_changed) {
                        "the policy was reloaded, but this run keeps what it was launched with for: ");
     for (size_t i = 0; i < unapplied.count; i++)
         km_buffer_format(&notice, "%s%s", i > 0 ? ", " : "", unapplied.items[i]);
-    if (unapplied.count > 0 && has_changed)
+    if (unapplied.count > 0 && has_changed && run->kind != KM_RUN_TOKEN) /* which is replaced instead */
         km_run_notice(run, km_buffer_text(&notice));
 }
 
