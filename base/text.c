@@ -34,6 +34,18 @@ static bool steers_display(uint32_t c) {
            (c >= 0x2028 && c <= 0x202e) || (c >= 0x2066 && c <= 0x2069);
 }
 
+/* Unicode's default-ignorable code points, which can carry any text past a reader. */
+static bool is_invisible(uint32_t c) {
+    static const uint32_t ranges[][2] = {
+        {0xad, 0xad},     {0x34f, 0x34f},   {0x115f, 0x1160},   {0x17b4, 0x17b5},   {0x180b, 0x180f},
+        {0x200b, 0x200d}, {0x2060, 0x206f}, {0x3164, 0x3164},   {0xfe00, 0xfe0f},   {0xfeff, 0xfeff},
+        {0xffa0, 0xffa0}, {0xfff0, 0xfffb}, {0x1bca0, 0x1bca3}, {0x1d173, 0x1d17a}, {0xe0000, 0xe0fff}};
+    for (size_t i = 0; i < KM_COUNT(ranges) && c >= ranges[i][0]; i++)
+        if (c <= ranges[i][1])
+            return true;
+    return false;
+}
+
 bool km_text_is_utf8(km_slice text) {
     while (text.len > 0) {
         uint32_t character = 0;
@@ -95,7 +107,7 @@ void km_text_add_printable(km_buffer *out, km_slice text) {
     while (text.len > 0) {
         uint32_t character = 0;
         size_t len = decode(text, &character);
-        if (len == 0 || steers_display(character)) {
+        if (len == 0 || steers_display(character) || is_invisible(character)) {
             add_escape(out, KM_SLICE("\\x"), (uint8_t)text.ptr[0], 2);
             len = 1;
         } else {

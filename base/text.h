@@ -10,7 +10,8 @@ bool km_text_is_utf8(km_slice text);
 void km_text_escape_json(km_buffer *out, km_slice text);
 /* The same, between quotes. */
 void km_text_add_json(km_buffer *out, km_slice text);
-/* Adds one line's worth of text, with the bytes of those same characters written as \xNN. */
+/* Adds one line's worth of text, with the bytes of those same characters, and of invisible ones, written as
+ * \xNN. */
 void km_text_add_printable(km_buffer *out, km_slice text);
 /* Adds it as one word of a shell's, quoted if need be. It is printable, and no other text reads the same. */
 void km_text_add_word(km_buffer *out, km_slice text);
