@@ -10,12 +10,17 @@
 enum { MAX_QUEUED = 32, TIMEOUT_MS = 10000, LAST_CALL_MS = 3000 };
 #define MAX_ANSWER_BYTES KM_KIB(256)
 
+typedef struct {
+    km_buffer body;
+    bool is_urgent; /* it tells of a freeze or a kill, which no flood of others may hide */
+} message;
+
 /* A run has one from its first message until it is closed. */
 typedef struct km_notifier {
     km_run *run;
-    km_resolver *resolver; /* the run's own goes when it is cut off, which is just when an alert is due */
-    km_buffer queue[MAX_QUEUED];
-    size_t first, count;
+    km_resolver *resolver;     /* the run's own goes when it is cut off, which is just when an alert is due */
+    message queue[MAX_QUEUED]; /* oldest first */
+    size_t count;
     km_fetch *fetch; /* one at a time */
     km_job send_job;
     uint64_t dropped, crowded_out; /* the second are those of the first that are not yet on record */
@@ -36,26 +41,31 @@ static void record_crowding(km_notifier *self) {
     self->crowded_out = 0;
 }
 
-static km_buffer take_oldest(km_notifier *self) {
-    km_buffer oldest = self->queue[self->first];
-    self->queue[self->first] = (km_buffer){0};
-    self->first = (self->first + 1) % MAX_QUEUED;
-    self->count--;
-    return oldest;
+static km_buffer take(km_notifier *self, size_t index) {
+    km_buffer body = self->queue[index].body;
+    memmove(&self->queue[index], &self->queue[index + 1], (--self->count - index) * sizeof(message));
+    return body;
+}
+
+/* `count` if there is none. */
+static size_t find_oldest(const km_notifier *self, bool is_urgent) {
+    size_t index = 0;
+    while (index < self->count && self->queue[index].is_urgent != is_urgent)
+        index++;
+    return index;
 }
 
 /* At a run's end there may be time for only one. */
 static km_buffer take_next(km_notifier *self) {
-    if (self->last_call_end_ms == 0)
-        return take_oldest(self);
-    km_buffer *slot = &self->queue[(self->first + --self->count) % MAX_QUEUED];
-    km_buffer newest = *slot;
-    *slot = (km_buffer){0};
-    return newest;
+    size_t urgent = find_oldest(self, true);
+    if (urgent < self->count)
+        return take(self, urgent);
+    return take(self, self->last_call_end_ms == 0 ? 0 : self->count - 1);
 }
 
 static void drop_oldest(km_notifier *self) {
-    km_buffer oldest = take_oldest(self);
+    size_t ordinary = find_oldest(self, false);
+    km_buffer oldest = take(self, ordinary < self->count ? ordinary : 0);
     km_buffer_drop(&oldest);
     self->dropped++;
 }
@@ -104,9 +114,8 @@ static void on_send(km_job *job) {
     self->fetch = km_fetch_start(self->run, &request, on_fetched, self);
 }
 
-/* Where to write the next message, or NULL if none is wanted. The newest stay: the last may be why a run
- * died. */
-static km_buffer *make_room(km_run *run) {
+/* Where to write the next message, or NULL if none is wanted. */
+static km_buffer *make_room(km_run *run, bool is_urgent) {
     if (run->current->policy->notify == NULL || run->takes_no_notifications)
         return NULL;
     if (run->notifier == NULL) {
@@ -120,19 +129,22 @@ static km_buffer *make_room(km_run *run) {
         self->crowded_out++;
     }
     km_defer(&run->worker->loop, KM_PHASE_WORK, &self->send_job);
-    return &self->queue[(self->first + self->count++) % MAX_QUEUED];
+    self->queue[self->count] = (message){.is_urgent = is_urgent};
+    return &self->queue[self->count++].body;
 }
 
 void km_notify_alert(km_run *run, const char *signal, const char *action, const char *reason) {
-    km_buffer *message = make_room(run);
-    if (message != NULL)
-        km_notify_write_alert(run, signal, action, reason, message);
+    bool stops_run = strcmp(action, km_action_name(KM_ACTION_FREEZE)) == 0 ||
+                     strcmp(action, km_action_name(KM_ACTION_KILL)) == 0;
+    km_buffer *body = make_room(run, stops_run);
+    if (body != NULL)
+        km_notify_write_alert(run, signal, action, reason, body);
 }
 
 void km_notify_pending(km_run *run, const km_pending_notice *notice) {
-    km_buffer *message = make_room(run);
-    if (message != NULL)
-        km_notify_write_pending(run, notice, message);
+    km_buffer *body = make_room(run, false);
+    if (body != NULL)
+        km_notify_write_pending(run, notice, body);
 }
 
 void km_notify_close(km_run *run) {

@@ -74,9 +74,12 @@ def test_the_alert_that_kills_a_run_gets_out(keymoat, hook):
         assert messages(hook, 1)[0]["action"] == "kill"
 
 
-def test_a_freeze_does_not_hold_its_own_alert(keymoat, hook, with_cgroups):
+def test_the_alert_of_a_freeze_is_neither_held_nor_crowded_out(keymoat, hook, with_cgroups):
     with Inside(keymoat, options=[], policy=policy(monitor={"tripwire": {"action": "freeze"}})) as inside:
-        inside.http1(OTHER).send(headers={"x-api-key": inside.key})
+        client = inside.frames(OTHER)
+        fields = [(":method", "GET"), (":scheme", "https"), (":authority", OTHER), (":path", "/"),
+                  ("x-api-key", inside.key)]
+        client.send(*(frame for stream in range(1, 120, 2) for frame in client.head(stream, fields)))
         assert messages(hook, 1)[0]["action"] == "freeze"
 
 
