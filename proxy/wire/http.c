@@ -6,10 +6,21 @@ static const km_slice hop_by_hop[] = {
     KM_SLICE_INIT("http2-settings"), KM_SLICE_INIT("proxy-authorization"), KM_SLICE_INIT("proxy-connection"),
 };
 
+/* Servers in the tradition of CGI read '_' and '.' in a name as they read '-'. */
+static bool reads_as(km_slice name, km_slice lower) {
+    for (size_t i = 0; i < name.len && name.len == lower.len; i++)
+        if ((name.ptr[i] == '_' || name.ptr[i] == '.' ? '-' : km_ascii_lower(name.ptr[i])) != lower.ptr[i])
+            return false;
+    return name.len == lower.len;
+}
+
 bool km_field_overrides_method(const km_field *field) {
     static const km_slice names[] = {KM_SLICE_INIT("x-http-method-override"), KM_SLICE_INIT("x-http-method"),
                                      KM_SLICE_INIT("x-method-override")};
-    return km_field_is_among(field, names, KM_COUNT(names));
+    for (size_t i = 0; i < KM_COUNT(names); i++)
+        if (reads_as(field->name, names[i]))
+            return true;
+    return false;
 }
 
 const km_field *km_fields_find(km_fields fields, km_slice name) {
