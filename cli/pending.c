@@ -1,4 +1,7 @@
 /* keymoat pending */
+#include <sys/ioctl.h>
+#include <unistd.h>
+
 #include "base/memory.h"
 #include "base/text.h"
 #include "cli/commands.h"
@@ -32,6 +35,14 @@ static KM_RESULT gather(const km_arguments *arguments, json_t *entries, bool *is
     return KM_OK;
 }
 
+/* Behind a pager, it is standard error that tells. 0 if there is no terminal. */
+static size_t terminal_columns(void) {
+    struct winsize size = {0};
+    if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) < 0 && ioctl(STDERR_FILENO, TIOCGWINSZ, &size) < 0)
+        return 0;
+    return size.ws_col;
+}
+
 static int list(const km_arguments *arguments) {
     KM_AUTO(km_json_drop) json_t *entries = km_must(json_array());
     bool is_whole = true;
@@ -42,8 +53,10 @@ static int list(const km_arguments *arguments) {
         KM_AUTO(km_buffer_drop) km_buffer text = {0};
         if (i > 0 && !arguments->wants_json)
             km_buffer_add_byte(&text, '\n');
-        (arguments->wants_json ? km_pending_add_json : km_pending_add_text)(json_array_get(entries, i),
-                                                                            &text);
+        if (arguments->wants_json)
+            km_pending_add_json(json_array_get(entries, i), &text);
+        else
+            km_pending_add_text(json_array_get(entries, i), terminal_columns(), &text);
         fputs(km_buffer_text(&text), stdout);
     }
     if (json_array_size(entries) == 0 && arguments->operands.count > 0) {

@@ -69,7 +69,7 @@ static void add_body(const json_t *body, km_buffer *out) {
                          "note");
 }
 
-void km_pending_add_text(json_t *entry, km_buffer *out) {
+static void add_entry(json_t *entry, km_buffer *out) {
     static const struct {
         const char *name;
         value_writer *write;
@@ -99,6 +99,29 @@ void km_pending_add_text(json_t *entry, km_buffer *out) {
         add_body(json_object_get(entry, "body"), out);
     add_line("note", json_object_get(entry, "caveat"), km_pending_add_value, out);
     add_line("--for-run", json_object_get(entry, "scope"), km_pending_add_value, out);
+}
+
+/* Where the terminal wrapped a line, the sandbox could make the next row pass for one of keymoat's. The text
+ * is UTF-8, and no character is wider than two columns. */
+static void add_folded(km_slice text, size_t columns, km_buffer *out) {
+    static const km_slice mark = KM_SLICE_INIT("    > ");
+    for (size_t i = 0, used = 0; i < text.len; i++) {
+        uint8_t byte = (uint8_t)text.ptr[i];
+        size_t width = byte >= 0xc0 ? 2 : byte < 0x80 && byte != '\n';
+        if (columns > 2 * mark.len && used + width > columns) {
+            km_buffer_add_byte(out, '\n');
+            km_buffer_add(out, mark);
+            used = mark.len;
+        }
+        km_buffer_add_byte(out, text.ptr[i]);
+        used = byte == '\n' ? 0 : used + width;
+    }
+}
+
+void km_pending_add_text(json_t *entry, size_t columns, km_buffer *out) {
+    KM_AUTO(km_buffer_drop) km_buffer text = {0};
+    add_entry(entry, &text);
+    add_folded(km_buffer_slice(&text), columns, out);
 }
 
 static void add_plain_json(const json_t *value, km_buffer *out) {

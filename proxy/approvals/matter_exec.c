@@ -5,12 +5,30 @@
 #include "proxy/approvals/matter.h"
 
 /* Announcements go further than `pending` does, so they say no more than the log. */
-static void summarise_argument(km_matter *matter, km_slice argument) {
+static void add_to_summary(km_matter *matter, const char *lead, km_slice word) {
     KM_AUTO(km_buffer_drop) km_buffer scratch = {0};
     KM_AUTO(km_buffer_drop) km_buffer stripped = {0};
-    km_urls_add_stripped(&stripped, km_mask_apply(matter->mask, argument, &scratch));
-    km_buffer_add_byte(&matter->summary, ' ');
+    km_urls_add_stripped(&stripped, km_mask_apply(matter->mask, word, &scratch));
+    km_buffer_add_text(&matter->summary, lead);
     km_text_add_word(&matter->summary, km_buffer_slice(&stripped));
+}
+
+static km_slice last_part(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return km_slice_of(slash != NULL ? slash + 1 : path);
+}
+
+/* A program may go by the name that it is called: as git-push, git pushes. */
+static void summarise_program(km_matter *matter, const km_exec_facts *facts) {
+    const char *path = facts->program.path != NULL ? facts->program.path : "(unknown)";
+    add_to_summary(matter, "", km_slice_of(path));
+    if (facts->argv.count == 0 || km_slice_eq(last_part(facts->argv.items[0]), last_part(path)))
+        return;
+    KM_AUTO(km_buffer_drop) km_buffer scratch = {0};
+    KM_AUTO(km_buffer_drop) km_buffer name = {0}; /* a key or a query may have a slash */
+    km_urls_add_stripped(&name, km_mask_apply(matter->mask, km_slice_of(facts->argv.items[0]), &scratch));
+    add_to_summary(matter, " (as ", last_part(km_buffer_text(&name)));
+    km_buffer_add_byte(&matter->summary, ')');
 }
 
 static void add_arguments(km_matter *matter, const km_strings *argv) {
@@ -19,8 +37,8 @@ static void add_arguments(km_matter *matter, const km_strings *argv) {
         km_slice argument = km_slice_of(argv->items[i]);
         json_array_append_new(shown, km_matter_masked(matter, argument));
         km_matter_narrow(matter, argument);
-        if (i > 0) /* the first is whatever the caller likes; the program is what runs */
-            summarise_argument(matter, argument);
+        if (i > 0)
+            add_to_summary(matter, " ", argument);
     }
     json_object_set_new(matter->shown, "argv", shown);
 }
@@ -35,7 +53,7 @@ km_matter km_matter_of_exec(const km_run *run, const km_exec_facts *facts, const
         if (paths[i] != NULL)
             km_matter_show(&matter, names[i], km_slice_of(paths[i]));
     }
-    km_buffer_add_text(&matter.summary, facts->program.path != NULL ? facts->program.path : "(unknown)");
+    summarise_program(&matter, facts);
     add_arguments(&matter, &facts->argv);
     if (facts->program.is_writable || (script != NULL && !facts->is_script_fixed))
         km_matter_show(

@@ -32,7 +32,10 @@ static void show_headers(km_matter *matter, const km_head *request, const km_swa
         const km_field *field = &request->fields.items[i];
         KM_AUTO(km_buffer_drop) km_buffer line = {0};
         km_buffer_format(&line, "%.*s: ", KM_SLICE_ARGS(field->name));
-        km_buffer_add(&line, holds_credential(request, swap, i) ? KM_SLICE("[credential]") : field->value);
+        if (holds_credential(request, swap, i)) /* the size tells if it is a way out for much else */
+            km_buffer_format(&line, "[credential, %zu bytes]", field->value.len);
+        else
+            km_buffer_add(&line, field->value);
         json_array_append_new(lines, km_matter_masked(matter, km_buffer_slice(&line)));
     }
     json_object_set_new(matter->shown, "headers", lines);
@@ -41,10 +44,11 @@ static void show_headers(km_matter *matter, const km_head *request, const km_swa
         km_matter_show(matter, "content_type", type->value);
 }
 
+/* Ahead of the path, whose length could otherwise have them cut off. */
 static void add_overrides(km_matter *matter, const km_head *request) {
     for (size_t i = 0; i < request->fields.count; i++)
         if (km_field_overrides_method(&request->fields.items[i]))
-            km_buffer_format(&matter->summary, " as %.*s", KM_SLICE_ARGS(request->fields.items[i].value));
+            km_buffer_format(&matter->summary, " (as %.*s)", KM_SLICE_ARGS(request->fields.items[i].value));
 }
 
 static void add_secrets(km_matter *matter, const km_swap *swap) {
@@ -63,12 +67,12 @@ static void add_secrets(km_matter *matter, const km_swap *swap) {
 /* Before it is masked and cut, it has every part of the scope but the secrets. */
 static void summarise(km_matter *matter, const km_request_facts *facts, const km_head *request) {
     bool is_upgrade = request->upgrade.len > 0;
-    km_buffer_format(&matter->summary, "%.*s %s%s://", KM_SLICE_ARGS(facts->method),
-                     is_upgrade ? "ws" : "http", facts->is_tls ? "s" : "");
+    km_buffer_add(&matter->summary, facts->method);
+    add_overrides(matter, request);
+    km_buffer_format(&matter->summary, " %s%s://", is_upgrade ? "ws" : "http", facts->is_tls ? "s" : "");
     km_authority_format(facts->host, facts->port == (facts->is_tls ? 443 : 80) ? 0 : facts->port,
                         &matter->summary);
     km_buffer_add(&matter->summary, facts->path);
-    add_overrides(matter, request);
 }
 
 km_matter km_matter_of_request(const km_run *run, const km_request_facts *facts, const km_head *request,

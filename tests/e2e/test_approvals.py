@@ -18,6 +18,7 @@ from harness.clock import InsideWithClock
 from harness.court import Court
 from harness.inside import Inside
 from harness.streams import StreamServer
+from harness.terminal import Terminal
 from harness.world import API, OTHER
 
 POSTS = {"host": API, "methods": ["POST"]}
@@ -79,7 +80,7 @@ def test_what_is_shown_is_whole_masked_and_harmless(keymoat, world, operator):
             "port": 443, "path": "/a%2Fb", "query": "key=[KEY]&x=1", "secrets": ["KEY"],
             "content_type": "text/plain", "run": inside.run.log[0]["run"]}.items()
         assert entry["age_ms"] + entry["left_ms"] == 5 * 60 * 1000
-        assert "Authorization: [credential]" in entry["headers"]
+        assert f"Authorization: [credential, {len(login)} bytes]" in entry["headers"]
         shown = entry["body"]
         assert (shown["size"], shown["sha256"]) == (len(body), hashlib.sha256(body).hexdigest())
         assert shown["cut"] and shown["preview"].startswith("\x1b[2Jone\n  note  fine\\xff [KEY]...")
@@ -97,6 +98,21 @@ def test_what_is_shown_is_whole_masked_and_harmless(keymoat, world, operator):
                 result = operator.cli(command, unknown)
                 assert result.status == 1 and f"no approval {unknown} is pending" in result.stderr
         assert operator.cli("approve").status == operator.cli("deny", "--ttl", "1h", entry["id"]).status == 2
+
+
+def test_nothing_hides_in_plain_sight_or_wraps_into_a_line_of_its_own(keymoat, world, operator):
+    unseen = "".join(chr(0xE0000 + ord(each)) for each in "secret") + "\u200b\ufe0f"
+    forged = "x".ljust(80 - len("  header     x-note: ")) + "  method     GET"
+    with inside_with(keymoat) as inside, contextlib.closing(Terminal()) as terminal:
+        inside.http1().send("/" + "a" * 300, "POST", {"x-note": forged, "x-http-method": "DELETE"},
+                            f"hello{unseen}".encode())
+        [entry] = operator.wait_for(1)
+        terminal.resize(80, 24)
+        assert keymoat.cli("pending", stdout=terminal.slave).status == 0
+        rows = terminal.expect("and body").splitlines()
+    assert entry["summary"].startswith("POST (as DELETE) https://") and entry["summary"].endswith("a[cut]")
+    assert max(map(len, rows)) <= 80 and "    >   method     GET" in rows
+    assert "".join(rows).isascii() and "    | hello\\xf3\\xa0\\x81\\xb3" in "".join(rows)
 
 
 def test_a_body_is_whole_before_it_is_shown_and_other_requests_go_on(keymoat, world, operator, connect):
@@ -133,6 +149,7 @@ def test_an_answer_for_the_run_covers_its_scope_and_no_more(keymoat, world, oper
 
         outside_scope = [(client, "/a/", key), (client, "/a", {}),
                          (client, "/a", {**key, "x-http-method-override": "DELETE"}),
+                         (client, "/a", {**key, "x_http_method_override": "PUT"}),
                          (another.http1(), "/a", {"x-api-key": another.key})]
         for each, path, headers in outside_scope:
             call = each.send(path, "POST", headers)
@@ -153,7 +170,8 @@ def test_what_would_be_refused_anyway_is_put_to_nobody(keymoat, world, operator)
         assert inside.http1(OTHER).ask("/", "POST", key).refusal == (403, "secret-wrong-host")
         assert inside.http1(port=80).ask("/", "POST", key).refusal == (403, "secret-plaintext")
         assert inside.http1().ask("/", "POST", {"x-api-key": "theirs"}).refusal == (403, "foreign-credential")
-        assert inside.http1().ask("/", "POST", {"x-http-method": "delete"}).refusal == (403, "denied-by-rule")
+        for name in ("x-http-method", "X_HTTP_Method_Override", "x.method_override"):
+            assert inside.http1().ask("/", "GET", {name: "delete"}).refusal == (403, "denied-by-rule")
         huge = inside.http1().begin("/", "POST", length=65 << 20)
         assert huge.response().refusal == (413, "body-too-large")
         world.add_origin("inner.example.test", "10.1.2.3")
@@ -164,7 +182,7 @@ def test_what_would_be_refused_anyway_is_put_to_nobody(keymoat, world, operator)
         assert "rule" not in operator.answer("approve")
         assert call.response().refusal == (403, "private-address")
         call = inside.http1().send("/", "PUT", {"x-http-method-override": "post"})
-        assert operator.answer("approve")["summary"] == f"PUT https://{API}/ as post"
+        assert operator.answer("approve")["summary"] == f"PUT (as post) https://{API}/"
         assert call.response().status == 200
         assert inside.http2().ask("/", "POST", body=bytes(2 << 20)).refusal == (403, "cap-reached")
         log = inside.finish()

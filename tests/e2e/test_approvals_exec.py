@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import shutil
 import signal
 
 import pytest
@@ -80,6 +81,15 @@ def test_a_script_that_the_sandbox_can_change_is_marked(keymoat, operator):
     run = keymoat.start(["./script"], policy=gated("sh", {"run": {"under": "."}, "escalate": True}))
     entry = operator.answer("approve")
     assert entry["script"] == str(path) and "can change" in entry["caveat"] and run.wait().stdout == "ran\n"
+
+
+def test_a_summary_passes_for_no_other_command(keymoat, operator):
+    """Some programs go by their name: git that is called `git-push` pushes."""
+    tool = shutil.copy("/usr/bin/true", keymoat.project / "git status")
+    keymoat.start(["python3", "-IS", "-c", "import os; os.execv('git status', ['/x/git-push', 'main'])"],
+                  policy=gated("python3", otherwise="escalate"))
+    entry = operator.answer("deny")
+    assert entry["summary"] == f"'{tool}' (as git-push) main" and entry["summary"] in entry["scope"]
 
 
 def test_held_commands_keep_no_other_waiting_and_end_with_their_callers(keymoat, operator):
