@@ -193,9 +193,10 @@ static void on_saved_before_use(void *owner, const km_error *failure) {
 
 static void on_locked(void *owner, km_reading *reading, const km_error *failure) {
     km_minter *minter = owner;
-    if (failure != NULL || km_failed(km_supply_claim_room(&minter->supply, reading->values,
-                                                          KM_COUNT(reading->values), &minter->failure))) {
-        finish(minter, failure != NULL ? failure : &minter->failure);
+    km_error err;
+    if (failure != NULL ||
+        km_failed(km_supply_claim_room(&minter->supply, reading->values, KM_COUNT(reading->values), &err))) {
+        finish(minter, failure != NULL ? failure : &err);
         return;
     }
     note_stored(minter, reading);
