@@ -148,7 +148,8 @@ static void ask_batch(inquiry *self, char *const *paths, size_t count) {
         continue;
     KM_AUTO(km_free_drop)
     char *why =
-        km_format("waited %s; it may be stopped", km_amount_format(KM_AMOUNT_TIME, self->timeout_ms).text);
+        km_format("waited %s; it may be stopped%s", km_amount_format(KM_AMOUNT_TIME, self->timeout_ms).text,
+                  self->request->ends_at_first_ok ? ", and may still do as you asked when it goes on" : "");
     for (size_t i = 0; i < count; i++) {
         if (calls[i].socket >= 0 && !is_settled(self))
             note_silence(self, &calls[i], why);

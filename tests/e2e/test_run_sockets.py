@@ -104,6 +104,7 @@ def test_a_stopped_proxy_does_not_hang_the_commands(keymoat):
         lambda: other_id in (result := keymoat.cli("ps", "--timeout", "200ms")).stdout and result)
     assert partial.status == 1 and "no answer from the run at" in partial.stderr
     assert stopped.log[0]["run"] not in partial.stdout
+    assert "may still do as you asked" in keymoat.cli("approve", "0" * 20, "--timeout", "200ms").stderr
     assert keymoat.cli("kill", other_id, "--timeout", "10m").status == 0
     os.kill(proxy, signal.SIGCONT)
     assert (stopped.wait().status, other.wait().status) == (0, 137)
