@@ -1,5 +1,5 @@
-/* The inside of a connection, shared by connection.c (its life and records), connection_owner.c,
- * connection_named.c and greeting.c (its first bytes). */
+/* The inside of a connection, shared by connection.c (its life and records), the connection_*.c files and
+ * greeting.c (its first bytes). */
 #pragma once
 
 #include "proxy/client.h"
@@ -28,10 +28,6 @@ struct km_connection {
 
 /* connection.c */
 km_connection *km_connection_new(km_run *run, uint16_t port);
-void km_connection_bar_if_over_limit(km_connection *connection);
-void km_connection_bar_if_metadata(km_connection *connection, const km_address *address);
-/* At once, with no refusal to read: other runs need its descriptor. */
-bool km_connection_must_go(const km_connection *connection);
 void km_connection_admit(km_connection *connection, bool is_dns);
 /* The rules' verdict on this host and the connection's port, unless the connection is barred. */
 void km_connection_decide(const km_connection *connection, const km_host *host, km_verdict *verdict);
@@ -50,6 +46,13 @@ void km_connection_ask_owner(km_connection *connection, const km_destination *de
 /* `then` gives the stream a new owner. It runs at once if no answer is due. */
 void km_connection_await_owner(km_connection *connection, km_connection_step *then);
 void km_connection_stop_waiting(km_connection *connection);
+
+/* connection_bars.c */
+void km_connection_bar_if_over_limit(km_connection *connection);
+void km_connection_bar_if_metadata(km_connection *connection, const km_address *address);
+/* At once, with no refusal to read: other runs need its descriptor. */
+bool km_connection_must_go(const km_connection *connection);
+bool km_connections_have_room_to_explain(const km_share *share);
 
 /* connection_named.c */
 /* From the TLS greeting. It becomes the host, or bars a connection that was asked for under another. */
