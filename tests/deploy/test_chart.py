@@ -63,9 +63,12 @@ def test_it_refuses_a_broken_one(cluster, example, change, words):
 
 
 def test_all_pods_but_the_example_jobs_meet_the_restricted_level(cluster, example):
-    cluster.call("POST", "/api/v1/namespaces/keymoat/serviceaccounts", one(example, "ServiceAccount"))
+    cluster.add_namespace("restricted", "restricted")
+    cluster.call("POST", "/api/v1/namespaces/restricted/serviceaccounts",
+                 {"metadata": {"name": "trial-issuer"}})
     for kind in ("Deployment", "CronJob", "Job"):
         pod = pod_of(one(example, kind))
+        pod["metadata"]["namespace"] = "restricted"
         assert cluster.try_out(pod)[0] == 201
         del pod["spec"]["securityContext"]["seccompProfile"]
         status, answer = cluster.try_out(pod)
@@ -112,6 +115,7 @@ def test_the_issuer_gets_real_keys_only_if_asked(example):
     ({"gateway": {"replica": 3}}, "replica"),
     ({"gateway": {"port": 443}}, "port"),
     ({"policy": ""}, "policy"),
+    ({"files": {"keys": "text"}}, "keys"),
     ({"keys": {"../ca/ca.key": {"secret": "a", "key": "b"}}}, "../ca/ca.key"),
     ({"agents": {"keymoat": {"tasks": ["default"]}}}, "a namespace of their own"),
     ({"agents": {"agents": {"tasks": ["a_b", "A-b"]}}}, "would share the Secret"),

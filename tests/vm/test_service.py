@@ -90,7 +90,7 @@ def test_the_service_starts_serves_reloads_rotates_and_stops(installed, origin, 
     assert "inactive" in state()
     sh("systemctl start keymoat")
     sh(f"keymoat ps --socket {SOCKET}")
-    assert "tester" in sh(f"keymoat run --socket {SOCKET} -- true", user=TESTER, check=False)
+    assert "among its 'users'" in sh(f"keymoat run --socket {SOCKET} -- true", user=TESTER, check=False)
 
     sh(f"umask 077; echo {REAL_KEY} >/etc/keymoat/keys/api; echo made-up-other-key >/etc/keymoat/keys/other")
     sh("runuser -u keymoat -- keymoat ca init /var/lib/keymoat/ca")
@@ -115,8 +115,11 @@ def test_the_service_starts_serves_reloads_rotates_and_stops(installed, origin, 
 
     sh("logrotate --force --state /run/rotated /etc/logrotate.d/keymoat")
     until((LOGS / "audit.jsonl").exists)
-    sh(f"{DPKG} --remove keymoat")
+    sh("systemctl stop keymoat")
     assert state() == ["inactive", "success"] and not Path(SOCKET).exists()
     [old], new = LOGS.glob("audit.jsonl-*"), LOGS / "audit.jsonl"
     assert Log.read(old).where(kind="request") and Log.read(new).where(kind="exit")
     sh(f"{BINARY} log verify {old} {new}")
+
+    sh(f"systemctl start keymoat && {DPKG} --remove keymoat")
+    assert not Path(SOCKET).exists()

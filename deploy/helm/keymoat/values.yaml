@@ -13,6 +13,9 @@ policy: |
   version: 1
   ca: ca
 
+# Further files for the policy's folder, such as its `upstream.ca` or what it includes. NAME: TEXT
+files: {}
+
 # The Secret that holds ca.pem and ca.key of `keymoat ca init`. The chart makes no key and takes none as a value.
 caSecret: keymoat-ca
 

@@ -170,6 +170,16 @@ def test_the_schedule_renews_the_token_and_a_new_policy_revokes_the_old_one(rele
     assert_main_job(release.agent().start().wait(), world)
 
 
+def test_the_policy_can_name_further_files(release, world, ca):
+    head, _, rest = POLICY.partition("secrets:")
+    body, _, tests = rest.partition("tests:")
+    policy = f"{head}upstream: {{ca: corp.pem}}\ninclude: ['tenant-*.yaml']\ntests:{tests}"
+    files = {"corp.pem": ca.path.read_text(), "tenant-a.yaml": f"version: 1\nsecrets:{body}"}
+    release.apply({**WITH_JOB, "policy": policy, "files": files})
+    release.start_gateway()
+    assert_main_job(release.agent().start().wait(), world)
+
+
 def test_a_policy_that_fails_its_tests_starts_no_replica(release):
     release.apply({**WITH_JOB, "policy": POLICY.replace("expect: allow", "expect: deny")})
     result = release.pod(pod_of(release.cluster.call("GET", DEPLOYMENT))).start().wait()

@@ -74,7 +74,6 @@ projected:
   sources:
     - configMap:
         name: {{ quote .policy }}
-        items: [{key: policy.yaml, path: policy.yaml}]
     {{- with .ca }}
     - secret:
         name: {{ quote . }}

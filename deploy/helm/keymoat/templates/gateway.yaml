@@ -1,12 +1,12 @@
 {{- $gateway := .Values.gateway }}
 {{- $metadata := include "keymoat.metadata" (list . "gateway" "" .Release.Namespace) }}
 {{- $selector := include "keymoat.selector" (list . "gateway") }}
+{{- $files := merge (dict "policy.yaml" .Values.policy) (.Values.files | default dict) | toJson }}
 {{- $leaveSeconds := 5 }}
 apiVersion: v1
 kind: ConfigMap
 metadata: {{- $metadata | nindent 2 }}
-data:
-  policy.yaml: {{ toJson .Values.policy }}
+data: {{ $files }}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -25,7 +25,7 @@ spec:
       labels: {{- include "keymoat.labels" (list . "gateway") | nindent 8 }}
       annotations:
         {{- /* A changed policy is a changed pod. */}}
-        {{- merge (dict "checksum/policy" (sha256sum .Values.policy)) $gateway.podAnnotations | toYaml | nindent 8 }}
+        {{- merge (dict "checksum/policy" (sha256sum $files)) $gateway.podAnnotations | toYaml | nindent 8 }}
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
