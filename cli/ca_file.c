@@ -2,7 +2,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/openat2.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -10,32 +12,44 @@
 #include "cli/places.h"
 
 #define PEM_START "-----BEGIN CERTIFICATE-----"
+#define MAX_OLD_BYTES KM_MIB(16)
 
 /* It is public, and the workload may run as anybody. */
 enum { MODE = 0644 };
 
 static KM_RESULT fill(int fd, const char *path, km_slice bundle, km_error *err) {
-    if (ftruncate(fd, 0) < 0 || (fchmod(fd, MODE) < 0 && errno != EPERM))
+    if (ftruncate(fd, 0) < 0 || lseek(fd, 0, SEEK_SET) < 0 || (fchmod(fd, MODE) < 0 && errno != EPERM))
         return km_fail_errno(err, "cannot write %s", path);
     return km_fd_write(fd, path, bundle, err);
 }
 
 /* So a slip of the hand costs no policy, log or key. */
 static bool is_empty_or_bundle(int fd) {
-    char start[sizeof PEM_START - 1];
-    ssize_t got = pread(fd, start, sizeof start, 0);
-    return got == 0 || (got == sizeof start && memcmp(start, PEM_START, sizeof start) == 0);
+    KM_AUTO(km_buffer_drop) km_buffer old = {0};
+    km_error unused;
+    if (km_failed(km_fd_read(fd, "--ca-file", MAX_OLD_BYTES, &old, &unused)))
+        return false;
+    km_slice text = km_buffer_slice(&old);
+    return text.len == 0 ||
+           (km_slice_starts(text, KM_SLICE(PEM_START)) && !km_slice_contains(text, KM_SLICE("PRIVATE KEY")));
 }
 
-/* The workload may be able to write the folder, so a link that is found there is not followed. */
+/* The workload may be able to write any folder on the way. A link of its making could lead root to the host's
+ * own trusted certificates. */
+static int open_without_links(const char *name) {
+    struct open_how how = {.flags = O_RDWR | O_CREAT | O_NONBLOCK | O_NOCTTY | O_CLOEXEC,
+                           .mode = MODE,
+                           .resolve = RESOLVE_NO_SYMLINKS};
+    return (int)syscall(SYS_openat2, AT_FDCWD, name, &how, sizeof how);
+}
+
 KM_RESULT km_ca_file_write(const km_arguments *arguments, km_slice bundle, char **path, km_error *err) {
     const char *name = arguments->ca_file;
     *path = km_place_absolute(name);
-    KM_AUTO(km_fd_drop)
-    int fd = open(name, O_RDWR | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC, MODE);
+    KM_AUTO(km_fd_drop) int fd = open_without_links(name);
     struct stat file;
     if (fd < 0 && errno == ELOOP)
-        return km_fail(err, KM_E_USAGE, "--ca-file %s is a symbolic link", name);
+        return km_fail(err, KM_E_USAGE, "--ca-file %s is, or leads through, a symbolic link", name);
     if (*path == NULL || fd < 0 || fstat(fd, &file) < 0)
         return km_fail_errno(err, "cannot open --ca-file %s", name);
     if (!S_ISREG(file.st_mode) || file.st_nlink != 1)
