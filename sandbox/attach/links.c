@@ -48,8 +48,9 @@ static link_facts read_link(const struct nlmsghdr *message) {
                         km_netlink_find_text(attributes, IFLA_IFNAME), kind, is_tap};
 }
 
+/* A link that is moved in keeps its index if it can, so it may get that of a TAP device which has gone. */
 static bool leads_out(const link_facts *link, uint32_t tap) {
-    return link->index != KM_LOOPBACK_INDEX && link->index != tap &&
+    return link->index != KM_LOOPBACK_INDEX && !(link->index == tap && link->is_tap) &&
            !km_link_is_inert(link->name, link->kind, link->flags);
 }
 

@@ -194,15 +194,21 @@ def test_the_ca_goes_to_a_plain_file_that_holds_nothing_else(keymoat, ca, attach
     (keymoat.project / "link").symlink_to("ca.pem")
     assert "something other than certificates" in attach.refusal(box, "--ca-file", notes, status=2)
     assert "symbolic link" in attach.refusal(box, "--ca-file", "link", status=2)
+    (keymoat.project / "planted").symlink_to(".")
+    for path in ("planted/ca.pem", f"/proc/{box.pid}/root{keymoat.project}/ca.pem"):
+        assert "symbolic link" in attach.refusal(box, "--ca-file", path, status=2)
+    pair = keymoat.write("pair.pem", ca.path.read_text() + "-----BEGIN PRIVATE KEY-----\n")
+    assert "something other than certificates" in attach.refusal(box, "--ca-file", pair, status=2)
     roots = keymoat.write("roots.pem", ca.path.read_text())
     said = attach.refusal(box, "--ca-file", roots, policy={"upstream": {"ca": str(roots)}}, status=2)
     assert "which the proxy reads" in said and roots.read_text() == ca.path.read_text()
     assert notes.read_text() == "mine" and not (keymoat.project / "ca.pem").exists()
 
+    keymoat.write("ca.pem", ca.path.read_text() * 3)
     run = attach(box, "--ca-file", "ca.pem", "--ca-path", "/ca/inside.pem")
     assert run.variables["SSL_CERT_FILE"] == run.variables["NODE_EXTRA_CA_CERTS"] == "/ca/inside.pem"
     written = (keymoat.project / "ca.pem").read_text()
-    assert written.count("BEGIN CERTIFICATE") == 1
+    assert written.startswith("-----BEGIN") and written.count("BEGIN CERTIFICATE") == 1
     assert "attached already" in attach.refusal(box, "--ca-file", "ca.pem")
     assert (keymoat.project / "ca.pem").read_text() == written
 
@@ -324,7 +330,12 @@ def test_a_tap_device_must_be_named_and_must_not_lead_on(attach, box):
     box.do("ip address add 10.0.2.100/24 dev tap0; ip link set tap0 up; ip route add default via 10.0.2.2")
     assert "slirp4netns or pasta" in attach.refusal(box, "--tap", "tap0")
     box.do("ip route delete default")
-    assert attach(box, "--tap", "tap0").log.one(kind="run")["attached"]["tap"] == "tap0"
+    run = attach(box, "--tap", "tap0")
+    assert run.log.one(kind="run")["attached"]["tap"] == "tap0"
+
+    index = box.do("ip -oneline link show tap0").split(":")[0]
+    box.do(f"ip link delete tap0; ip link add br0 index {index} type bridge")
+    assert "br0 (bridge)" in run.wait().one(kind="alert", signal="link")["reason"]
 
 
 @needs_tun
