@@ -41,5 +41,6 @@ KM_RESULT km_run_take_shares(km_run *run, km_worker *worker, const km_run_subjec
 
 void km_run_return_shares(km_run *run) {
     km_stake_close(&run->share.descriptors);
+    km_stake_close(&run->share.tls_keys);
     km_stake_close(&run->locked_memory);
 }

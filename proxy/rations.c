@@ -12,6 +12,7 @@ enum {
      * to the keeper of the policy that it began with. */
     OTHER_DESCRIPTORS = KM_MAX_INLETS + 4,
     RUN_MINIMUM = MIN_SOCKETS + OTHER_DESCRIPTORS,
+    MIN_TLS_KEY_BYTES = MIN_SOCKETS * KM_TLS_KEY_BYTES,
     MAX_DOOR_SOCKETS = 1024,
     METRICS_SOCKETS = 64,
     MIN_SEATS = 16,
@@ -20,7 +21,7 @@ enum {
 #define MESSAGE_BYTES KM_MIB(256)
 
 struct km_rations {
-    km_commons descriptors, locked_memory, seats, message_room;
+    km_commons descriptors, locked_memory, tls_keys, seats, message_room;
 };
 
 size_t km_door_sockets(size_t descriptors) {
@@ -41,7 +42,8 @@ KM_RESULT km_rations_new(size_t descriptors, const km_doors *doors, km_rations *
     km_rations *rations = *out = KM_NEW(km_rations);
     km_commons_open(&rations->descriptors, descriptors - kept);
     /* The rest is for keys on their way in, for the server's own, and for gaps too small to use. */
-    km_commons_open(&rations->locked_memory, km_vault_size() * 3 / 4);
+    km_commons_open(&rations->locked_memory, km_vault_size() * 5 / 8);
+    km_commons_open(&rations->tls_keys, km_vault_size() / 4); /* apart, so that no flood stops a renewal */
     km_commons_open(&rations->seats, seats);
     km_commons_open(&rations->message_room, MESSAGE_BYTES);
     return KM_OK;
@@ -52,6 +54,7 @@ void km_rations_free(km_rations *rations) {
         return;
     km_commons_close(&rations->descriptors);
     km_commons_close(&rations->locked_memory);
+    km_commons_close(&rations->tls_keys);
     km_commons_close(&rations->seats);
     km_commons_close(&rations->message_room);
     free(rations);
@@ -76,6 +79,8 @@ KM_RESULT km_rations_admit_run(km_rations *rations, uid_t user, km_share *share,
     share->other_descriptors = OTHER_DESCRIPTORS;
     KM_TRY(explain(km_stake_open(&share->descriptors, &rations->descriptors, user, RUN_MINIMUM),
                    "descriptors", "-n", err));
+    KM_TRY(explain(km_stake_open(&share->tls_keys, &rations->tls_keys, user, MIN_TLS_KEY_BYTES),
+                   "locked memory", "-l", err));
     return explain(km_stake_open(locked_memory, &rations->locked_memory, user, KM_KEYLESS_RUN_BYTES),
                    "locked memory", "-l", err);
 }

@@ -1,11 +1,15 @@
 #include "proxy/wire/share.h"
 
 size_t km_share_socket_limit(const km_share *share) {
-    return KM_MIN(share->max_sockets, km_stake_limit(&share->descriptors) - share->other_descriptors);
+    size_t by_descriptors = km_stake_limit(&share->descriptors) - share->other_descriptors;
+    size_t by_keys = km_stake_limit(&share->tls_keys) / KM_TLS_KEY_BYTES;
+    size_t lent = KM_MIN(by_descriptors, by_keys);
+    return KM_MIN(share->max_sockets, lent);
 }
 
 void km_share_count_sockets(km_share *share) {
     km_stake_hold(&share->descriptors, share->other_descriptors + share->sockets + share->silent_count);
+    km_stake_hold(&share->tls_keys, share->sockets * KM_TLS_KEY_BYTES);
 }
 
 static bool has_effort_left(km_share *share) {

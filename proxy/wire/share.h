@@ -20,6 +20,7 @@ typedef struct {
 
     km_stake descriptors; /* in the server's; it also covers so many that are no stream's */
     size_t other_descriptors;
+    km_stake tls_keys; /* in the server's locked memory */
 
     bool takes_turns; /* with other shares of its loop */
     uint64_t turn;
@@ -27,6 +28,9 @@ typedef struct {
     km_queue backlog;
     km_job catch_up_job, *called;
 } km_share;
+
+/* OpenSSL keeps a handshake's private key in the vault for as long as the connection lasts. */
+enum { KM_TLS_KEY_BYTES = 128 };
 
 /* How many sockets it may have now: under `serve`, that depends on what other runs have. */
 size_t km_share_socket_limit(const km_share *share);

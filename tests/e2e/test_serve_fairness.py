@@ -161,6 +161,14 @@ def test_keys_that_would_fill_the_locked_memory_are_refused_and_stop_nobody_else
         assert key_sent(modest, world) == REAL_KEY
 
 
+def test_the_keys_of_one_runs_tls_connections_leave_locked_memory_for_the_others(keymoat, world):
+    server = serve(keymoat, {resource.RLIMIT_MEMLOCK: 64 * KIB})
+    with Inside(server) as other, Inside(server) as flooder:
+        responses = (flooder.http1().ask() for _ in range(1000))
+        assert next(each for each in responses if each.status != 200).refusal == (429, "rate-limited")
+        assert key_sent(other, world) == REAL_KEY
+
+
 def test_abandoned_launches_leave_few_key_commands_running_and_hold_up_no_other_key(keymoat, world):
     key_file = private(keymoat, "key", REAL_KEY)
     server = serve(keymoat, secrets={"SLOW": {"from": f"exec:flock -s {key_file} cat {key_file}"},
