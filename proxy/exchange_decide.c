@@ -54,8 +54,11 @@ static km_flow check_upgrade(km_exchange *exchange) {
 static km_flow gather_facts(km_exchange *exchange) {
     const km_head *request = exchange->request;
     const km_origin *origin = &exchange->origin;
-    exchange->facts = (km_request_facts){&origin->host, origin->port, origin->is_tls, request->method,
-                                         km_head_path(request)};
+    exchange->facts = (km_request_facts){.host = &origin->host,
+                                         .port = origin->port,
+                                         .is_tls = origin->is_tls,
+                                         .method = request->method,
+                                         .path = km_head_path(request)};
     km_error err;
     return km_exchange_flow(exchange, km_swap_find(&exchange->run->keyring, request, &exchange->swap, &err),
                             &err);
@@ -102,15 +105,18 @@ static km_flow decide_as(km_exchange *exchange, km_slice method) {
     return exchange->verdict.decision != KM_DENY ? check_secrets(exchange, &facts) : KM_FLOW_REFUSE;
 }
 
-/* The request gets the stricter of the two verdicts, and the judge if either asks for one. */
+/* The request gets the stricter of the two verdicts, and the judge and conditions of both. */
 static km_flow decide_also_as(km_exchange *exchange, km_slice method) {
     km_verdict former = exchange->verdict;
+    exchange->facts.overrides |= km_method_find(method);
     if (decide_as(exchange, method) != KM_FLOW_NEXT)
         return KM_FLOW_REFUSE;
     bool needs_judge = former.needs_judge || exchange->verdict.needs_judge;
+    km_conditions conditions = former.conditions | exchange->verdict.conditions;
     if (former.decision == KM_ESCALATE || exchange->verdict.decision == KM_ALLOW)
         exchange->verdict = former;
     exchange->verdict.needs_judge = needs_judge;
+    exchange->verdict.conditions = conditions;
     return KM_FLOW_NEXT;
 }
 

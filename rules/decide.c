@@ -1,52 +1,22 @@
 #include "rules/decide.h"
 
+#include "rules/conditions.h"
 #include "rules/guard.h"
-#include "rules/rule_set.h"
 #include "rules/token_endpoint.h"
 #include "rules/verdict.h"
 
-/* What is known so far. A rule lets it on if it could cover the rest, and holds it back only if it must. */
-typedef struct {
-    const km_task *task;
-    const km_host *host;
-    const km_host_rules *allow, *deny, *escalate;
-    bool has_port;
-    uint16_t port;
-    const km_request_facts *request; /* or NULL */
-    km_methods method;
-    const km_path *path;   /* NULL unless a rule needs it and it has no flaw */
-    const char *path_flaw; /* or NULL */
-} question;
-
-static bool covers_port(const km_rule *rule, const question *asked) {
-    return asked->has_port ? km_rule_covers_port(rule, asked->port) : rule->port_count == 0;
-}
-
-static bool covers_path(const km_glob *paths, size_t count, const question *asked) {
-    for (size_t i = 0; asked->path != NULL && i < count; i++)
-        if (km_glob_matches(&paths[i], asked->path))
-            return true;
-    return count == 0;
-}
-
-static bool covers_generously(const km_rule *rule, const km_glob *paths, const question *asked) {
-    return covers_port(rule, asked) &&
-           (rule->methods == 0 || (km_rule_generous_methods(rule) & asked->method) != 0) &&
-           covers_path(paths, rule->path_count, asked);
-}
-
 static bool holds_back(const km_rule *rule, const void *facts) {
-    return covers_generously(rule, rule->paths, facts);
+    return km_question_may_mean(facts, rule);
 }
 
 /* Beside a broader rule, a strict match would let another spelling of the request avoid the judge. */
 static bool asks_judge(const km_rule *rule, const void *facts) {
-    return rule->needs_judge && covers_generously(rule, rule->judged_paths, facts);
+    return rule->needs_judge && km_question_may_mean(facts, rule);
 }
 
 static bool allows_port(const km_rule *rule, const void *facts) {
-    const question *asked = facts;
-    return !asked->has_port || covers_port(rule, asked);
+    const km_question *asked = facts;
+    return !asked->has_port || km_question_has_port(asked, rule);
 }
 
 /* To a server, "get" need not mean GET. */
@@ -58,20 +28,20 @@ static bool is_upper_case(km_slice method) {
 }
 
 static bool allows_method(const km_rule *rule, const void *facts) {
-    const question *asked = facts;
+    const km_question *asked = facts;
     return allows_port(rule, asked) &&
            (asked->request == NULL || rule->methods == 0 ||
             ((rule->methods & asked->method) != 0 && is_upper_case(asked->request->method)));
 }
 
 static bool allows(const km_rule *rule, const void *facts) {
-    const question *asked = facts;
+    const km_question *asked = facts;
     return allows_method(rule, asked) &&
            (asked->request == NULL || (rule->protocol == KM_PROTOCOL_HTTP && asked->path_flaw == NULL &&
-                                       covers_path(rule->paths, rule->path_count, asked)));
+                                       km_question_has_path(asked, rule->paths, rule->path_count)));
 }
 
-static void refuse_by_rule(const question *asked, const km_rule *rule, km_verdict *out) {
+static void refuse_by_rule(const km_question *asked, const km_rule *rule, km_verdict *out) {
     const char *what = km_rule_reads_requests(rule) ? "this request to "
                        : rule->port_count > 0       ? "this port of "
                                                     : "";
@@ -80,13 +50,13 @@ static void refuse_by_rule(const question *asked, const km_rule *rule, km_verdic
     km_verdict_set_rule(out, rule->name);
 }
 
-static bool names_method(const question *asked) {
+static bool names_method(const km_question *asked) {
     return km_host_rules_first(asked->allow, allows_method, asked) != NULL ||
            km_host_rules_first(asked->escalate, allows_method, asked) != NULL;
 }
 
 /* Names the first thing, from host to path, that no rule covers. */
-static void refuse_by_default(const question *asked, km_verdict *out) {
+static void refuse_by_default(const km_question *asked, km_verdict *out) {
     const char *host = asked->host->text;
     const char *task = asked->task->title;
     const km_rule *for_port = km_host_rules_first(asked->allow, allows_port, asked);
@@ -123,7 +93,7 @@ static void refuse_private(const km_task *task, const km_host *host, km_verdict 
 }
 
 /* No two rules for one host and port differ in protocol, so the first speaks for all. */
-static void allow_by_rule(const question *asked, const km_rule *rule, km_verdict *out) {
+static void allow_by_rule(const km_question *asked, const km_rule *rule, km_verdict *out) {
     km_protocol protocol = asked->has_port ? rule->protocol : KM_PROTOCOL_HTTP;
     km_verdict_allow(out, rule->name,
                      (const char *[]){asked->host->text, " is allowed for ", asked->task->title,
@@ -132,7 +102,8 @@ static void allow_by_rule(const question *asked, const km_rule *rule, km_verdict
 }
 
 /* Without a rule it is `otherwise` that asks. `allowing` is NULL unless one allows it too. */
-static void escalate(const question *asked, const km_rule *rule, const km_rule *allowing, km_verdict *out) {
+static void escalate(const km_question *asked, const km_rule *rule, const km_rule *allowing,
+                     km_verdict *out) {
     const char *name = rule != NULL ? rule->name : NULL;
     const char *host = asked->host->text;
     const char *task = asked->task->title;
@@ -152,20 +123,30 @@ static void escalate(const question *asked, const km_rule *rule, const km_rule *
 }
 
 /* Nobody is asked about a request whose path can't be read with certainty, or whose port is for a relay. */
-static bool can_be_approved(const question *asked) {
+static bool can_be_approved(const km_question *asked) {
     const km_rule *for_port = km_host_rules_first(asked->allow, allows_port, asked);
     return asked->path_flaw == NULL && (for_port == NULL || for_port->protocol == KM_PROTOCOL_HTTP);
 }
 
 /* A name, or a connection that is inspected, leads nowhere by itself: its requests are what is escalated. */
-static const km_rule *escalating_rule(const question *asked, const km_rule *allowing) {
+static const km_rule *escalating_rule(const km_question *asked, const km_rule *allowing) {
     bool is_relayed = asked->has_port && allowing != NULL && allowing->protocol != KM_PROTOCOL_HTTP;
     if (asked->request != NULL || is_relayed)
         return km_host_rules_first(asked->escalate, holds_back, asked);
     return allowing == NULL ? km_host_rules_first(asked->escalate, allows_port, asked) : NULL;
 }
 
-static void answer(const question *asked, km_verdict *out) {
+/* For a request that is allowed or escalated. */
+static void add_demands(const km_question *asked, km_verdict *out) {
+    out->conditions = km_conditions_on(asked);
+    if (asked->task->uses_judge)
+        out->needs_judge = asked->task->judges_all ||
+                           km_host_rules_first(asked->allow, asks_judge, asked) != NULL ||
+                           km_host_rules_first(asked->escalate, asks_judge, asked) != NULL;
+}
+
+static void answer(const km_question *asked, void *verdict) {
+    km_verdict *out = verdict;
     const km_host *host = asked->host;
     const km_rule *denying = km_host_rules_first(asked->deny, holds_back, asked);
     const km_rule *allowing = km_host_rules_first(asked->allow, allows, asked);
@@ -188,52 +169,20 @@ static void answer(const question *asked, km_verdict *out) {
         escalate(asked, escalating, allowing, out);
     else
         allow_by_rule(asked, allowing, out);
-    if (asked->task->uses_judge && asked->request != NULL && out->decision != KM_DENY)
-        out->needs_judge = asked->task->judges_all ||
-                           km_host_rules_first(asked->allow, asks_judge, asked) != NULL ||
-                           km_host_rules_first(asked->escalate, asks_judge, asked) != NULL;
-}
-
-/* Not inlined, so that other requests don't pay for its large frame. */
-__attribute__((noinline)) static void answer_with_path(question asked, km_verdict *out) {
-    km_path path;
-    asked.path_flaw = km_path_read(asked.request->path, &path);
-    asked.path = asked.path_flaw == NULL ? &path : NULL;
-    answer(&asked, out);
-}
-
-static void decide(question asked, km_verdict *out) {
-    km_host_rules allow;
-    km_host_rules deny;
-    km_host_rules escalated;
-    km_rule_set_find(asked.task->allow, asked.host, &allow);
-    km_rule_set_find(asked.task->deny, asked.host, &deny);
-    km_rule_set_find(asked.task->escalate, asked.host, &escalated);
-    asked.allow = &allow;
-    asked.deny = &deny;
-    asked.escalate = &escalated;
-    if (asked.request != NULL && (allow.names_paths || deny.names_paths || escalated.names_paths))
-        answer_with_path(asked, out);
-    else
-        answer(&asked, out);
+    if (asked->request != NULL && out->decision != KM_DENY)
+        add_demands(asked, out);
 }
 
 void km_decide_name(const km_task *task, const km_host *host, km_verdict *out) {
-    decide((question){.task = task, .host = host}, out);
+    km_question_ask((km_question){.task = task, .host = host}, answer, out);
 }
 
 void km_decide_connection(const km_task *task, const km_host *host, uint16_t port, km_verdict *out) {
-    decide((question){.task = task, .host = host, .has_port = true, .port = port}, out);
+    km_question_ask((km_question){.task = task, .host = host, .has_port = true, .port = port}, answer, out);
 }
 
 void km_decide_request(const km_task *task, const km_request_facts *request, km_verdict *out) {
-    decide((question){.task = task,
-                      .host = request->host,
-                      .has_port = true,
-                      .port = request->port,
-                      .request = request,
-                      .method = km_method_find(request->method)},
-           out);
+    km_question_ask(km_question_of(task, request), answer, out);
 }
 
 void km_decide_address(const km_task *task, const km_host *host, const km_address *address,

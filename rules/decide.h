@@ -1,6 +1,7 @@
 /* Every decision, as pure functions of a task and the facts. */
 #pragma once
 
+#include "rules/method.h"
 #include "rules/policy.h"
 
 /* Room for the longest: "BASE.tools.TOOL.commands[N]". */
@@ -12,6 +13,7 @@ typedef struct {
     km_code code;         /* KM_E_NONE when allowed, KM_E_APPROVAL_NEEDED when escalated */
     km_protocol protocol; /* of the rule that allows or escalates a connection; HTTP in any other verdict */
     bool needs_judge;     /* of a request that is allowed or escalated */
+    km_conditions conditions;     /* that such a request has yet to meet: see rules/conditions.h */
     char rule[KM_RULE_NAME_SIZE]; /* the rule's id or place, such as "allow[0]"; "" for none */
     char reason[512];             /* one sentence with no final stop; it never quotes a request's path */
 } km_verdict;
@@ -21,7 +23,8 @@ typedef struct {
     uint16_t port;
     bool is_tls;
     km_slice method;
-    km_slice path; /* as sent, without the query; "*" for a server-wide OPTIONS */
+    km_slice path;        /* as sent, without the query; "*" for a server-wide OPTIONS */
+    km_methods overrides; /* that its header fields name in the place of `method` */
 } km_request_facts;
 
 /* Could any request to this host be allowed or approved? It never escalates. */

@@ -21,6 +21,15 @@ typedef enum { KM_PROTOCOL_HTTP, KM_PROTOCOL_TCP, KM_PROTOCOL_TLS } km_protocol;
 /* Whatever is not ALLOW refuses, unless it is ESCALATE and a person then approves. */
 typedef enum { KM_DENY, KM_ALLOW, KM_ESCALATE } km_decision;
 
+/* What a rule may ask of the requests that it covers. */
+typedef enum {
+    KM_CONDITION_RATE = 1 << 0,
+    KM_CONDITION_GIT = 1 << 1,
+    KM_CONDITION_REGISTRY = 1 << 2,
+    KM_CONDITION_JSON = 1 << 3,
+} km_condition;
+typedef unsigned km_conditions;
+
 typedef struct {
     const char *name, *value;
 } km_variable;
@@ -33,8 +42,9 @@ typedef struct km_task {
     const km_rule_set *allow, *deny, *escalate;
     bool escalates_otherwise;
     uint64_t approval_timeout_ms;
-    bool judges_all;  /* it says `judge: true` */
-    bool uses_judge;  /* it does, or one of its rules */
+    bool judges_all;          /* it says `judge: true` */
+    bool uses_judge;          /* it does, or one of its rules */
+    km_conditions conditions; /* none of its rules has another */
     km_strings users; /* account names or numeric ids; none means the server's own. A tool has its task's */
     bool relays_tcp, relays_tls; /* it has a rule of that protocol */
     const km_range *private_ranges;

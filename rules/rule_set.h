@@ -18,8 +18,14 @@ typedef struct {
     km_methods methods;
     const km_glob *paths;
     size_t path_count;
+    const km_glob *generous_paths; /* NULL if all that the rule does is allow */
     bool needs_judge;
-    const km_glob *judged_paths; /* if it does: `paths` again, compiled to be generous */
+    km_conditions conditions;
+    /* Each is NULL unless `conditions` has its kind. */
+    const struct km_rate *rate;
+    const struct km_git_rule *git;
+    const struct km_registry_rule *registry;
+    const struct km_json_rule *json;
 } km_rule;
 
 /* Those of an `allow` rule that names none. The first is TLS's. */
@@ -33,7 +39,7 @@ static inline bool km_rule_covers_port(const km_rule *rule, uint16_t port) {
 }
 
 static inline bool km_rule_reads_requests(const km_rule *rule) {
-    return rule->methods != 0 || rule->path_count > 0;
+    return rule->methods != 0 || rule->path_count > 0 || rule->conditions != 0;
 }
 
 typedef struct {

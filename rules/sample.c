@@ -78,8 +78,11 @@ KM_RESULT km_sample_parse(km_slice method, km_slice url, km_sample_request *out,
 }
 
 km_request_facts km_sample_facts(const km_sample_request *sample) {
-    return (km_request_facts){&sample->host, sample->port, sample->is_tls, km_slice_of(sample->method),
-                              sample->path};
+    return (km_request_facts){.host = &sample->host,
+                              .port = sample->port,
+                              .is_tls = sample->is_tls,
+                              .method = km_slice_of(sample->method),
+                              .path = sample->path};
 }
 
 /* As in the proxy, one address that passes is enough. The policy has no metadata address among them. */

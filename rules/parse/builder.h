@@ -193,6 +193,8 @@ const char *km_rule_place(km_builder *builder);
 /* `list` is the key that the rule is under. */
 KM_RESULT km_claim_rule_id(km_builder *builder, km_slice id, const char *list, const char **out,
                            km_error *err);
+/* The reader of `rate`, `git`, `registry` or `json` calls this first. */
+KM_RESULT km_rule_add_condition(km_builder *builder, km_condition kind, km_error *err);
 km_node_reader km_read_allow_rule, km_read_deny_rule, km_read_escalate_rule;
 KM_RESULT km_add_option_rule(km_builder *builder, const char *option, km_slice host, bool is_exact,
                              km_error *err);

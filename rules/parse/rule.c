@@ -74,19 +74,36 @@ static KM_RESULT read_method(km_builder *builder, km_slice text, km_error *err) 
     return KM_OK;
 }
 
+static KM_RESULT add_glob(km_builder *builder, km_slice text, km_glob_kind kind, const km_glob **globs,
+                          km_error *err) {
+    km_glob glob;
+    KM_TRY(km_glob_compile(builder->arena, text, kind, &glob, err));
+    *globs = km_arena_append(builder->arena, *globs, builder->rule->path_count, &glob, sizeof glob);
+    return KM_OK;
+}
+
 static KM_RESULT read_path(km_builder *builder, km_slice text, km_error *err) {
     km_rule *rule = builder->rule;
-    km_glob glob;
-    if (rule->needs_judge) {
-        KM_TRY(km_glob_compile(builder->arena, text, KM_GLOB_GENEROUS, &glob, err));
-        rule->judged_paths =
-            km_arena_append(builder->arena, rule->judged_paths, rule->path_count, &glob, sizeof glob);
-    }
-    KM_TRY(km_glob_compile(builder->arena, text,
-                           km_rule_set_is_generous(builder->rule_set) ? KM_GLOB_GENEROUS : KM_GLOB_STRICT,
-                           &glob, err));
-    KM_APPEND(builder->arena, rule->paths, rule->path_count, glob);
+    bool is_generous = km_rule_set_is_generous(builder->rule_set);
+    KM_TRY(add_glob(builder, text, is_generous ? KM_GLOB_GENEROUS : KM_GLOB_STRICT, &rule->paths, err));
+    if (is_generous)
+        rule->generous_paths = rule->paths;
+    else if (rule->needs_judge || rule->conditions != 0)
+        KM_TRY(add_glob(builder, text, KM_GLOB_GENEROUS, &rule->generous_paths, err));
+    rule->path_count++;
     narrow_to_exact_host(builder);
+    return KM_OK;
+}
+
+KM_RESULT km_rule_add_condition(km_builder *builder, km_condition kind, km_error *err) {
+    if (builder->rule_set->decision == KM_DENY)
+        return km_fail(err, KM_E_POLICY,
+                       "a deny rule refuses all that it covers; 'rate', 'git', 'registry' and 'json' "
+                       "belong on a rule under 'allow' or 'escalate'");
+    builder->rule->conditions |= kind;
+    builder->draft->task->conditions |= kind;
+    if (kind != KM_CONDITION_RATE)
+        narrow_to_exact_host(builder);
     return KM_OK;
 }
 
@@ -126,15 +143,15 @@ static const km_field fields[] = {
     {"host", .text = read_host, .flags = KM_REQUIRED},
     {"id", .text = read_id},
     {"judge", .text = read_judge},
+    {.key = "rate"},
+    {.key = "git"},
+    {.key = "registry"},
+    {.key = "json"},
     {"ports", .text = read_port, .flags = KM_LIST | KM_NOT_EMPTY},
     {"methods", .text = read_method, .flags = KM_LIST | KM_NOT_EMPTY},
     {"paths", .text = read_path, .flags = KM_LIST | KM_NOT_EMPTY},
     {"subdomains", .text = read_subdomains},
     {"protocol", .text = read_protocol},
-    {.key = "rate"},
-    {.key = "git"},
-    {.key = "registry"},
-    {.key = "json"},
 };
 
 static void begin_rule(km_builder *builder, km_rule_set *set, const char *name) {
@@ -146,8 +163,9 @@ static void begin_rule(km_builder *builder, km_rule_set *set, const char *name) 
 static KM_RESULT check_relay(const km_rule *rule, km_error *err) {
     const char *protocol = km_protocol_name(rule->protocol);
     if (km_rule_reads_requests(rule))
-        return km_fail(err, KM_E_POLICY,
-                       "a %s rule relays bytes unread, so it can't have 'methods' or 'paths'", protocol);
+        return km_fail(err, KM_E_POLICY, "a %s rule relays bytes unread, so it can't have %s", protocol,
+                       rule->conditions != 0 ? "'rate', 'git', 'registry' or 'json'"
+                                             : "'methods' or 'paths'");
     if (rule->needs_judge)
         return km_fail(err, KM_E_POLICY, "a %s rule relays bytes unread, so the judge can't be asked",
                        protocol);

@@ -25,6 +25,7 @@ static void inherit_settings(km_task_draft *draft) {
     tool->escalates_otherwise = task->escalates_otherwise;
     tool->approval_timeout_ms = task->approval_timeout_ms;
     tool->judges_all = task->judges_all;
+    tool->conditions = task->conditions;
     tool->users = task->users;
     draft->judge_at = draft->parent->judge_at;
     km_rule_set_extend(draft->deny, task->deny);

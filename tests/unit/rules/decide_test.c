@@ -69,11 +69,17 @@ TEST(a_method_in_lower_case_meets_a_deny_but_no_allow) {
         rig_policy(TASK("allow: {host: a.test, methods: GET}, deny: {host: a.test, methods: PUT}"));
     km_host host = rig_host("a.test");
     km_verdict verdict;
-    km_decide_request(rig_task(policy), &(km_request_facts){&host, 443, true, KM_SLICE("get"), KM_SLICE("/")},
-                      &verdict);
+    km_decide_request(
+        rig_task(policy),
+        &(km_request_facts){
+            .host = &host, .port = 443, .is_tls = true, .method = KM_SLICE("get"), .path = KM_SLICE("/")},
+        &verdict);
     assert_int_equal(verdict.code, KM_E_REQUEST_NOT_ALLOWED);
-    km_decide_request(rig_task(policy), &(km_request_facts){&host, 443, true, KM_SLICE("put"), KM_SLICE("/")},
-                      &verdict);
+    km_decide_request(
+        rig_task(policy),
+        &(km_request_facts){
+            .host = &host, .port = 443, .is_tls = true, .method = KM_SLICE("put"), .path = KM_SLICE("/")},
+        &verdict);
     assert_int_equal(verdict.code, KM_E_DENIED_BY_RULE);
 }
 

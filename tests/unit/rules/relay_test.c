@@ -45,8 +45,11 @@ TEST(a_relay_rule_allows_the_name_but_no_request) {
     km_verdict verdict;
     km_decide_name(rig_task(policy), &host, &verdict);
     assert_int_equal(verdict.decision, KM_ALLOW);
-    km_decide_request(rig_task(policy), &(km_request_facts){&host, 443, true, KM_SLICE("GET"), KM_SLICE("/")},
-                      &verdict);
+    km_decide_request(
+        rig_task(policy),
+        &(km_request_facts){
+            .host = &host, .port = 443, .is_tls = true, .method = KM_SLICE("GET"), .path = KM_SLICE("/")},
+        &verdict);
     assert_int_equal(verdict.code, KM_E_PROTOCOL_NOT_ALLOWED);
 }
 
