@@ -40,7 +40,9 @@ static KM_RESULT load_judge_roots(km_edition *edition, km_error *err) {
     KM_AUTO(km_buffer_drop) km_buffer pem = {0};
     KM_TRY(km_keeper_ask_now(edition->keeper_socket, KM_ASK_JUDGE_CA, &answer, err));
     KM_TRY(km_keeper_answer_read(&answer, 0, &pem, err));
-    return km_roots_add(edition->judge_roots, km_buffer_slice(&pem), path, err);
+    km_slice text = km_buffer_slice(&pem);
+    SHA256((const unsigned char *)text.ptr, text.len, edition->judge_roots_digest);
+    return km_roots_add(edition->judge_roots, text, path, err);
 }
 
 static KM_RESULT load_lasting_ca(km_edition *edition, km_error *err) {

@@ -1,6 +1,7 @@
 /* What one worker has of one reading of the policy. A run keeps the edition that it began with. */
 #pragma once
 
+#include <openssl/sha.h>
 #include <openssl/types.h>
 
 #include "proxy/accounts.h"
@@ -28,6 +29,7 @@ typedef struct {
     km_lasting_ca *lasting_ca; /* these two are NULL unless the policy has `ca` */
     km_token_keys *token_keys;
     X509_STORE *judge_roots;
+    unsigned char judge_roots_digest[SHA256_DIGEST_LENGTH]; /* of their file */
 
     int keeper_socket;
     km_keeper_client *keeper; /* these two once it is installed */

@@ -41,8 +41,10 @@ KM_RESULT km_hearing_claim(km_worker *worker, const km_arrival *arrival, km_stre
     if (ticket == NULL)
         return km_fail(err, KM_E_REQUEST_NOT_ALLOWED, "the ticket is unknown, spent or expired");
     km_hearing *hearing = KM_OWNER(ticket, km_hearing, ticket);
-    if (hearing->has_returned) { /* the first use was sound, and goes on */
-        raise_alert(hearing, "a ticket was presented at judge.return a second time");
+    if (hearing->has_returned) {          /* the first use was sound, and goes on */
+        if (!hearing->has_returned_again) /* or its holder could spend the run's log cap */
+            raise_alert(hearing, "a ticket was presented at judge.return a second time");
+        hearing->has_returned_again = true;
         return km_fail(err, KM_E_REQUEST_NOT_ALLOWED, "the ticket is spent");
     }
     hearing->has_returned = true;

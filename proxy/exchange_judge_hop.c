@@ -56,7 +56,7 @@ static KM_RESULT send_body(km_filter *filter, km_slice data, km_error *err) {
 }
 
 static KM_RESULT send_end(km_filter *filter, km_ending *ending, km_error *err) {
-    km_imprint_note_end(&hearing_of(filter)->imprint, ending);
+    km_imprint_note_end(&hearing_of(filter)->imprint);
     return km_filter_end(filter->next, ending, err);
 }
 

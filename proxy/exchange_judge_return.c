@@ -33,14 +33,14 @@ static KM_RESULT check_body(km_filter *filter, km_slice data, km_error *err) {
     return KM_OK;
 }
 
+/* No trailers go on. The judge's are not the sandbox's, and the sandbox's were not judged: they follow the
+ * verdict, and after a sized body HTTP/1.1 can't even carry them to the judge. */
 static KM_RESULT check_end(km_filter *filter, km_ending *ending, km_error *err) {
-    (void)ending; /* the trailers too are the sandbox's */
+    (void)ending;
     km_return_leg *leg = KM_OWNER(filter, km_return_leg, body_filter);
-    km_imprint *imprint = &leg->hearing->imprint;
-    if (!km_imprint_is_settled(imprint, &leg->request))
+    if (!km_imprint_is_settled(&leg->hearing->imprint, &leg->request))
         return km_hearing_fail_changed(leg->hearing, "its body", err);
-    return km_filter_end(filter->next, &(km_ending){.trailers = km_field_store_finish(&imprint->trailers)},
-                         err);
+    return km_filter_end(filter->next, &(km_ending){0}, err);
 }
 
 /* Not every proxy can read an interim response. */
@@ -86,6 +86,14 @@ void km_return_leg_abort(km_return_leg *leg) {
     part(leg);
     if (leg->exchange.run == NULL)
         leg->server->abort(leg->server, &(km_error){KM_E_SYSTEM, "the sandbox's request has ended"});
+}
+
+bool km_return_leg_still_holds(const km_return_leg *leg) {
+    if (leg->exchange.run == NULL)
+        return true;
+    km_route route = leg->exchange.route;
+    route.verdict = &leg->hearing->exchange->verdict;
+    return km_route_still_holds(&route);
 }
 
 /* The sandbox hears of a refusal or a break directly, and not as the judge would retell it. */

@@ -1,7 +1,14 @@
 /* Decides live exchanges again, after a reload. */
 #include "proxy/exchange.h"
 #include "proxy/exchange_state.h"
+#include "proxy/judge/hearing.h"
 #include "proxy/record.h"
+
+static bool routes_still_hold(km_exchange *exchange) {
+    const km_return_leg *return_leg = exchange->hearing != NULL ? exchange->hearing->return_leg : NULL;
+    return km_route_still_holds(&exchange->route) &&
+           (return_leg == NULL || km_return_leg_still_holds(return_leg));
+}
 
 /* Leaves the new verdict in the exchange. */
 static bool is_still_allowed(km_exchange *exchange, const km_verdict *former) {
@@ -14,7 +21,7 @@ static bool is_still_allowed(km_exchange *exchange, const km_verdict *former) {
         km_verdict_deny(verdict, KM_E_JUDGE_UNAVAILABLE,
                         "the request now needs the judge, who hasn't seen it");
     return verdict->decision != KM_DENY && km_stage_refuse_foreign(exchange) == KM_FLOW_NEXT &&
-           km_route_still_holds(&exchange->route);
+           routes_still_hold(exchange);
 }
 
 static void cut(km_exchange *exchange) {

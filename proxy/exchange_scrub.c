@@ -65,9 +65,12 @@ static bool is_to_a_secrets_host(const km_exchange *exchange) {
     return false;
 }
 
+/* Scrubbing rewrites some fields of the request. Both legs of a judged one are treated alike, or the origin
+ * would get fields that the judge never saw. */
 void km_exchange_add_scrub(km_exchange *exchange) {
     static const km_scrub_events events = {needles_of_run, on_hit, on_step};
-    bool may_echo_login = exchange->hearing != NULL && exchange->run->policy->judge.auth != NULL;
+    bool is_judged = exchange->hearing != NULL || exchange->is_return_leg;
+    bool may_echo_login = is_judged && exchange->run->policy->judge.auth != NULL;
     if (may_echo_login || is_to_a_secrets_host(exchange))
         exchange->scrub =
             km_scrub_new(&exchange->up, &exchange->down, &exchange->run->share, &events, exchange);

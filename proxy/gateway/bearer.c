@@ -39,11 +39,14 @@ KM_RESULT km_token_check(const km_worker *worker, km_slice text, const km_task *
     return KM_OK;
 }
 
-static km_visit *next_waiting(km_bearer *bearer) {
-    km_visit *visit = bearer->waiting;
+static km_visit *take_waiting(km_bearer *bearer, km_visit *visit) {
     DL_DELETE(bearer->waiting, visit);
     bearer->waiting_count--;
     return visit;
+}
+
+static km_visit *next_waiting(km_bearer *bearer) {
+    return take_waiting(bearer, bearer->waiting);
 }
 
 static void turn_all_away(km_bearer *bearer, const km_error *why) {
@@ -82,6 +85,14 @@ static KM_RESULT check_standing(const km_bearer *bearer, const km_task **task, k
     return (km_status){err->code};
 }
 
+/* The latest go first. */
+static void thin_out_waiting(km_bearer *bearer) {
+    km_error why;
+    km_error_set(&why, KM_E_RATE_LIMITED, "too many connections are waiting for this token's keys");
+    while (bearer->waiting != NULL && !km_tenure_may_keep_waiting(bearer->current, bearer->waiting_count))
+        km_lobby_turn_away(take_waiting(bearer, bearer->waiting->prev), &why);
+}
+
 static void admit_waiting(km_bearer *bearer) {
     const km_task *task = NULL;
     km_error err;
@@ -92,6 +103,8 @@ static void admit_waiting(km_bearer *bearer) {
     km_tenures_look(bearer);
     if (bearer->current == NULL)
         km_tenure_open(bearer, task);
+    if (bearer->current != NULL && !km_tenure_is_open(bearer->current))
+        thin_out_waiting(bearer);
     while (bearer->waiting != NULL && bearer->current != NULL && km_tenure_is_open(bearer->current))
         km_tenure_admit(bearer->current, next_waiting(bearer));
 }
@@ -164,13 +177,6 @@ static km_bearer *bearer_of(const km_visit *visit, km_worker *worker) {
 static void on_arrival(km_letter *letter, km_worker *worker) {
     km_visit *visit = KM_OWNER(letter, km_visit, letter);
     km_bearer *bearer = bearer_of(visit, worker);
-    bool is_served = bearer->current != NULL && km_tenure_is_open(bearer->current);
-    if (!is_served && bearer->waiting_count >= km_visit_limit(worker->fleet)) {
-        km_error why;
-        km_error_set(&why, KM_E_RATE_LIMITED, "too many connections are waiting for this token's keys");
-        km_lobby_turn_away(visit, &why);
-        return;
-    }
     DL_APPEND(bearer->waiting, visit);
     bearer->waiting_count++;
     km_bearer_stir(bearer);

@@ -45,6 +45,8 @@ void km_bearer_bar(km_bearer *bearer, const char *cause, const char *message);
 /* It becomes `current`, or the bearer fails. */
 void km_tenure_open(km_bearer *bearer, const km_task *task);
 bool km_tenure_is_open(const km_tenure *tenure);
+/* Until it is open: can its run's share pay for the sockets of so many who wait? Then it does. */
+bool km_tenure_may_keep_waiting(km_tenure *tenure, size_t count);
 /* Takes over the visit. */
 void km_tenure_admit(km_tenure *tenure, km_visit *visit);
 /* Each begins to wind up, if that is due. One that the policy has outdated stops being `current`. */

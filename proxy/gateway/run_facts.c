@@ -61,6 +61,9 @@ bool km_run_is_outdated(const km_run *run, const km_task *task) {
     for (size_t i = 0; i < task->secret_count; i++)
         if (!have_same_reach(task->secrets[i], run->launch_task->secrets[i]))
             return true;
+    if (task->uses_judge &&
+        memcmp(then->judge_roots_digest, now->judge_roots_digest, sizeof now->judge_roots_digest) != 0)
+        return true;
     return task->uses_judge != run->launch_task->uses_judge ||
            X509_cmp(then->lasting_ca->certificate, now->lasting_ca->certificate) != 0 ||
            !km_slice_eq(km_buffer_slice(&then->roots_pem), km_buffer_slice(&now->roots_pem));

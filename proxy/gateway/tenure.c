@@ -204,6 +204,11 @@ bool km_tenure_is_open(const km_tenure *tenure) {
     return tenure->stage != OPENING;
 }
 
+bool km_tenure_may_keep_waiting(km_tenure *tenure, size_t count) {
+    km_share *share = &tenure->run->share;
+    return km_stake_try_hold(&share->descriptors, share->other_descriptors + share->sockets + count);
+}
+
 void km_tenure_admit(km_tenure *tenure, km_visit *visit) {
     visit->destination.on_next_request = km_lobby_take_back;
     if (km_stream_join(visit->stream, &tenure->run->share))

@@ -25,7 +25,7 @@ typedef struct km_hearing {
     km_http_version version; /* to speak to the origin */
     km_ticket ticket;
     km_imprint imprint;
-    bool has_returned;
+    bool has_returned, has_returned_again;
     km_return_leg *return_leg; /* while it lasts */
     unsigned origins_status;   /* 0 until the judge has been sent a response */
 } km_hearing;
@@ -57,6 +57,8 @@ KM_RESULT km_hearing_fail_changed(km_hearing *hearing, const char *what, km_erro
 /* exchange_judge_return.c */
 void km_return_leg_serve(km_hearing *hearing, km_stream *stream);
 void km_return_leg_abort(km_return_leg *leg);
+/* After a reload: may it keep the origin's addresses? If not, the sandbox's exchange has the verdict. */
+bool km_return_leg_still_holds(const km_return_leg *leg);
 /* These two stand in for the meter and for km_exchange_finish. */
 void km_return_leg_add_filters(km_exchange *exchange);
 void km_return_leg_finish(km_exchange *exchange, const km_error *broken_by);

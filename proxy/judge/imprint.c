@@ -14,9 +14,7 @@ static mark mark_of(km_slice piece) {
 }
 
 static void charge(km_imprint *imprint) {
-    km_share_charge(imprint->share, &imprint->charged,
-                    imprint->marks.capacity + imprint->partial.capacity +
-                        km_field_store_bytes(&imprint->trailers));
+    km_share_charge(imprint->share, &imprint->charged, imprint->marks.capacity + imprint->partial.capacity);
 }
 
 KM_RESULT km_imprint_note(km_imprint *imprint, km_slice piece, km_error *err) {
@@ -29,12 +27,8 @@ KM_RESULT km_imprint_note(km_imprint *imprint, km_slice piece, km_error *err) {
                                                  : KM_OK;
 }
 
-void km_imprint_note_end(km_imprint *imprint, const km_ending *ending) {
+void km_imprint_note_end(km_imprint *imprint) {
     imprint->has_ended = true;
-    for (size_t i = 0; i < ending->trailers.count; i++)
-        km_field_store_add_field(&imprint->trailers, ending->trailers.items[i].name,
-                                 ending->trailers.items[i].value);
-    charge(imprint);
 }
 
 bool km_imprint_match(km_imprint *imprint, km_slice *data, km_buffer *piece) {
@@ -68,6 +62,5 @@ bool km_imprint_is_settled(const km_imprint *imprint, const km_head *request) {
 void km_imprint_drop(km_imprint *imprint) {
     km_buffer_drop(&imprint->marks);
     km_buffer_drop(&imprint->partial);
-    km_field_store_drop(&imprint->trailers);
     km_share_charge(imprint->share, &imprint->charged, 0);
 }

@@ -7,7 +7,6 @@
 
 #include "base/buffer.h"
 #include "proxy/pipe.h"
-#include "proxy/wire/field_store.h"
 #include "proxy/wire/share.h"
 
 /* Starts from all zeroes but `share`. */
@@ -18,11 +17,10 @@ typedef struct {
     km_buffer partial; /* what has come back of the oldest */
     uint64_t matched_bytes;
     bool has_ended; /* the body that goes out */
-    km_field_store trailers;
 } km_imprint;
 
 KM_RESULT km_imprint_note(km_imprint *imprint, km_slice piece, km_error *err);
-void km_imprint_note_end(km_imprint *imprint, const km_ending *ending);
+void km_imprint_note_end(km_imprint *imprint);
 
 /* Takes bytes off `data`, up to the end of a piece. False if they are not those that went out. Otherwise
  * `piece`, which is to be dropped, stays empty until it gets a whole one. */

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import resource
 
 import pytest
 
@@ -15,6 +16,7 @@ from harness.gateway import POLICY, Gateway, Token, ca_of
 from harness.oauth import TOKEN_URL, CodexLogin, TokenEndpoint
 from harness.process import NOBODY
 from harness.sources import private
+from harness.usage import all_descriptors
 from harness.world import API, OTHER
 
 REVOKED = (407, "token-revoked")
@@ -242,6 +244,27 @@ def test_a_key_that_cannot_be_loaded_stops_only_its_own_tokens(keymoat):
         assert gateway.server.log.one(code="secret-unavailable")["token"] == token.id
         gateway.server.stop()
         assert keymoat.cli("log", "verify", gateway.server.log_path).status == 0
+
+
+def test_those_who_wait_for_a_key_hold_only_their_runs_share_of_descriptors(keymoat):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024))
+
+    path = private(keymoat, "key", REAL_KEY)
+    policy = policy_with(secret={"from": f"exec:cat {path}", "timeout": "10m"})
+    policy["tasks"]["keyless"] = {"allow": [API]}
+    with all_descriptors(), Gateway(keymoat, policy, workers=1, preexec_fn=limit) as gateway:
+        neighbour = gateway.token("--task", "keyless")
+        assert gateway.http1(neighbour).ask().status == 200
+        with Control(gateway.server.socket) as control:
+            tokens = [control.ask("token", task="default")["token"] for _ in range(18)]
+        path.unlink()
+        os.mkfifo(path)
+        for token in tokens * 60:
+            gateway.tcp().sendall(
+                f"CONNECT {API}:443 HTTP/1.1\r\nProxy-Authorization: Bearer {token}\r\n\r\n".encode())
+        assert gateway.http1(neighbour).ask().status == 200
+        assert "waiting" in gateway.server.wait_for_record(kind="connect", code="rate-limited")["reason"]
 
 
 @needs_root

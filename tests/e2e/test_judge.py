@@ -133,17 +133,34 @@ def test_what_happens_beyond_the_judge_reaches_the_sandbox_as_it_is(court, world
         ("request", "allowed"), ("judge", "allowed"), ("request", "upstream-tls")]
 
 
-def test_large_uploads_trailers_and_empty_bodies_pass(court, world):
+def test_the_origin_gets_nothing_that_the_judge_was_not_shown(court, world):
+    world.api.offer_http2()
+    inside = court.inside(court.policy({"allow": [{"host": host, "judge": True} for host in (API, OTHER)]}))
+    for client, length in (inside.http2(), 4), (inside.http1(), None):
+        call = client.begin("/", "POST", (), length)
+        call.write(b"body")
+        call.end({"x-aside": "unjudged"})
+        assert call.response().status == 200
+        received = world.api.requests[-1]
+        assert received.body == b"body" and not received.trailers
+
+    offers = {"accept-encoding": "gzip, unjudged", "sec-websocket-extensions": "unjudged"}
+    assert inside.http1(OTHER).ask(headers=offers).status == 200
+    assert dict(court.judge.cases[-1].headers)["accept-encoding"] == "gzip"
+    assert world.other.requests[0].headers["accept-encoding"] == "gzip"
+    assert b"unjudged" not in world.other.received
+
+
+def test_large_uploads_and_empty_bodies_pass(court, world):
     inside = court.inside()
     size = BUFFERED_BYTES + 2_000_000
     call = inside.http1().begin("/", "PUT", {"Expect": "100-continue"}, None)
     assert call.head().status == 100
     for block in numbered_blocks(size):
         call.write(block)
-    call.end({"x-sum": "1"})
+    call.end()
     assert call.response().status == 200
-    received = world.api.requests[-1]
-    assert (received.body_sha256, received.trailers["x-sum"]) == (sha256_of(numbered_blocks(size)), "1")
+    assert world.api.requests[-1].body_sha256 == sha256_of(numbered_blocks(size))
 
     court.judge.decide = lambda case: setattr(case, "length", len(case.body))
     for body in b"", b"sized by the judge":
@@ -220,6 +237,18 @@ def test_a_client_with_a_token_is_judged_too(court, world, keymoat):
         assert gateway.plain().ask(f"http://{API}/", headers=token.headers).refusal == DENIAL
     assert token.key.encode() in court.judge.seen and TOKEN not in str(token.env)
     assert not any(secret.encode() in court.judge.seen for secret in (REAL_KEY, *token.headers.values()))
+
+
+def test_a_tokens_run_follows_a_reload_to_the_judges_new_ca(court, keymoat):
+    with Gateway(keymoat, court.policy(), env=ENV) as gateway:
+        token = gateway.token()
+        assert gateway.call(token).status == 200
+        successor = Authority(keymoat.folder / "next-judge-ca")
+        court.judge.authority.path.write_bytes(successor.path.read_bytes())
+        gateway.reload(court.policy())
+        assert gateway.call(token).refusal == UNAVAILABLE
+        court.judge.authority = successor
+        assert gateway.call(token).status == 200
 
 
 def test_a_trusted_judge_gets_the_real_key_and_its_replies_are_scrubbed(court, world, ca):

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import socket
+import ssl
 
 from harness.clients import REAL_KEY
 from harness.court import ENV, message_of
@@ -58,14 +59,15 @@ def test_a_ticket_is_good_once_and_only_while_its_request_lasts(court, world):
     assert court.judge.present(court.judge.cases[0]).refusal == TURNED_AWAY
     inside.http1().send("/held")
     world.api.wait_for(lambda: len(world.api.requests) == 2)
-    assert court.judge.present(court.judge.cases[1]).refusal == TURNED_AWAY
+    for _ in range(2):  # one alert, or whoever has a ticket could spend the run's log cap
+        assert court.judge.present(court.judge.cases[1]).refusal == TURNED_AWAY
     abandoned, case = court.judge.keep(lambda: pay(inside))
     abandoned.abort()
     inside.run.wait_for_record(kind="response", req=3)
     assert court.judge.present(case).refusal == TURNED_AWAY
     assert len(world.api.requests) == 2
     log = inside.finish()
-    assert log.one(kind="alert", signal="judge")["req"] == 2 and len(log.where(kind="return", host=API)) == 3
+    assert log.one(kind="alert", signal="judge")["req"] == 2 and len(log.where(kind="return", host=API)) == 4
 
 
 def test_connections_without_a_ticket_are_bounded_and_on_record(court, world):
@@ -135,6 +137,22 @@ def test_a_freeze_a_reload_and_a_kill_each_end_a_ticket(court, keymoat, world):
         operate("kill")
         assert court.judge.present(case).refusal == TURNED_AWAY
     assert [each.path for each in world.api.requests] == ["/spared"]
+
+
+def test_a_reload_closes_an_address_that_a_returned_request_is_still_dialling(court, keymoat, world, ca):
+    world.resolver.set(API, "127.0.0.5")
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(ca.leaf([API]))
+    server = keymoat.serve(court.policy({"private": ["127.0.0.5/32"]}), env=ENV)
+    with socket.create_server(("127.0.0.5", 443)) as origin, Inside(server) as inside:
+        origin.settimeout(TIMEOUT_S)
+        call = pay(inside)
+        dialled, _ = origin.accept()
+        dialled.settimeout(TIMEOUT_S)
+        assert server.reload(court.policy())
+        with contextlib.suppress(ssl.SSLError, ConnectionError), context.wrap_socket(dialled, True) as tls:
+            assert tls.recv(4096) == b""
+        assert call.response().refusal == (403, "private-address")
 
 
 def test_no_reload_gives_a_key_to_a_judge_that_is_not_trusted_with_it(court, keymoat, ca):

@@ -29,7 +29,7 @@ static bool is_accepted(km_slice returned, unsigned seed) {
     km_imprint imprint = {.share = &share};
     KM_AUTO(km_buffer_drop) km_buffer passed = {0};
     note_in_pieces(&imprint, (rig_split){seed, 9});
-    km_imprint_note_end(&imprint, &(km_ending){0});
+    km_imprint_note_end(&imprint);
     bool is_whole = match_in_pieces(&imprint, returned, (rig_split){seed + 1, 13}, &passed) &&
                     km_imprint_is_settled(&imprint, &chunked);
     assert_true(km_slice_starts(body, km_buffer_slice(&passed)));
