@@ -27,6 +27,8 @@ enum {
     KM_TAKES_OPERATOR = KM_TAKES_SOCKET | KM_TAKES_TIMEOUT,
     KM_TAKES_TOKEN = 1 << 12,
     KM_TAKES_FOR_RUN = 1 << 13,
+    KM_TAKES_FILTERS = 1 << 17, /* which logs, and which of their records */
+    KM_TAKES_VIEW = 1 << 18,
 };
 
 typedef struct {
@@ -43,6 +45,10 @@ typedef struct {
     const char *ttl, *proxy;
     const char *ca_file, *ca_path;
     bool stays_in_foreground;
+    struct {
+        const char *run, *task, *tool, *trace, *host, *decision, *secret, *since;
+    } filter;
+    bool follows, wants_summary;
     km_strings operands;
     bool has_separator; /* "--" came before the first operand */
 } km_arguments;
