@@ -1,6 +1,7 @@
 #include "rules/decide.h"
 
 #include "rules/conditions.h"
+#include "rules/endpoints.h"
 #include "rules/guard.h"
 #include "rules/token_endpoint.h"
 #include "rules/verdict.h"
@@ -38,7 +39,8 @@ static bool allows(const km_rule *rule, const void *facts) {
     const km_question *asked = facts;
     return allows_method(rule, asked) &&
            (asked->request == NULL || (rule->protocol == KM_PROTOCOL_HTTP && asked->path_flaw == NULL &&
-                                       km_question_has_path(asked, rule->paths, rule->path_count)));
+                                       km_question_has_path(asked, rule->paths, rule->path_count) &&
+                                       km_rule_has_endpoint(rule, asked)));
 }
 
 static void refuse_by_rule(const km_question *asked, const km_rule *rule, km_verdict *out) {

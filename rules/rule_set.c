@@ -8,7 +8,7 @@ typedef struct {
 
 static void append(km_rule_list *list, km_arena *arena, const km_rule *rule) {
     KM_APPEND(arena, list->rules, list->count, rule);
-    list->names_paths |= rule->path_count > 0;
+    list->names_paths |= rule->path_count > 0 || rule->git != NULL || rule->registry != NULL;
 }
 
 void km_rule_set_extend(km_rule_set *set, const km_rule_set *base) {

@@ -1,0 +1,9 @@
+#include "rules/endpoints.h"
+
+#include "rules/git/endpoint.h"
+
+bool km_rule_has_endpoint(const km_rule *rule, const km_question *asked) {
+    if (rule->git != NULL)
+        return km_git_is_endpoint(asked->request, asked->path);
+    return true;
+}
