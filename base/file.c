@@ -2,7 +2,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/openat2.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/memory.h"
@@ -33,6 +35,12 @@ KM_RESULT km_fd_close_others(const int *keep, size_t count, km_error *err) {
             return KM_OK;
         from = kept + 1;
     }
+}
+
+int km_open_without_links(const char *path, int flags, mode_t mode) {
+    struct open_how how = {
+        .flags = (unsigned)(flags | O_CLOEXEC), .mode = mode, .resolve = RESOLVE_NO_SYMLINKS};
+    return (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof how);
 }
 
 KM_RESULT km_fd_read(int fd, const char *what, size_t max_bytes, km_buffer *out, km_error *err) {

@@ -23,6 +23,9 @@ static inline int km_fd_take(int *fd) {
 /* Closes every descriptor above standard error but those listed. */
 KM_RESULT km_fd_close_others(const int *keep, size_t count, km_error *err);
 
+/* As open, but closed on exec, and ELOOP if the path is, or leads through, a symbolic link. */
+int km_open_without_links(const char *path, int flags, mode_t mode);
+
 /* `what` names the file in errors, as in "the policy a.yaml". More than `max_bytes` is an error. */
 KM_RESULT km_fd_read(int fd, const char *what, size_t max_bytes, km_buffer *out, km_error *err);
 KM_RESULT km_fd_write(int fd, const char *what, km_slice bytes, km_error *err);

@@ -7,8 +7,7 @@
 
 static const char hex_digits[] = "0123456789abcdef";
 
-/* The length of the UTF-8 character that starts `text`, or 0 if none does. */
-static size_t decode(km_slice text, uint32_t *character) {
+size_t km_text_decode(km_slice text, uint32_t *character) {
     static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
     uint8_t lead = (uint8_t)text.ptr[0];
     *character = lead;
@@ -46,10 +45,14 @@ static bool is_invisible(uint32_t c) {
     return false;
 }
 
+bool km_character_is_visible(uint32_t character) {
+    return !steers_display(character) && !is_invisible(character);
+}
+
 bool km_text_is_utf8(km_slice text) {
     while (text.len > 0) {
         uint32_t character = 0;
-        size_t len = decode(text, &character);
+        size_t len = km_text_decode(text, &character);
         if (len == 0)
             return false;
         text = km_slice_skip(text, len);
@@ -77,7 +80,7 @@ static void add_escape(km_buffer *out, km_slice prefix, uint32_t number, unsigne
 /* Returns how many bytes of `text` the character took. */
 static size_t escape_json_character(km_buffer *out, km_slice text) {
     uint32_t character = 0;
-    size_t len = decode(text, &character);
+    size_t len = km_text_decode(text, &character);
     if (len == 0)
         add_escape(out, KM_SLICE("\\\\x"), (uint8_t)text.ptr[0], 2);
     else if (character == '"' || character == '\\')
@@ -106,8 +109,8 @@ void km_text_add_json(km_buffer *out, km_slice text) {
 void km_text_add_printable(km_buffer *out, km_slice text) {
     while (text.len > 0) {
         uint32_t character = 0;
-        size_t len = decode(text, &character);
-        if (len == 0 || steers_display(character) || is_invisible(character)) {
+        size_t len = km_text_decode(text, &character);
+        if (len == 0 || !km_character_is_visible(character)) {
             add_escape(out, KM_SLICE("\\x"), (uint8_t)text.ptr[0], 2);
             len = 1;
         } else {

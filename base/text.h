@@ -4,6 +4,10 @@
 #include "base/buffer.h"
 
 bool km_text_is_utf8(km_slice text);
+/* The length of the UTF-8 character that starts `text`, which is not empty, or 0 if none does. */
+size_t km_text_decode(km_slice text, uint32_t *character);
+/* Does a terminal or an editor show it, and do nothing else? */
+bool km_character_is_visible(uint32_t character);
 
 /* Adds the inside of a JSON string. Control and direction-changing characters become \u escapes, so the
  * result is also safe on a terminal; a byte that is not UTF-8 becomes the four characters \xNN. */

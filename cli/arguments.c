@@ -74,6 +74,8 @@ static const option options[] = {
     {"--summary", NULL, KM_TAKES_VIEW, FLAG, AT(wants_summary), "sum up by host and by secret"},
     {"--json", NULL, KM_TAKES_JSON, FLAG, AT(wants_json), "print the answer as JSON"},
     {"--allow-open", NULL, KM_TAKES_ALLOW_OPEN, FLAG, AT(allows_open), "accept runs that have not ended"},
+    {"--output", "FILE", KM_TAKES_OUTPUT, TEXT, AT(output_path), "or -o: write here, not to standard output"},
+    {"--force", NULL, KM_TAKES_OUTPUT, FLAG, AT(is_forced), "replace that file if it exists"},
     {"--help", NULL, ~0U, FLAG, AT(wants_help), "show this help"},
 };
 
@@ -87,6 +89,8 @@ static bool takes(const km_command *command, const option *candidate) {
 static KM_RESULT find_option(const km_command *command, km_slice name, const option **out, km_error *err) {
     if (km_slice_eq(name, KM_SLICE("-h")))
         name = KM_SLICE("--help");
+    if (km_slice_eq(name, KM_SLICE("-o")) && (command->takes & KM_TAKES_OUTPUT) != 0)
+        name = KM_SLICE("--output");
     for (size_t i = 0; i < KM_COUNT(options); i++)
         if (takes(command, &options[i]) && km_slice_eq(name, km_slice_of(options[i].name))) {
             *out = &options[i];

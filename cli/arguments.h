@@ -27,6 +27,7 @@ enum {
     KM_TAKES_OPERATOR = KM_TAKES_SOCKET | KM_TAKES_TIMEOUT,
     KM_TAKES_TOKEN = 1 << 12,
     KM_TAKES_FOR_RUN = 1 << 13,
+    KM_TAKES_OUTPUT = 1 << 14,
     KM_TAKES_FILTERS = 1 << 17, /* which logs, and which of their records */
     KM_TAKES_VIEW = 1 << 18,
 };
@@ -45,6 +46,8 @@ typedef struct {
     const char *ttl, *proxy;
     const char *ca_file, *ca_path;
     bool stays_in_foreground;
+    const char *output_path;
+    bool is_forced;
     struct {
         const char *run, *task, *tool, *trace, *host, *decision, *secret, *since;
     } filter;

@@ -2,9 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <stdlib.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -34,19 +32,12 @@ static bool is_empty_or_bundle(int fd) {
            (km_slice_starts(text, KM_SLICE(PEM_START)) && !km_slice_contains(text, KM_SLICE("PRIVATE KEY")));
 }
 
-/* The workload may be able to write any folder on the way. A link of its making could lead root to the host's
- * own trusted certificates. */
-static int open_without_links(const char *name) {
-    struct open_how how = {.flags = O_RDWR | O_CREAT | O_NONBLOCK | O_NOCTTY | O_CLOEXEC,
-                           .mode = MODE,
-                           .resolve = RESOLVE_NO_SYMLINKS};
-    return (int)syscall(SYS_openat2, AT_FDCWD, name, &how, sizeof how);
-}
-
 KM_RESULT km_ca_file_write(const km_arguments *arguments, km_slice bundle, char **path, km_error *err) {
     const char *name = arguments->ca_file;
     *path = km_place_absolute(name);
-    KM_AUTO(km_fd_drop) int fd = open_without_links(name);
+    /* The workload may be able to write any folder on the way. A link of its making could lead root to the
+     * host's own trusted certificates. */
+    KM_AUTO(km_fd_drop) int fd = km_open_without_links(name, O_RDWR | O_CREAT | O_NONBLOCK | O_NOCTTY, MODE);
     struct stat file;
     if (fd < 0 && errno == ELOOP)
         return km_fail(err, KM_E_USAGE, "--ca-file %s is, or leads through, a symbolic link", name);

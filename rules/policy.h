@@ -41,6 +41,7 @@ typedef struct km_task {
     size_t secret_count;
     const km_rule_set *allow, *deny, *escalate;
     bool escalates_otherwise;
+    bool is_learning; /* --learn: what no rule names is allowed */
     uint64_t approval_timeout_ms;
     bool judges_all;          /* it says `judge: true` */
     bool uses_judge;          /* it does, or one of its rules */
@@ -151,6 +152,7 @@ typedef struct {
     const char *task, *tool;
     km_strings allow, secrets, private_ranges, env, caps, read, write;
     const char *home;      /* --home */
+    bool learns;           /* --learn */
     const char *user_home; /* what "~" stands for when there is no file, or NULL */
     bool keeps_home;       /* under `files` and `commands`, "~" is left for each launcher to expand */
     km_includer *includer; /* without one, `include` is an error */

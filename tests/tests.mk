@@ -3,6 +3,7 @@
 # tests/unit/FOLDER/NAME_test.c is one program; other C files beside it are shared by that folder's tests.
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*/*_test.c))
 support_of = $(filter-out %_test.o,$(call objects_of,tests/unit/$(1)))
+cli_OBJECTS := $(filter-out %/cli/main.o %/sanitizer_options.o,$(OBJECTS))
 
 .SECONDEXPANSION:
 $(UNIT_TESTS): $(BUILD)/tests/unit/%: $$@.o $$(call support_of,$$(*D)) $$($$(*D)_OBJECTS)
