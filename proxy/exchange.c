@@ -5,6 +5,7 @@
 #include <utlist.h>
 
 #include "base/memory.h"
+#include "proxy/exchange_json.h"
 #include "proxy/exchange_keys.h"
 #include "proxy/exchange_refresh.h"
 #include "proxy/judge/hearing.h"
@@ -15,6 +16,7 @@ static km_stage *const usual_way[] = {
     km_stage_decide,           /* the task's rules, and whether each fake may be swapped */
     km_stage_refuse_foreign,   /* a secret's host gets no credential but the fakes */
     km_stage_suit_judge,       /* if it needs the judge, it is of a kind that can go there */
+    km_stage_suit_json,        /* if a rule must read its body, that is of a kind that can be read */
     km_stage_foresee_approval, /* if it is escalated: is the answer known, or would none matter? */
     km_stage_read_signature,   /* AWS's: its form, and whether its scope fits the host */
     km_stage_verify_signature, /* against the fake secret key, which may take the whole body */

@@ -44,6 +44,7 @@ struct km_exchange {
     bool awaits_body;    /* to decide on; until then it is not on record */
     bool is_diverted;    /* the proxy answers it */
     km_verdict verdict;
+    struct km_inspection *inspection; /* NULL unless a `json` rule reads its body */
     km_approval approval;
     struct km_showing *showing; /* NULL unless its body is being readied for a person to see */
 

@@ -96,6 +96,9 @@ typedef struct {
     km_strings command;  /* empty if it is a request */
     const km_task *task; /* or the tool that it names */
     km_decision expected;
+    km_slice body;      /* of the request; empty unless it has one */
+    bool names_removed; /* it says how many parts of that are removed */
+    uint64_t removed;
     const char *path; /* of the file that has it */
     unsigned line, column;
 } km_policy_test;

@@ -92,6 +92,7 @@ typedef struct {
     km_task_draft *draft;
     km_rule *rule;
     km_rule_set *rule_set;
+    struct km_json_draft *json;
     km_command_rule *command;
     km_signal signal;
     km_pinned_host *pinned;
@@ -122,6 +123,9 @@ KM_RESULT km_parse_source(km_builder *builder, km_slice text, km_source *out, km
 KM_RESULT km_add_source_pointer(km_builder *builder, km_source *source, km_slice pointer, km_error *err);
 void km_add_implied_pointers(km_builder *builder, km_source *source);
 void km_set_default_source(km_builder *builder);
+
+/* json.c */
+km_node_reader km_read_json_rule;
 
 /* command_line.c */
 KM_RESULT km_parse_command_line(km_builder *builder, km_slice text, km_strings *words, km_error *err);

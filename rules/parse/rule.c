@@ -146,7 +146,7 @@ static const km_field fields[] = {
     {.key = "rate"},
     {.key = "git"},
     {.key = "registry"},
-    {.key = "json"},
+    {"json", .node = km_read_json_rule},
     {"ports", .text = read_port, .flags = KM_LIST | KM_NOT_EMPTY},
     {"methods", .text = read_method, .flags = KM_LIST | KM_NOT_EMPTY},
     {"paths", .text = read_path, .flags = KM_LIST | KM_NOT_EMPTY},
