@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/spelling.h"
+
 typedef enum { FLAG, TEXT, LIST } option_kind;
 
 typedef struct {
@@ -76,6 +78,7 @@ static const option options[] = {
     {"--allow-open", NULL, KM_TAKES_ALLOW_OPEN, FLAG, AT(allows_open), "accept runs that have not ended"},
     {"--output", "FILE", KM_TAKES_OUTPUT, TEXT, AT(output_path), "or -o: write here, not to standard output"},
     {"--force", NULL, KM_TAKES_OUTPUT, FLAG, AT(is_forced), "replace that file if it exists"},
+    {"--strict", NULL, KM_TAKES_STRICT, FLAG, AT(is_strict), "exit with 1 if there is a warning"},
     {"--help", NULL, ~0U, FLAG, AT(wants_help), "show this help"},
 };
 
@@ -84,6 +87,14 @@ static const char *const reserved[] = {"--use", "--learn"};
 
 static bool takes(const km_command *command, const option *candidate) {
     return candidate->group == ~0U || (command->takes & candidate->group) != 0;
+}
+
+static km_hint hint_at_option(const km_command *command, km_slice typed) {
+    km_guess guess = {.typed = typed};
+    for (size_t i = 0; i < KM_COUNT(options); i++)
+        if (takes(command, &options[i]))
+            km_guess_offer(&guess, km_slice_of(options[i].name));
+    return km_guess_hint(&guess);
 }
 
 static KM_RESULT find_option(const km_command *command, km_slice name, const option **out, km_error *err) {
@@ -99,7 +110,8 @@ static KM_RESULT find_option(const km_command *command, km_slice name, const opt
     for (size_t i = 0; i < KM_COUNT(reserved); i++)
         if (km_slice_eq(name, km_slice_of(reserved[i])))
             return km_fail(err, KM_E_USAGE, "this version of keymoat has no %s", reserved[i]);
-    return km_fail(err, KM_E_USAGE, "%s has no option %.*s", command->name, KM_SLICE_ARGS(name));
+    return km_fail(err, KM_E_USAGE, "%s has no option %.*s%s", command->name, KM_SLICE_ARGS(name),
+                   hint_at_option(command, name).text);
 }
 
 static KM_RESULT store(const option *found, const char *value, km_arguments *out, km_error *err) {

@@ -27,6 +27,7 @@ enum {
     KM_TAKES_OPERATOR = KM_TAKES_SOCKET | KM_TAKES_TIMEOUT,
     KM_TAKES_TOKEN = 1 << 12,
     KM_TAKES_FOR_RUN = 1 << 13,
+    KM_TAKES_STRICT = 1 << 15,
     KM_TAKES_OUTPUT = 1 << 14,
     KM_TAKES_FILTERS = 1 << 17, /* which logs, and which of their records */
     KM_TAKES_VIEW = 1 << 18,
@@ -40,7 +41,7 @@ typedef struct {
     const char *listen, *metrics, *workers, *drain;
     const char *trace;
     km_strings labels, publish;
-    bool is_quiet, wants_json, is_for_run, allows_open, wants_help;
+    bool is_quiet, wants_json, is_for_run, allows_open, is_strict, wants_help;
     km_strings words; /* the whole command line */
     const char *pid, *netns_path, *tap;
     const char *ttl, *proxy;

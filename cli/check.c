@@ -36,7 +36,7 @@ static KM_RESULT check_roots(const char *key, const char *path, km_error *err) {
 static KM_RESULT validate(const km_arguments *arguments, const km_policy **policy, km_error *err) {
     const km_task *task = NULL;
     KM_TRY(km_policy_load(arguments, policy, err));
-    if (arguments->policy.tool != NULL)
+    if (arguments->policy.tool != NULL || km_policy_options_add(&arguments->policy))
         KM_TRY(km_policy_scope(*policy, arguments->policy.task, arguments->policy.tool, &task, err));
     else if (arguments->policy.task != NULL)
         KM_TRY(km_policy_task(*policy, arguments->policy.task, &task, err));

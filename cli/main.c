@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "base/spelling.h"
 #include "base/text.h"
 #include "base/version.h"
 #include "cli/commands.h"
@@ -43,7 +44,8 @@ static int run_command(const km_command *command, int argc, char **argv) {
     KM_AUTO(km_arguments_drop) km_arguments arguments = {0};
     km_error err;
     if (km_failed(km_arguments_parse(command, argc, argv, &arguments, &err))) {
-        km_say("%s; see 'keymoat %s --help'", err.reason, command->name);
+        km_say("%s%s 'keymoat %s --help'", err.reason,
+               km_slice_ends(km_slice_of(err.reason), KM_SLICE("?")) ? " See" : "; see", command->name);
         return command->usage_status;
     }
     if (!arguments.wants_help)
@@ -71,7 +73,10 @@ static int dispatch(int argc, char **argv) {
         show_commands(stdout);
         return KM_EXIT_YES;
     }
-    km_say("there is no command '%s'; 'keymoat --help' lists them", argv[0]);
+    km_guess guess = {.typed = km_slice_of(argv[0])};
+    for (size_t i = 0; i < KM_COUNT(commands); i++)
+        km_guess_offer(&guess, km_slice_of(commands[i]->name));
+    km_say("there is no command '%s'; 'keymoat --help' lists them%s", argv[0], km_guess_hint(&guess).text);
     return KM_EXIT_USAGE;
 }
 

@@ -22,6 +22,13 @@ void *km_index_get(const km_index *index, km_slice name) {
     return entry != NULL ? (void *)entry->value : NULL;
 }
 
+km_hint km_index_hint(const km_index *index, km_slice typed) {
+    km_guess guess = {.typed = typed};
+    for (const struct km_index_entry *entry = index->entries; entry != NULL; entry = entry->hh.next)
+        km_guess_offer(&guess, (km_slice){entry->hh.key, entry->hh.keylen});
+    return km_guess_hint(&guess);
+}
+
 void km_index_put(km_index *index, km_arena *arena, km_slice name, const void *value) {
     struct km_index_entry *entry = find(index, name);
     if (entry == NULL) {

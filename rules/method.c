@@ -17,3 +17,7 @@ km_methods km_method_find(km_slice name) {
             return (km_methods)1 << i;
     return 0;
 }
+
+km_hint km_method_hint(km_slice typed) {
+    return km_hint_among(typed, names, KM_COUNT(names));
+}

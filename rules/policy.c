@@ -53,8 +53,9 @@ KM_RESULT km_policy_task(const km_policy *policy, const char *name, const km_tas
                        name);
     KM_AUTO(km_buffer_drop) km_buffer known = {0};
     list_names(policy->tasks, policy->task_count, &known);
-    return km_fail(err, KM_E_USAGE, "there is no task '%.80s': the policy has %s", name,
-                   policy->task_count > 0 ? km_buffer_text(&known) : "only templates");
+    return km_fail(err, KM_E_USAGE, "there is no task '%.80s': the policy has %s%s", name,
+                   policy->task_count > 0 ? km_buffer_text(&known) : "only templates",
+                   km_index_hint(&snapshot_of(policy)->tasks, km_slice_of(name)).text);
 }
 
 static KM_RESULT refuse_scope(const km_task *task, const char *tool, km_error *err) {
@@ -71,8 +72,11 @@ static KM_RESULT refuse_scope(const km_task *task, const char *tool, km_error *e
     if (tool == NULL)
         return km_fail(err, KM_E_NO_SCOPE, "task %s needs --tool NAME; its tools are %s", task->name,
                        km_buffer_text(&known));
-    return km_fail(err, KM_E_NO_SCOPE, "there is no tool '%.80s': task %s has %s", tool, task->name,
-                   km_buffer_text(&known));
+    km_guess guess = {.typed = km_slice_of(tool)};
+    for (size_t i = 0; i < task->tool_count; i++)
+        km_guess_offer(&guess, km_slice_of(task->tools[i].tool));
+    return km_fail(err, KM_E_NO_SCOPE, "there is no tool '%.80s': task %s has %s%s", tool, task->name,
+                   km_buffer_text(&known), km_guess_hint(&guess).text);
 }
 
 KM_RESULT km_policy_scope(const km_policy *policy, const char *task, const char *tool, const km_task **out,

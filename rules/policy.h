@@ -159,7 +159,11 @@ typedef struct {
     const char *user_home; /* what "~" stands for when there is no file, or NULL */
     bool keeps_home;       /* under `files` and `commands`, "~" is left for each launcher to expand */
     km_includer *includer; /* without one, `include` is an error */
+    km_strings *warnings;  /* NULL, or gets a FILE:LINE:COLUMN line for each likely mistake in the policy */
 } km_policy_options;
+
+/* Is there anything in them to add to a task? */
+bool km_policy_options_add(const km_policy_options *options);
 
 typedef struct {
     km_slice text;

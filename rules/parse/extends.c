@@ -53,7 +53,8 @@ static KM_RESULT add_base(km_builder *builder, lineage *line, km_error *err) {
     const km_definition *base = km_index_get(&builder->definitions_by_name, child->base);
     builder->at = km_node_get(child->node, "extends")->position;
     if (base == NULL)
-        return km_fail(err, KM_E_POLICY, "there is no task '%.*s' to extend", KM_SLICE_ARGS(child->base));
+        return km_fail(err, KM_E_POLICY, "there is no task '%.*s' to extend%s", KM_SLICE_ARGS(child->base),
+                       km_index_hint(&builder->definitions_by_name, child->base).text);
     for (size_t i = 0; i < line->count; i++)
         if (line->items[i] == base)
             return refuse_cycle(line, i, err);

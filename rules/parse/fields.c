@@ -1,9 +1,9 @@
 #include "rules/parse/fields.h"
 
 #include "base/buffer.h"
+#include "base/spelling.h"
+#include "rules/parse/misplaced.h"
 #include "rules/parse/values.h"
-
-enum { SUGGESTED_KEY_MAX = 32 };
 
 static const char *kind_name(const km_node *node) {
     return node->kind == KM_NODE_MAP ? "a map" : node->kind == KM_NODE_LIST ? "a list" : "a single value";
@@ -13,33 +13,32 @@ static bool is_built(const km_field *field) {
     return field->text != NULL || field->node != NULL;
 }
 
-/* How many letters must be added, dropped or changed, whatever their case. */
-static size_t edit_distance(km_slice typed, const char *key) {
-    size_t row[SUGGESTED_KEY_MAX + 1];
-    for (size_t i = 0; i <= typed.len; i++)
-        row[i] = i;
-    for (; *key != '\0'; key++) {
-        size_t diagonal = row[0]++;
-        for (size_t i = 1; i <= typed.len; i++) {
-            size_t changed = diagonal + (km_ascii_lower(typed.ptr[i - 1]) != *key);
-            diagonal = row[i];
-            row[i] = KM_MIN(changed, KM_MIN(row[i], row[i - 1]) + 1);
+static void list_keys(const km_field *fields, size_t count, km_buffer *out) {
+    const char *before = "; its keys are ";
+    for (size_t i = 0; i < count; i++)
+        if (is_built(&fields[i])) {
+            km_buffer_format(out, "%s%s", before, fields[i].key);
+            before = ", ";
         }
-    }
-    return row[typed.len];
 }
 
-static const km_field *nearest_field(km_slice typed, const km_field *fields, size_t count) {
-    const km_field *nearest = NULL;
-    size_t shortest = KM_MIN(typed.len / 2, 3) + 1;
-    for (size_t i = 0; i < count && typed.len <= SUGGESTED_KEY_MAX; i++) {
-        size_t distance = edit_distance(typed, fields[i].key);
-        if (distance < shortest) {
-            shortest = distance;
-            nearest = &fields[i];
-        }
-    }
-    return nearest;
+/* A key of another place may well be a typo of one here, as 'hosts' is in a rule. */
+static void advise_on_key(km_slice key, const km_field *fields, size_t count, km_buffer *out) {
+    km_guess guess = {.typed = key};
+    for (size_t i = 0; i < count; i++)
+        km_guess_offer(&guess, km_slice_of(fields[i].key));
+    KM_AUTO(km_buffer_drop) km_buffer places = {0};
+    if (!km_is_ascii(key))
+        km_buffer_add_text(out,
+                           "; it has a character outside ASCII, such as a no-break space or a curly quote");
+    else if (km_describe_places_of_key(key, &places))
+        km_buffer_format(out, "; it belongs %s%s", km_buffer_text(&places), km_guess_hint(&guess).text);
+    else if (km_slice_has(key, ':'))
+        km_buffer_add_text(out, "; a key's colon needs a space after it");
+    else if (guess.best.len > 0)
+        km_buffer_add_text(out, km_guess_hint(&guess).text);
+    else
+        list_keys(fields, count, out);
 }
 
 static KM_RESULT refuse_unknown(km_slice key, const char *what, const km_field *fields, size_t count,
@@ -48,20 +47,26 @@ static KM_RESULT refuse_unknown(km_slice key, const char *what, const km_field *
     if (km_slice_has(key, '@'))
         return km_fail(err, KM_E_POLICY, "unknown key in %s; put a URL in quotes, after its key", what);
     KM_AUTO(km_buffer_drop) km_buffer advice = {0};
-    const km_field *nearest = nearest_field(key, fields, count);
-    if (!km_is_ascii(key)) {
-        km_buffer_add_text(&advice,
-                           "it has a character outside ASCII, such as a no-break space or a curly quote");
-    } else if (nearest != NULL) {
-        km_buffer_format(&advice, "did you mean '%s'?", nearest->key);
-    } else {
-        for (size_t i = 0; i < count; i++)
-            if (is_built(&fields[i]))
-                km_buffer_format(&advice, "%s%s", km_buffer_len(&advice) > 0 ? ", " : "its keys are ",
-                                 fields[i].key);
-    }
-    return km_fail(err, KM_E_POLICY, "unknown key '%.*s' in %s; %s", KM_QUOTED(key), what,
+    advise_on_key(key, fields, count, &advice);
+    return km_fail(err, KM_E_POLICY, "unknown key '%.*s' in %s%s", KM_QUOTED(key), what,
                    km_buffer_text(&advice));
+}
+
+static bool has_field(km_slice key, const km_field *fields, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (km_slice_eq(key, km_slice_of(fields[i].key)))
+            return true;
+    return false;
+}
+
+/* With too little indentation, a task's key is taken for the name of the next task. */
+static KM_RESULT refuse_non_map(const km_node *node, const char *what, const km_field *fields, size_t count,
+                                km_error *err) {
+    if (node->key != NULL && has_field(node->key->text, fields, count))
+        return km_fail(err, KM_E_POLICY, "'%.*s' stands where the name of %s belongs; indent it under one",
+                       KM_QUOTED(node->key->text), what);
+    return km_fail(err, KM_E_POLICY, "%s must be a map with keys such as '%s: ...', not %s", what,
+                   fields[0].key, kind_name(node));
 }
 
 static KM_RESULT check_key(km_slice key, const char *what, const km_field *fields, size_t count,
@@ -126,8 +131,7 @@ KM_RESULT km_read_fields(km_builder *builder, const km_node *map, const char *wh
                          size_t count, km_error *err) {
     km_position start = builder->at;
     if (map->kind != KM_NODE_MAP && map->kind != KM_NODE_EMPTY)
-        return km_fail(err, KM_E_POLICY, "%s must be a map with keys such as '%s: ...', not %s", what,
-                       fields[0].key, kind_name(map));
+        return refuse_non_map(map, what, fields, count, err);
     for (const km_node *value = map->first; value != NULL; value = value->next) {
         builder->at = value->key->position;
         KM_TRY(check_key(value->key->text, what, fields, count, err));

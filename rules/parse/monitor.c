@@ -18,12 +18,12 @@ static KM_RESULT read_within(km_builder *builder, km_slice text, km_error *err) 
 }
 
 static KM_RESULT read_action(km_builder *builder, km_slice text, km_error *err) {
-    for (km_action action = KM_ACTION_ALERT; action <= KM_ACTION_KILL; action++)
-        if (km_slice_eq_nocase(text, km_slice_of(km_action_name(action)))) {
-            current(builder)->action = action;
-            return KM_OK;
-        }
-    return km_fail(err, KM_E_POLICY, "'action' is alert, freeze or kill, not '%.*s'", KM_QUOTED(text));
+    const char *const names[] = {km_action_name(KM_ACTION_ALERT), km_action_name(KM_ACTION_FREEZE),
+                                 km_action_name(KM_ACTION_KILL)};
+    size_t index = 0;
+    KM_TRY(km_parse_word(builder, text, names, KM_COUNT(names), &index, err));
+    current(builder)->action = (km_action)(KM_ACTION_ALERT + index);
+    return KM_OK;
 }
 
 /* Where events are counted the first can be one too many, but every run uses some memory. */

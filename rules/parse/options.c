@@ -84,6 +84,12 @@ void km_options_serialise(const km_policy_options *options, km_buffer *out) {
                              values_of(options, kind).items[i]);
 }
 
+bool km_policy_options_add(const km_policy_options *options) {
+    KM_AUTO(km_buffer_drop) km_buffer bytes = {0};
+    km_options_serialise(options, &bytes);
+    return km_buffer_len(&bytes) > 0;
+}
+
 /* NULL for an unknown task, or an unknown or missing tool, which is refused when it is looked up. */
 static km_task_draft *chosen_draft(km_builder *builder) {
     km_slice task = task_of(builder->options);

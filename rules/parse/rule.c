@@ -65,10 +65,10 @@ static KM_RESULT read_port(km_builder *builder, km_slice text, km_error *err) {
 static KM_RESULT read_method(km_builder *builder, km_slice text, km_error *err) {
     km_methods method = km_method_find(text);
     if (method == 0)
-        return km_fail(
-            err, KM_E_POLICY,
-            "'%.*s' is not an HTTP method; list them as in [GET, POST], or leave 'methods' out to cover all",
-            KM_QUOTED(text));
+        return km_fail(err, KM_E_POLICY,
+                       "'%.*s' is not an HTTP method; list them as in [GET, POST], or leave 'methods' out to "
+                       "cover all%s",
+                       KM_QUOTED(text), km_method_hint(text).text);
     builder->rule->methods |= method;
     narrow_to_exact_host(builder);
     return KM_OK;
@@ -124,13 +124,17 @@ static KM_RESULT read_protocol(km_builder *builder, km_slice text, km_error *err
         return km_fail(err, KM_E_POLICY,
                        "only an allow rule has a 'protocol'; a rule under '%s' covers them all",
                        km_decision_name(builder->rule_set->decision));
-    for (size_t i = 0; i < KM_COUNT(protocols); i++)
-        if (km_slice_eq_nocase(text, km_slice_of(km_protocol_name(protocols[i])))) {
+    km_guess guess = {.typed = text};
+    for (size_t i = 0; i < KM_COUNT(protocols); i++) {
+        km_slice name = km_slice_of(km_protocol_name(protocols[i]));
+        if (km_slice_eq_nocase(text, name)) {
             builder->rule->protocol = protocols[i];
             return KM_OK;
         }
-    return km_fail(err, KM_E_POLICY, "'protocol' is http (which includes HTTPS), tcp or tls, not '%.*s'",
-                   KM_QUOTED(text));
+        km_guess_offer(&guess, name);
+    }
+    return km_fail(err, KM_E_POLICY, "'protocol' is http (which includes HTTPS), tcp or tls, not '%.*s'%s",
+                   KM_QUOTED(text), km_guess_hint(&guess).text);
 }
 
 static KM_RESULT read_judge(km_builder *builder, km_slice text, km_error *err) {

@@ -34,7 +34,8 @@ static KM_RESULT read_type(km_builder *builder, km_slice text, km_error *err) {
             builder->secret->type = type;
             return KM_OK;
         }
-    return km_fail(err, KM_E_POLICY, "'type' is aws, oauth2 or login; leave it out for an ordinary key");
+    return km_fail(err, KM_E_POLICY, "'type' is aws, oauth2 or login; leave it out for an ordinary key%s",
+                   km_hint_among(text, names + KM_SECRET_AWS, KM_COUNT(names) - KM_SECRET_AWS).text);
 }
 
 static KM_RESULT read_from(km_builder *builder, km_slice text, km_error *err) {

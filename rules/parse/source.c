@@ -151,11 +151,14 @@ KM_RESULT km_parse_source(km_builder *builder, km_slice text, km_source *out, km
         {"exec", KM_SOURCE_EXEC, read_exec},
     };
     km_slice name = km_slice_cut(&text, ':');
-    for (size_t i = 0; i < KM_COUNT(kinds); i++)
+    km_guess guess = {.typed = name};
+    for (size_t i = 0; i < KM_COUNT(kinds); i++) {
         if (km_slice_eq(name, km_slice_of(kinds[i].name))) {
             *out = (km_source){.kind = kinds[i].kind};
             return kinds[i].read(builder, km_slice_trim(text), out, err);
         }
-    return km_fail(err, KM_E_POLICY, "'%s' is " KINDS "; the key itself never goes in a policy",
-                   builder->key);
+        km_guess_offer(&guess, km_slice_of(kinds[i].name));
+    }
+    return km_fail(err, KM_E_POLICY, "'%s' is " KINDS "; the key itself never goes in a policy%s",
+                   builder->key, km_guess_hint(&guess).text);
 }

@@ -34,8 +34,8 @@ KM_RESULT km_add_task_secret(km_builder *builder, km_slice name, km_error *err) 
     const km_secret_spec *secret = km_index_get(&builder->secrets_by_name, name);
     if (secret == NULL)
         return km_fail(err, KM_E_POLICY,
-                       "there is no secret %.*s; define it under the policy's own 'secrets'",
-                       KM_SLICE_ARGS(name));
+                       "there is no secret %.*s; define it under the policy's own 'secrets'%s",
+                       KM_SLICE_ARGS(name), km_index_hint(&builder->secrets_by_name, name).text);
     if (km_index_get(&draft->secret_names, name) != NULL)
         return KM_OK;
     KM_TRY(km_check_secret_owner(builder, name, err));
@@ -114,12 +114,11 @@ static KM_RESULT read_approval_timeout(km_builder *builder, km_slice text, km_er
 }
 
 static KM_RESULT read_isolation(km_builder *builder, km_slice text, km_error *err) {
-    for (km_isolation kind = KM_ISOLATION_NAMESPACES; kind <= KM_ISOLATION_GVISOR; kind++)
-        if (km_slice_eq_nocase(text, km_slice_of(km_isolation_name(kind)))) {
-            builder->draft->task->isolation = kind;
-            return KM_OK;
-        }
-    return km_fail(err, KM_E_POLICY, "'isolation' is namespaces or gvisor, not '%.*s'", KM_QUOTED(text));
+    bool is_gvisor = false;
+    KM_TRY(km_parse_choice(builder, text, km_isolation_name(KM_ISOLATION_NAMESPACES),
+                           km_isolation_name(KM_ISOLATION_GVISOR), &is_gvisor, err));
+    builder->draft->task->isolation = is_gvisor ? KM_ISOLATION_GVISOR : KM_ISOLATION_NAMESPACES;
+    return KM_OK;
 }
 
 /* Tools are read once their task is complete. */

@@ -12,12 +12,12 @@ static KM_RESULT read_request(km_builder *builder, km_slice text, km_error *err)
 }
 
 static KM_RESULT read_expect(km_builder *builder, km_slice text, km_error *err) {
-    for (km_decision decision = KM_DENY; decision <= KM_ESCALATE; decision++)
-        if (km_slice_eq_nocase(text, km_slice_of(km_decision_name(decision)))) {
-            builder->test->expected = decision;
-            return KM_OK;
-        }
-    return km_fail(err, KM_E_POLICY, "'expect' is allow, deny or escalate, not '%.*s'", KM_QUOTED(text));
+    static const km_decision decisions[] = {KM_ALLOW, KM_DENY, KM_ESCALATE};
+    static const char *const names[] = {"allow", "deny", "escalate"};
+    size_t index = 0;
+    KM_TRY(km_parse_word(builder, text, names, KM_COUNT(names), &index, err));
+    builder->test->expected = decisions[index];
+    return KM_OK;
 }
 
 static KM_RESULT read_word(km_builder *builder, const km_node *node, km_error *err) {
@@ -57,7 +57,8 @@ static KM_RESULT read_tool(km_builder *builder, km_slice text, km_error *err) {
     const km_task_draft *task = km_index_get(&builder->drafts, km_slice_of(test->task->name));
     const km_task_draft *tool = km_index_get(&task->tools, text);
     if (tool == NULL)
-        return km_fail(err, KM_E_POLICY, "%s has no tool '%.*s'", test->task->title, KM_QUOTED(text));
+        return km_fail(err, KM_E_POLICY, "%s has no tool '%.*s'%s", test->task->title, KM_QUOTED(text),
+                       km_index_hint(&task->tools, text).text);
     test->task = tool->task;
     return KM_OK;
 }

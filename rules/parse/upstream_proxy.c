@@ -90,9 +90,8 @@ KM_RESULT km_read_proxy_auth(km_builder *builder, km_slice text, km_error *err) 
 }
 
 KM_RESULT km_read_resolve(km_builder *builder, km_slice text, km_error *err) {
-    bool is_at_proxy = km_slice_eq_nocase(text, KM_SLICE("proxy"));
-    if (!is_at_proxy && !km_slice_eq_nocase(text, KM_SLICE("local")))
-        return km_fail(err, KM_E_POLICY, "'resolve' is local or proxy");
+    bool is_at_proxy = false;
+    KM_TRY(km_parse_choice(builder, text, "local", "proxy", &is_at_proxy, err));
     if (is_at_proxy && !builder->policy->upstream.has_proxy)
         return km_fail(err, KM_E_POLICY, "'resolve: proxy' needs 'upstream.proxy'");
     builder->policy->upstream.resolves_at_proxy = is_at_proxy;

@@ -31,16 +31,28 @@ KM_RESULT km_parse_flag(const km_builder *builder, km_slice text, bool *out, km_
             *out = i % 2 == 1;
             return KM_OK;
         }
-    return km_fail(err, KM_E_POLICY, "'%s' is true or false, not '%.*s'", builder->key, KM_QUOTED(text));
+    return km_fail(err, KM_E_POLICY, "'%s' is true or false, not '%.*s'%s", builder->key, KM_QUOTED(text),
+                   km_hint_among(text, words, 2).text);
+}
+
+KM_RESULT km_parse_word(const km_builder *builder, km_slice text, const char *const *words, size_t count,
+                        size_t *index, km_error *err) {
+    for (*index = 0; *index < count; ++*index)
+        if (km_slice_eq_nocase(text, km_slice_of(words[*index])))
+            return KM_OK;
+    KM_AUTO(km_buffer_drop) km_buffer list = {0};
+    for (size_t i = 0; i < count; i++)
+        km_buffer_format(&list, "%s%s", i == 0 ? "" : i + 1 < count ? ", " : " or ", words[i]);
+    return km_fail(err, KM_E_POLICY, "'%s' is %s, not '%.*s'%s", builder->key, km_buffer_text(&list),
+                   KM_QUOTED(text), km_hint_among(text, words, count).text);
 }
 
 KM_RESULT km_parse_choice(const km_builder *builder, km_slice text, const char *usual, const char *other,
                           bool *is_other, km_error *err) {
-    *is_other = km_slice_eq_nocase(text, km_slice_of(other));
-    if (*is_other || km_slice_eq_nocase(text, km_slice_of(usual)))
-        return KM_OK;
-    return km_fail(err, KM_E_POLICY, "'%s' is %s or %s, not '%.*s'", builder->key, usual, other,
-                   KM_QUOTED(text));
+    size_t index = 0;
+    KM_TRY(km_parse_word(builder, text, (const char *[]){usual, other}, 2, &index, err));
+    *is_other = index == 1;
+    return KM_OK;
 }
 
 KM_RESULT km_parse_port(km_slice text, uint16_t *out, km_error *err) {

@@ -12,6 +12,9 @@ bool km_is_word(km_slice text, km_slice others);
 /* Is it "git push", rather than a name, or a path with a space in it? */
 bool km_is_command_line(km_slice text);
 KM_RESULT km_parse_flag(const km_builder *builder, km_slice text, bool *out, km_error *err);
+/* Which of `words` it is, whatever its case. */
+KM_RESULT km_parse_word(const km_builder *builder, km_slice text, const char *const *words, size_t count,
+                        size_t *index, km_error *err);
 KM_RESULT km_parse_choice(const km_builder *builder, km_slice text, const char *usual, const char *other,
                           bool *is_other, km_error *err);
 KM_RESULT km_parse_port(km_slice text, uint16_t *out, km_error *err);
