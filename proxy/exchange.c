@@ -21,7 +21,7 @@ static km_stage *const usual_way[] = {
     km_stage_read_signature,   /* AWS's: its form, and whether its scope fits the host */
     km_stage_verify_signature, /* against the fake secret key, which may take the whole body */
     km_stage_seek_approval,    /* with the whole body, so that what is shown is what is sent */
-    km_stage_spend,            /* the run's caps on requests and upload */
+    km_stage_spend,            /* the rules' rates, and the run's caps on requests and upload */
     km_stage_record,           /* nothing has left yet, not even a DNS query */
     km_stage_await_record,     /* and nothing does until the record is written */
     km_stage_await_approval,   /* nor until a person's answer is on record too */
@@ -116,6 +116,7 @@ void km_exchange_finish(km_exchange *exchange, const km_error *broken_by) {
     km_exchange_release_upstream(exchange);
     exchange->client_leg->ops->release(exchange->client_leg);
     km_replay_forget(&exchange->replay);
+    km_exchange_settle_rates(exchange);
     if (exchange->signing != NULL)
         km_signing_end(exchange->signing);
     km_share_charge(&run->share, &exchange->charged, 0);

@@ -44,7 +44,11 @@ static bool wants_plain_text(const km_head *request) {
 
 void km_refusal_write_body(const km_verdict *verdict, bool is_plain, km_buffer *body) {
     KM_AUTO(km_buffer_drop) km_buffer message = {0};
-    km_buffer_format(&message, "keymoat: %s.%s", verdict->reason, advice_for(verdict->code));
+    if (verdict->retry_after_s > 0)
+        km_buffer_format(&message, "keymoat: %s. Try again in %u s.", verdict->reason,
+                         verdict->retry_after_s);
+    else
+        km_buffer_format(&message, "keymoat: %s.%s", verdict->reason, advice_for(verdict->code));
     if (is_plain) {
         km_text_add_printable(body, km_buffer_slice(&message));
     } else {
@@ -62,14 +66,18 @@ km_flow km_stage_answer_refusal(km_exchange *exchange) {
     bool is_plain = wants_plain_text(request);
     KM_AUTO(km_buffer_drop) km_buffer body = {0};
     km_refusal_write_body(&exchange->verdict, is_plain, &body);
+    uint32_t retry_after_s = exchange->verdict.retry_after_s;
+    KM_AUTO(km_buffer_drop) km_buffer delay = {0};
+    km_buffer_add_number(&delay, retry_after_s);
     km_field fields[] = {
         {.name = KM_SLICE("content-type"),
          .value = km_slice_of(is_plain ? "text/plain; charset=utf-8" : "application/json")},
         {.name = KM_SLICE("cache-control"), .value = KM_SLICE("no-store")},
         {.name = KM_SLICE("x-keymoat-code"), .value = km_slice_of(km_code_name(code))},
+        {.name = KM_SLICE("retry-after"), .value = km_buffer_slice(&delay)},
     };
     km_head head = {.status = km_code_http_status(code),
-                    .fields = {fields, KM_COUNT(fields)},
+                    .fields = {fields, KM_COUNT(fields) - (retry_after_s == 0)},
                     .has_body = !km_slice_eq(request->method, KM_SLICE("HEAD")),
                     .has_length = true,
                     .length = km_buffer_len(&body),

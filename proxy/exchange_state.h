@@ -45,6 +45,8 @@ struct km_exchange {
     bool is_diverted;    /* the proxy answers it */
     km_verdict verdict;
     struct km_inspection *inspection; /* NULL unless a `json` rule reads its body */
+    struct km_push *push;             /* NULL unless a `git` rule reads the start of its body */
+    struct km_rate_slot *rate_slot;   /* NULL unless a `rate` has counted it */
     km_approval approval;
     struct km_showing *showing; /* NULL unless its body is being readied for a person to see */
 
@@ -67,6 +69,11 @@ struct km_exchange {
     bool has_doubtful_end;
     char provider_id[96];
 };
+
+/* May the origin, or the judge, have seen any of it? */
+static inline bool km_exchange_has_set_out(const km_exchange *exchange) {
+    return exchange->up.has_begun || exchange->retries > 0;
+}
 
 /* exchange.c */
 /* Ties a new exchange to its run and its client. It has no stages yet. */
@@ -92,6 +99,8 @@ void km_exchange_abandon_approval(km_exchange *exchange, const char *why);
 km_stage km_stage_spend;
 km_flow km_exchange_foresee_spending(km_exchange *exchange, uint64_t body_bytes);
 void km_exchange_add_meter(km_exchange *exchange);
+/* For one that is ending. */
+void km_exchange_settle_rates(km_exchange *exchange);
 /* exchange_record.c */
 km_stage km_stage_record, km_stage_await_record;
 /* km_stage_record, as a record of another kind. */

@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "proxy/caller.h"
+#include "proxy/rates.h"
 
 /* For a worker's loop, its control socket, the sandbox's listeners, the resolver and the keeper's answers. */
 enum { RESERVED_DESCRIPTORS = 48, MIN_FREE_DESCRIPTORS = 80 };
@@ -54,6 +55,7 @@ KM_RESULT km_fleet_new(km_fleet_size size, const km_briefing *briefing, int keep
     fleet->is_shared = size.is_shared;
     fleet->sockets_per_run = size.descriptors - reserved;
     fleet->sockets_per_door = km_door_sockets(fleet->sockets_per_run);
+    fleet->rates = km_rates_new();
     fleet->log_fd = -1;
     fleet->reloads.loaded_at = time(NULL);
     atomic_init(&fleet->holds, 1);
@@ -70,6 +72,7 @@ bool km_fleet_free(km_fleet *fleet) {
     for (size_t i = 0; i < fleet->count; i++)
         was_empty &= km_worker_free(fleet->workers[i]);
     km_rations_free(fleet->rations);
+    km_rates_free(fleet->rates);
     km_fd_drop(&fleet->log_fd);
     free(fleet);
     return was_empty;

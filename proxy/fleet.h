@@ -28,6 +28,7 @@ struct km_fleet {
     size_t sockets_per_run;
     size_t sockets_per_door; /* for connections whose run is not known yet, on all workers together */
     km_rations *rations;     /* NULL in a lone run */
+    struct km_rates *rates;  /* it has a lock of its own */
     int log_fd;              /* reopening the log puts another file under this number */
     uint64_t network;        /* the cookie of the proxy's own network namespace */
     struct km_house *house;  /* only for worker 0; NULL in a lone run */

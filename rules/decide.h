@@ -14,6 +14,7 @@ typedef struct {
     km_protocol protocol; /* of the rule that allows or escalates a connection; HTTP in any other verdict */
     bool needs_judge;     /* of a request that is allowed or escalated */
     km_conditions conditions;     /* that such a request has yet to meet: see rules/conditions.h */
+    uint32_t retry_after_s;       /* 0 unless a `rate` refuses it */
     char rule[KM_RULE_NAME_SIZE]; /* the rule's id or place, such as "allow[0]"; "" for none */
     char reason[512];             /* one sentence with no final stop; it never quotes a request's path */
 } km_verdict;

@@ -20,6 +20,7 @@ void km_verdict_allow(km_verdict *out, const char *rule, const char *const *part
     km_verdict_set_rule(out, rule);
     out->needs_judge = false;
     out->conditions = 0;
+    out->retry_after_s = 0;
     out->protocol = KM_PROTOCOL_HTTP;
     size_t len = 0;
     for (; *parts != NULL; parts++) {
@@ -42,6 +43,7 @@ void km_verdict_deny(km_verdict *out, km_code code, const char *format, ...) {
     out->rule[0] = '\0';
     out->needs_judge = false;
     out->conditions = 0;
+    out->retry_after_s = 0;
     out->protocol = KM_PROTOCOL_HTTP;
     va_list arguments;
     va_start(arguments, format);

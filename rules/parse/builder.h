@@ -203,6 +203,14 @@ km_node_reader km_read_allow_rule, km_read_deny_rule, km_read_escalate_rule;
 KM_RESULT km_add_option_rule(km_builder *builder, const char *option, km_slice host, bool is_exact,
                              km_error *err);
 
+/* rate.c */
+km_text_reader km_read_rate;
+/* Gives the `rate` of the current rule, which is complete, its key. */
+void km_name_rate(km_builder *builder);
+
+/* git.c */
+km_node_reader km_read_git_rule;
+
 /* overlap.c */
 /* Fails if a `tcp` or `tls` rule of the current task would take traffic from another rule or a secret. */
 KM_RESULT km_refuse_overlaps(km_builder *builder, km_error *err);

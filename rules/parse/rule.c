@@ -147,7 +147,7 @@ static const km_field fields[] = {
     {"host", .text = read_host, .flags = KM_REQUIRED},
     {"id", .text = read_id},
     {"judge", .text = read_judge},
-    {.key = "rate"},
+    {"rate", .text = km_read_rate},
     {.key = "git"},
     {.key = "registry"},
     {"json", .node = km_read_json_rule},
@@ -205,6 +205,8 @@ static KM_RESULT finish_rule(km_builder *builder, bool names_judge, km_error *er
                               builder->at};
     if (!finished.is_generous)
         KM_TRY(finish_allow_rule(builder, err));
+    if (builder->rule->rate != NULL)
+        km_name_rate(builder);
     km_rule_set_add(builder->rule_set, builder->arena, builder->rule);
     KM_APPEND(&builder->scratch, builder->draft->rules, builder->draft->rule_count, finished);
     return KM_OK;

@@ -164,7 +164,7 @@ TEST(what_this_version_lacks_is_never_ignored) {
     static const char *const cases[][2] = {
         {TOP("@: ~"), "audit"},
         {TASK("@: ~"), "use"},
-        {RULE("@: ~"), "rate git registry"},
+        {RULE("@: ~"), "git registry"},
     };
     for (size_t i = 0; i < KM_COUNT(cases); i++) {
         km_slice after = km_slice_of(cases[i][0]);
