@@ -64,6 +64,8 @@ $(BUILD)/%.o: %.c Makefile | $(BUILD)/packages.ok
 	@$(SAY) "CC $<"
 	@$(COMPILE) $(WARNINGS) $(if $(STRICT),-Werror) -o $@ $<
 
+$(BUILD)/rules/presets/presets.o: $(wildcard rules/presets/*.yaml)
+
 $(LLHTTP_OBJECTS): $(BUILD)/llhttp/%.o: Makefile | $(BUILD)/packages.ok
 	@mkdir -p $(@D)
 	@$(SAY) "CC $(LLHTTP_SOURCES)/$*.c"

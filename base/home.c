@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "base/project_home.h"
 
 char *km_home_find(void) {
     const char *home = getenv("HOME");
@@ -15,5 +16,7 @@ char *km_home_find(void) {
 }
 
 char *km_home_expand(const char *home, const char *path) {
+    if (km_is_project_home(path) && home != NULL)
+        return km_project_home_find(home, path);
     return path[0] == '~' && home != NULL ? km_format("%s%s", home, path + 1) : km_strdup(path);
 }

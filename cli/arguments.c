@@ -22,6 +22,8 @@ static const option options[] = {
      "the policy (else $KEYMOAT_POLICY, else ~/.config/keymoat/policy.yaml)"},
     {"--task", "NAME", KM_TAKES_TASK, TEXT, AT(policy.task), "the task in the policy (else \"default\")"},
     {"--tool", "NAME", KM_TAKES_TASK, TEXT, AT(policy.tool), "one of the task's tools; needed if it has any"},
+    {"--use", "PRESET", KM_TAKES_ADDITIONS, LIST, AT(policy.use),
+     "add a known service's rules and keys; 'keymoat presets' lists them"},
     {"--allow", "HOST[:PORT]", KM_TAKES_ADDITIONS, LIST, AT(policy.allow), "allow a host and its subdomains"},
     {"--secret", "NAME@HOST", KM_TAKES_ADDITIONS, LIST, AT(policy.secrets),
      "swap in the key from $NAME for exactly this host, and allow it"},
@@ -83,7 +85,7 @@ static const option options[] = {
 };
 
 /* Reserved for controls that this version lacks. Whoever asks for one must not run without it. */
-static const char *const reserved[] = {"--use", "--learn"};
+static const char *const reserved[] = {"--learn"};
 
 static bool takes(const km_command *command, const option *candidate) {
     return candidate->group == ~0U || (command->takes & candidate->group) != 0;

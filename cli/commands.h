@@ -8,6 +8,7 @@ extern const km_command km_command_demo;
 extern const km_command km_command_doctor;
 extern const km_command km_command_check;
 extern const km_command km_command_explain;
+extern const km_command km_command_presets;
 extern const km_command km_command_serve;
 extern const km_command km_command_attach;
 extern const km_command km_command_token;

@@ -9,6 +9,7 @@
 #include "base/home.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "cli/package_clients.h"
 #include "cli/places.h"
 #include "cli/policy_files.h"
 #include "rules/dossier.h"
@@ -38,10 +39,33 @@ static char *choose_file(const km_arguments *arguments) {
     return usual != NULL && !is_absent(usual) ? km_strdup(usual) : NULL;
 }
 
+static KM_RESULT parse_once(const km_policy_file *file, const km_policy_options *options, km_buffer *dossier,
+                            const km_policy **out, km_error *err) {
+    if (dossier == NULL)
+        return km_policy_parse(file, options, out, err);
+    km_buffer_clear(dossier);
+    return km_policy_parse_into_dossier(file, options, dossier, out, err);
+}
+
+/* A client can be asked for its registry only once it is known what the policy's sandboxes can write. */
 static KM_RESULT parse(const km_policy_file *file, const km_policy_options *options, km_buffer *dossier,
                        const km_policy **out, km_error *err) {
-    return dossier != NULL ? km_policy_parse_into_dossier(file, options, dossier, out, err)
-                           : km_policy_parse(file, options, out, err);
+    KM_AUTO(km_policy_drop) const km_policy *first = NULL;
+    KM_AUTO(km_strings_drop) km_strings urls = {0};
+    km_policy_options answered = *options;
+    KM_TRY(parse_once(file, options, dossier, &first, err));
+    for (km_package_client client = 0; client < KM_CLIENT_COUNT; client++) {
+        char *url = NULL;
+        if (!first->asks[client])
+            continue;
+        KM_TRY(km_package_client_ask(client, first, dossier != NULL, &url, err));
+        km_strings_adopt(&urls, url);
+        answered.registries[client] = url;
+    }
+    if (urls.count > 0)
+        return parse_once(file, &answered, dossier, out, err);
+    *out = km_policy_retain(first);
+    return KM_OK;
 }
 
 static KM_RESULT load(const km_arguments *arguments, km_buffer *dossier, const km_policy **out,

@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "ca/folder.h"
 #include "ca/roots.h"
+#include "cli/package_clients.h"
 #include "cli/places.h"
 #include "cli/run_sockets.h"
 
@@ -85,6 +86,9 @@ static void list_paths(const km_keeper_config *keeper, km_briefing *proxy) {
     add_path(&proxy->protect, policy->upstream.ca_path);
     add_path(&proxy->protect, policy->judge.ca_path);
     add_path(&proxy->protect, keeper->roots_path);
+    for (km_package_client client = 0; keeper->is_shared && client < KM_CLIENT_COUNT; client++)
+        if (policy->asks[client])
+            km_package_client_list_guarded(client, keeper->exposure, &proxy->protect);
 }
 
 static bool needs_survey(const km_policy *policy) {
@@ -94,7 +98,7 @@ static bool needs_survey(const km_policy *policy) {
             km_source_is_file(&secret->refresh_token))
             return true;
     }
-    return false;
+    return policy->asks[KM_CLIENT_NPM] || policy->asks[KM_CLIENT_PIP];
 }
 
 KM_RESULT km_proxy_setup_make(const km_arguments *arguments, const km_policy *policy, bool is_shared,

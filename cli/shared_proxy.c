@@ -11,7 +11,8 @@
 
 static KM_RESULT check_options(const km_arguments *arguments, km_error *err) {
     const km_policy_options *options = &arguments->policy;
-    const char *widening = options->allow.count > 0            ? "--allow"
+    const char *widening = options->use.count > 0              ? "--use"
+                           : options->allow.count > 0          ? "--allow"
                            : options->secrets.count > 0        ? "--secret"
                            : options->private_ranges.count > 0 ? "--private"
                                                                : NULL;

@@ -4,6 +4,8 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/project_home.h"
+#include "proxy/key_needs.h"
 #include "proxy/supply/shown_files.h"
 #include "proxy/supply/supply.h"
 
@@ -69,7 +71,10 @@ static void load_keys(km_job *job) {
             return;
     }
     const km_run *run = loader->run;
-    if (shows_files(run))
+    km_error err;
+    if (km_failed(km_key_needs_check(run->launch_task, &run->keyring, &err)))
+        loader->on_done(loader, &err);
+    else if (shows_files(run))
         km_keeper_ask(run->edition->keeper, ask_for_shown_files(run), on_stencils, loader);
     else
         loader->on_done(loader, NULL);
@@ -78,8 +83,8 @@ static void load_keys(km_job *job) {
 /* The caller's word names the home, but not the user or the task: nobody can get another's fakes. */
 static void narrow_seed(km_run *run, km_slice servers_seed) {
     const char *home = km_wishes_home(&run->wishes, run->launch_task);
-    KM_AUTO(km_free_drop)
-    char *path = km_path_join(run->wishes.folder != NULL && home[0] != '~' ? run->wishes.folder : "/", home);
+    bool is_by_folder = run->wishes.folder != NULL && (home[0] != '~' || km_is_project_home(home));
+    KM_AUTO(km_free_drop) char *path = km_path_join(is_by_folder ? run->wishes.folder : "/", home);
     KM_AUTO(km_free_drop) char *name = km_format("%u %s %s", run->caller.uid, run->launch_task->name, path);
     km_must(HMAC(EVP_sha256(), servers_seed.ptr, (int)servers_seed.len, (unsigned char *)name, strlen(name),
                  run->seed.bytes, NULL));
@@ -110,7 +115,8 @@ static void on_seed(void *owner, km_keeper_answer *answer) {
 void km_key_loader_start(km_key_loader *loader) {
     const km_run *run = loader->run;
     loader->job.run = load_keys;
-    if (km_wishes_home(&run->wishes, run->launch_task) != NULL && run->launch_task->secret_count > 0)
+    if (run->kind == KM_RUN_SANDBOX && km_wishes_home(&run->wishes, run->launch_task) != NULL &&
+        run->launch_task->secret_count > 0)
         km_keeper_ask(run->edition->keeper, (km_keeper_request){.ask = KM_ASK_HOME_SEED}, on_seed, loader);
     else
         load_keys(&loader->job);

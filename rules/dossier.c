@@ -3,14 +3,17 @@
 
 #include "rules/arena.h"
 
-static const size_t option_texts[] = {offsetof(km_policy_options, task), offsetof(km_policy_options, tool),
+static const size_t option_texts[] = {offsetof(km_policy_options, task),
+                                      offsetof(km_policy_options, tool),
                                       offsetof(km_policy_options, home),
-                                      offsetof(km_policy_options, user_home)};
+                                      offsetof(km_policy_options, user_home),
+                                      offsetof(km_policy_options, registries[KM_CLIENT_NPM]),
+                                      offsetof(km_policy_options, registries[KM_CLIENT_PIP])};
 static const size_t option_lists[] = {
     offsetof(km_policy_options, allow),          offsetof(km_policy_options, secrets),
     offsetof(km_policy_options, private_ranges), offsetof(km_policy_options, env),
     offsetof(km_policy_options, caps),           offsetof(km_policy_options, read),
-    offsetof(km_policy_options, write)};
+    offsetof(km_policy_options, write),          offsetof(km_policy_options, use)};
 
 static void *member(km_policy_options *options, size_t offset) {
     return (char *)options + offset;

@@ -34,11 +34,24 @@ typedef struct {
     const char *name, *value;
 } km_variable;
 
+/* Of these secrets, which may each be optional, a run must have one. */
+typedef struct {
+    const char *preset;
+    const km_secret_spec *const *secrets;
+    size_t secret_count;
+} km_key_need;
+
+/* The user's own programs, which a preset asks for their registry. */
+typedef enum { KM_CLIENT_NONE, KM_CLIENT_NPM, KM_CLIENT_PIP, KM_CLIENT_COUNT } km_package_client;
+
 typedef struct km_task {
     const char *name;
     const char *title; /* for reasons: "task ci", or "task ci (tool build)" */
     const km_secret_spec *const *secrets;
     size_t secret_count;
+    km_strings presets; /* that it uses; a tool doesn't list its task's */
+    const km_key_need *key_needs;
+    size_t key_need_count;
     const km_rule_set *allow, *deny, *escalate;
     bool escalates_otherwise;
     bool is_learning; /* --learn: what no rule names is allowed */
@@ -140,6 +153,7 @@ typedef struct {
     km_range made_up_range;     /* `dns.range`: IPv4, with at least 256 addresses */
     const km_policy_test *tests;
     size_t test_count;
+    bool asks[KM_CLIENT_COUNT]; /* a preset needs that entry of the options' `registries` */
 } km_policy;
 
 /* Supplies the files of `include`, since nothing in this folder opens one. */
@@ -153,13 +167,14 @@ typedef struct km_includer {
 /* `run`'s options. They add to `task` (NULL for "default") or to its `tool`, and create the default task. */
 typedef struct {
     const char *task, *tool;
-    km_strings allow, secrets, private_ranges, env, caps, read, write;
+    km_strings use, allow, secrets, private_ranges, env, caps, read, write;
     const char *home;      /* --home */
     bool learns;           /* --learn */
     const char *user_home; /* what "~" stands for when there is no file, or NULL */
     bool keeps_home;       /* under `files` and `commands`, "~" is left for each launcher to expand */
     km_includer *includer; /* without one, `include` is an error */
     km_strings *warnings;  /* NULL, or gets a FILE:LINE:COLUMN line for each likely mistake in the policy */
+    const char *registries[KM_CLIENT_COUNT]; /* URLs; a preset without its own allows no real host */
 } km_policy_options;
 
 /* Is there anything in them to add to a task? */

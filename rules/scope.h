@@ -6,7 +6,7 @@
 
 typedef struct {
     km_strings read, write, hide;
-    char *home; /* the lasting one, or NULL */
+    char *home; /* the lasting one, or NULL; also see base/project_home.h */
 } km_files_scope;
 
 /* What the launcher must look up so that `commands` can be decided. No list repeats an entry. */

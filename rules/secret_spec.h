@@ -45,6 +45,7 @@ typedef struct {
 
 typedef struct {
     const char *name;
+    const char *preset; /* that defined it, or NULL */
     km_secret_type type;
     km_strings variables; /* that hold its fakes inside: its name or `as`, or the three of AWS */
     /* NONE only beside a refresh token. A login's items are its pointer, those of `also`, other tokens beside

@@ -1,6 +1,7 @@
 #include "rules/unlaunched.h"
 
 #include "base/buffer.h"
+#include "base/project_home.h"
 
 typedef struct {
     const km_task *task;
@@ -30,7 +31,9 @@ static void survey_scope(survey *found) {
     const km_files_scope *files = &task->files;
     if (task->commands.is_gated)
         refuse(found, "", "commands");
-    if (files->read.count + files->write.count + files->hide.count > 0 || files->home != NULL)
+    /* A home for each project holds nothing back, and a workload that is not launched has its own. */
+    bool has_home = files->home != NULL && !km_is_project_home(files->home);
+    if (files->read.count + files->write.count + files->hide.count > 0 || has_home)
         refuse(found, "", "files");
     if (task->isolation != KM_ISOLATION_NAMESPACES)
         refuse(found, "isolation: ", km_isolation_name(task->isolation));

@@ -115,9 +115,9 @@ static KM_RESULT wait_for_exit(running *child, km_buffer *output, km_error *err)
         uint64_t now = km_keeper_now_ms();
         if (now >= deadline || poll(events, KM_COUNT(events), (int)(deadline - now)) == 0 ||
             events[0].revents != 0)
-            return km_fail(err, KM_E_SECRET_UNAVAILABLE,
-                           "%s timed out after %s; the secret's 'timeout' allows more", child->name,
-                           km_amount_format(KM_AMOUNT_TIME, timeout_ms).text);
+            return km_fail(err, KM_E_SECRET_UNAVAILABLE, "%s timed out after %s%s", child->name,
+                           km_amount_format(KM_AMOUNT_TIME, timeout_ms).text,
+                           child->command->has_fixed_timeout ? "" : "; the secret's 'timeout' allows more");
         KM_TRY(check_on(child, err));
         KM_TRY(drain(child, output, err));
     }

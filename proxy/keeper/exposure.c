@@ -124,8 +124,7 @@ static void go_up(km_buffer *path) {
     km_buffer_truncate(path, slash != NULL ? (size_t)(slash - text) : 0);
 }
 
-/* Does the way to it touch a tree at any step? A symlink there could be turned anywhere. */
-static bool is_exposed(const km_exposure *exposure, const char *path) {
+bool km_exposure_reaches(const km_exposure *exposure, const char *path) {
     KM_AUTO(km_buffer_drop) km_buffer real = {0};
     KM_AUTO(km_free_drop) char *way = km_strdup(path);
     km_slice rest = km_slice_of(way);
@@ -155,7 +154,7 @@ static bool is_exposed(const km_exposure *exposure, const char *path) {
 static void keep_safe_folders(const km_exposure *exposure, const char *list, km_buffer *out) {
     for (km_slice rest = km_slice_of(list != NULL ? list : ""); rest.len > 0;) {
         KM_AUTO(km_free_drop) char *folder = km_slice_dup(km_slice_cut(&rest, ':'));
-        if (folder[0] == '/' && !is_exposed(exposure, folder))
+        if (folder[0] == '/' && !km_exposure_reaches(exposure, folder))
             km_buffer_format(out, "%s%s", km_buffer_len(out) > 0 ? ":" : "", folder);
     }
 }
@@ -197,7 +196,7 @@ static void add_word_at(const km_exposure *exposure, const char *text, km_string
     size_t first_len = strcspn(text, SEPARATORS);
     for (size_t len = first_len; len < PATH_MAX; len += 1 + strcspn(text + len + 1, SEPARATORS)) {
         KM_AUTO(km_free_drop) char *path = path_of_word(exposure, (km_slice){text, len});
-        bool is_in_tree = path != NULL && is_exposed(exposure, path);
+        bool is_in_tree = path != NULL && km_exposure_reaches(exposure, path);
         if (len == first_len || is_in_tree)
             add_path(path, named);
         if (is_in_tree || text[len] == '\0' || memchr(text, '/', first_len) == NULL)
@@ -232,14 +231,25 @@ static void list_in_command(const km_exposure *exposure, const km_strings *words
         add_words_in(exposure, words->items[i], named);
 }
 
-void km_exposure_list_named(const km_exposure *exposure, const km_strings *words, km_strings *named) {
-    list_in_command(exposure, words, named);
+static void list_in_variables(const km_exposure *exposure, const char *patterns, int flags,
+                              km_strings *named) {
     for (char **variable = environ; *variable != NULL; variable++) {
         km_slice value = km_slice_of(*variable);
         KM_AUTO(km_free_drop) char *name = km_slice_dup(km_slice_cut(&value, '='));
-        if (matches_any(SETTINGS, name, 0) && value.len > 0)
+        if (matches_any(patterns, name, flags) && value.len > 0)
             add_words_in(exposure, value.ptr, named);
     }
+}
+
+void km_exposure_list_named(const km_exposure *exposure, const km_strings *words, km_strings *named) {
+    list_in_command(exposure, words, named);
+    list_in_variables(exposure, SETTINGS, 0, named);
+}
+
+void km_exposure_list_steering(const km_exposure *exposure, const km_strings *words, const char *patterns,
+                               km_strings *named) {
+    list_in_command(exposure, words, named);
+    list_in_variables(exposure, patterns, FNM_CASEFOLD, named);
 }
 
 /* Wherever a search of PATH would find a planted one first. */
@@ -270,7 +280,7 @@ void km_exposure_list_guarded(const km_exposure *exposure, const km_strings *wor
     KM_AUTO(km_strings_drop) km_strings named = {0};
     km_exposure_list_named(exposure, words, &named);
     for (size_t i = 0; i < named.count; i++)
-        if (is_exposed(exposure, named.items[i]) ||
+        if (km_exposure_reaches(exposure, named.items[i]) ||
             (exposure->has_unknown_trees && !is_everyones_folder(named.items[i])))
             add_path(named.items[i], guarded);
     if (exposure->has_unknown_trees)
@@ -281,7 +291,7 @@ void km_exposure_clean_environment(const km_exposure *exposure, const km_strings
     KM_AUTO(km_strings_drop) km_strings named = {0};
     list_in_command(exposure, words, &named);
     for (size_t i = 0; i < named.count; i++)
-        if (is_exposed(exposure, named.items[i])) /* Python would import from beside the script */
+        if (km_exposure_reaches(exposure, named.items[i])) /* Python would import from beside the script */
             setenv("PYTHONSAFEPATH", "1", 1);
     for (km_slice rest = KM_SLICE(SEARCH_PATHS); rest.len > 0;) {
         KM_AUTO(km_free_drop) char *name = km_slice_dup(km_slice_word(&rest));

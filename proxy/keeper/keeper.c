@@ -8,6 +8,8 @@
 
 #include "base/control/socket.h"
 #include "base/file.h"
+#include "base/home.h"
+#include "base/memory.h"
 #include "ca/folder.h"
 #include "proxy/keeper/home_seed.h"
 #include "proxy/keeper/log_file.h"
@@ -76,9 +78,11 @@ static KM_RESULT answer_home_seed(km_call *call, km_error *err) {
     const km_keeper_config *config = call->config;
     if (!config->is_shared && (config->task == NULL || config->task->files.home == NULL))
         return km_fail(err, KM_E_CONTROL, "this task has no lasting home");
+    KM_AUTO(km_free_drop) char *user_home = km_home_find();
+    KM_AUTO(km_free_drop)
+    char *home = km_home_expand(user_home, config->is_shared ? "/" : config->task->files.home);
     km_seed seed;
-    KM_TRY(
-        km_home_seed(config->state_folder, config->is_shared ? "/" : config->task->files.home, &seed, err));
+    KM_TRY(km_home_seed(config->state_folder, home, &seed, err));
     return km_call_attach(call, (km_slice){(const char *)seed.bytes, sizeof seed.bytes}, err);
 }
 

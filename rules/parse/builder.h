@@ -4,6 +4,7 @@
 #include "base/buffer.h"
 #include "rules/command_rule.h"
 #include "rules/parse/document.h"
+#include "rules/presets/presets.h"
 #include "rules/rule_set.h"
 #include "rules/snapshot.h"
 
@@ -39,12 +40,25 @@ typedef struct {
     const char *base; /* the task that it comes from by `extends`; NULL if it is its own */
 } km_layer;
 
+typedef struct {
+    const km_preset *preset; /* NULL until a task uses it */
+    km_policy_file file;
+    const km_node *secrets, *task; /* the first may be NULL */
+} km_opened_preset;
+
+typedef struct {
+    const km_opened_preset *opened;
+    km_position at;
+} km_preset_use;
+
 typedef struct km_task_draft {
     km_task *task;
     const struct km_task_draft *parent; /* of a tool */
     const km_layer *layers;             /* the furthest base first */
     size_t layer_count;
     const km_node *node; /* of the last */
+    const km_preset_use *unread_presets;
+    size_t unread_preset_count;
     km_index tools;
     size_t tool_entries; /* under `tools`, in all its layers */
     km_rule_set *allow, *deny, *escalate;
@@ -68,6 +82,7 @@ typedef struct {
     km_part *parts, *last_part; /* the first is of `file` */
     km_index parts_by_path, steering;
     size_t total_bytes;
+    km_opened_preset presets[KM_PRESET_COUNT];
 
     /* Allocated whole at the start, since others point into them. */
     km_secret_spec *secrets;
@@ -88,6 +103,7 @@ typedef struct {
     size_t index; /* in the list under `key` */
     km_definition *definition;
     km_layer layer; /* all zeroes for an option */
+    const km_opened_preset *preset;
     km_secret_spec *secret;
     km_task_draft *draft;
     km_rule *rule;
@@ -163,8 +179,23 @@ KM_RESULT km_settle_scope(km_builder *builder, km_error *err);
 /* Notes that `name` gets its value from `origin`, one of the draft's three tables, unless it has one. */
 bool km_claim_free_variable(km_builder *builder, km_index *origin, const char *name);
 KM_RESULT km_add_task_secret(km_builder *builder, km_slice name, km_error *err);
+/* Adds it to the current task, unless that has it. */
+KM_RESULT km_give_secret(km_builder *builder, const km_secret_spec *secret, km_error *err);
 KM_RESULT km_add_private_range(km_builder *builder, km_slice text, km_error *err);
 KM_RESULT km_add_passed_variable(km_builder *builder, km_slice name, km_error *err);
+
+/* use.c */
+/* The first only notes a preset, for km_read_presets; the second adds it at once. */
+km_text_reader km_note_preset, km_use_preset;
+/* For a task or a tool that has all else. */
+KM_RESULT km_read_presets(km_builder *builder, km_error *err);
+/* Will one of the presets that it has noted give it this secret? */
+bool km_preset_brings(const km_task_draft *draft, km_slice name);
+/* Adds the text of each that is used, for the hash. */
+void km_presets_serialise(const km_builder *builder, km_buffer *out);
+
+/* use_secrets.c */
+KM_RESULT km_add_preset_secrets(km_builder *builder, const km_opened_preset *opened, km_error *err);
 
 /* tool.c */
 /* Those of the current task, which is complete. */
@@ -185,6 +216,7 @@ KM_RESULT km_read_monitor(km_builder *builder, const km_node *node, km_error *er
 KM_RESULT km_read_files(km_builder *builder, const km_node *node, km_error *err);
 KM_RESULT km_make_readable(km_builder *builder, km_slice text, km_error *err);
 KM_RESULT km_make_writable(km_builder *builder, km_slice text, km_error *err);
+km_node_reader km_read_home;
 KM_RESULT km_set_home(km_builder *builder, km_slice text, km_error *err);
 
 /* commands.c */

@@ -80,6 +80,7 @@ static KM_RESULT read_definition(km_builder *builder, km_definition *definition,
                      (km_layer){line.items[line.count]->node,
                                 line.count > 0 ? name_of(line.items[line.count]) : NULL});
     KM_TRY(km_read_scope(builder, err));
+    KM_TRY(km_read_presets(builder, err));
     KM_TRY(km_settle_scope(builder, err));
     return km_read_tools(builder, err);
 }

@@ -1,4 +1,5 @@
 /* `files`, and the options that add to it. */
+#include "base/project_home.h"
 #include "rules/parse/fields.h"
 #include "rules/parse/values.h"
 
@@ -32,12 +33,28 @@ KM_RESULT km_set_home(km_builder *builder, km_slice text, km_error *err) {
     return KM_OK;
 }
 
+static KM_RESULT read_per_project(km_builder *builder, km_slice text, km_error *err) {
+    KM_TRY(km_check_label(text, "the name under 'per_project'", err));
+    if (text.ptr[0] == '.')
+        return km_fail(err, KM_E_POLICY, "the name under 'per_project' can't start with a dot");
+    current(builder)->home =
+        km_arena_format(builder->arena, KM_PROJECT_HOME_MARK "%.*s", KM_SLICE_ARGS(text));
+    return KM_OK;
+}
+
+KM_RESULT km_read_home(km_builder *builder, const km_node *node, km_error *err) {
+    static const km_field per_project = {"per_project", .text = read_per_project, .flags = KM_REQUIRED};
+    if (node->kind == KM_NODE_MAP)
+        return km_read_fields(builder, node, "'home'", &per_project, 1, err);
+    return km_read_field(builder, node, &(km_field){"home", .text = km_set_home, .flags = KM_PATH}, err);
+}
+
 KM_RESULT km_read_files(km_builder *builder, const km_node *node, km_error *err) {
     static const km_field fields[] = {
         {"read", .text = add_readable, .flags = KM_LIST | KM_PATH},
         {"write", .text = add_writable, .flags = KM_LIST | KM_PATH},
         {"hide", .text = add_hidden, .flags = KM_LIST | KM_PATH},
-        {"home", .text = km_set_home, .flags = KM_PATH},
+        {"home", .node = km_read_home},
     };
     return km_read_fields(builder, node, "'files'", fields, KM_COUNT(fields), err);
 }

@@ -30,6 +30,7 @@ static KM_RESULT add_host_to_option_secret(km_builder *builder, km_slice name, k
         KM_TRY(km_begin_secret(builder, name, err));
         km_end_secret(builder);
     }
+    builder->secret->is_optional = false; /* a preset's may be */
     return km_add_secret_host(builder, host, err);
 }
 
@@ -44,16 +45,18 @@ static KM_RESULT add_secret(km_builder *builder, km_slice text, km_error *err) {
         KM_TRY(check_policy_has_host(builder, known, host, err));
     else
         KM_TRY(add_host_to_option_secret(builder, name, host, err));
-    KM_TRY(km_add_task_secret(builder, name, err));
+    KM_TRY(km_give_secret(builder, km_index_get(&builder->secrets_by_name, name), err));
     return km_add_option_rule(builder, "--secret", host, true, err);
 }
 
-/* Secrets come before --env, which must not name one, and --read has the last word over --write. */
+/* Presets and secrets come before --env, which must not name one, and --read has the last word over --write.
+ */
 static const struct {
     const char *name;
     size_t offset;
     km_text_reader *add;
 } kinds[] = {
+    {"--use", offsetof(km_policy_options, use), km_use_preset},
     {"--secret", offsetof(km_policy_options, secrets), add_secret},
     {"--allow", offsetof(km_policy_options, allow), add_allowed_host},
     {"--private", offsetof(km_policy_options, private_ranges), km_add_private_range},

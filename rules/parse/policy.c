@@ -54,9 +54,11 @@ static size_t count_under(const km_builder *builder, const char *key) {
     return count;
 }
 
-/* Leaves room for what the options may add. With no task there is the default one, which allows nothing. */
+/* Leaves room for what options and presets may add. With no task there is the default one, which allows
+ * nothing. */
 static void allocate_tables(km_builder *builder) {
-    size_t secret_count = count_under(builder, "secrets") + builder->options->secrets.count;
+    size_t secret_count =
+        count_under(builder, "secrets") + builder->options->secrets.count + KM_PRESET_SECRET_COUNT;
     size_t task_count = count_under(builder, "tasks");
     builder->policy->secrets = builder->secrets =
         km_arena_alloc(builder->arena, secret_count, sizeof(km_secret_spec));
@@ -128,6 +130,7 @@ static KM_RESULT set_hash(km_builder *builder, km_error *err) {
     KM_AUTO(km_buffer_drop) km_buffer bytes = {0};
     serialise_files(builder, &bytes);
     km_options_serialise(builder->options, &bytes);
+    km_presets_serialise(builder, &bytes);
     unsigned char digest[sizeof builder->policy->hash / 2];
     if (!EVP_Digest(km_buffer_text(&bytes), km_buffer_len(&bytes), digest, NULL, EVP_sha256(), NULL))
         return km_fail(err, KM_E_SYSTEM, "cannot hash the policy: OpenSSL's configuration offers no SHA-256");

@@ -22,6 +22,9 @@ static void narrow_to_exact_host(km_builder *builder) {
 
 const char *km_rule_place(km_builder *builder) {
     KM_AUTO(km_buffer_drop) km_buffer place = {0};
+    if (builder->preset != NULL)
+        return km_arena_format(builder->arena, "preset.%s.%s[%zu]", builder->preset->preset->name,
+                               builder->key, builder->index);
     if (builder->layer.base != NULL)
         km_buffer_format(&place, "%s.", builder->layer.base);
     if (builder->draft->task->tool != NULL)

@@ -28,22 +28,33 @@ static KM_RESULT claim_variable(km_builder *builder, km_index *origin, const cha
                    origin_of(builder->draft, name), builder->draft->task->title);
 }
 
-KM_RESULT km_add_task_secret(km_builder *builder, km_slice name, km_error *err) {
+KM_RESULT km_give_secret(km_builder *builder, const km_secret_spec *secret, km_error *err) {
     km_task_draft *draft = builder->draft;
-    KM_TRY(km_check_variable_name(name, err));
-    const km_secret_spec *secret = km_index_get(&builder->secrets_by_name, name);
-    if (secret == NULL)
-        return km_fail(err, KM_E_POLICY,
-                       "there is no secret %.*s; define it under the policy's own 'secrets'%s",
-                       KM_SLICE_ARGS(name), km_index_hint(&builder->secrets_by_name, name).text);
+    km_slice name = km_slice_of(secret->name);
     if (km_index_get(&draft->secret_names, name) != NULL)
         return KM_OK;
-    KM_TRY(km_check_secret_owner(builder, name, err));
-    km_index_put(&draft->secret_names, &builder->scratch, km_slice_of(secret->name), secret);
+    if (secret->preset == NULL)
+        KM_TRY(km_check_secret_owner(builder, name, err));
+    km_index_put(&draft->secret_names, &builder->scratch, name, secret);
     for (size_t i = 0; i < secret->variables.count; i++)
         KM_TRY(claim_variable(builder, &draft->secrets, secret->variables.items[i], err));
     KM_APPEND(builder->arena, draft->task->secrets, draft->task->secret_count, secret);
     return KM_OK;
+}
+
+/* A preset's secret is known only where the preset is used, so that the order of tasks doesn't matter. */
+KM_RESULT km_add_task_secret(km_builder *builder, km_slice name, km_error *err) {
+    const km_task_draft *draft = builder->draft;
+    KM_TRY(km_check_variable_name(name, err));
+    const km_secret_spec *secret = km_index_get(&builder->secrets_by_name, name);
+    if (secret != NULL &&
+        (secret->preset == NULL ||
+         (draft->parent != NULL && km_index_get(&draft->parent->secret_names, name) != NULL)))
+        return km_give_secret(builder, secret, err);
+    if (km_preset_brings(draft, name))
+        return KM_OK;
+    return km_fail(err, KM_E_POLICY, "there is no secret %.*s; define it under the policy's own 'secrets'",
+                   KM_SLICE_ARGS(name));
 }
 
 KM_RESULT km_add_passed_variable(km_builder *builder, km_slice name, km_error *err) {
@@ -141,6 +152,7 @@ static KM_RESULT refuse_in_tool(km_builder *builder, const km_node *node, km_err
 
 KM_RESULT km_read_scope(km_builder *builder, km_error *err) {
     static const km_field fields[] = {
+        {"use", .text = km_note_preset, .flags = KM_LIST},
         {"allow", .node = km_read_allow_rule, .flags = KM_LIST},
         {"deny", .node = km_read_deny_rule, .flags = KM_LIST},
         {"escalate", .node = km_read_escalate_rule, .flags = KM_LIST},
@@ -159,7 +171,6 @@ KM_RESULT km_read_scope(km_builder *builder, km_error *err) {
         {"tools", .node = prepare_for_tools},
         {"extends", .node = refuse_in_tool},
         {"template", .node = refuse_in_tool},
-        {.key = "use"},
     };
     const km_task_draft *draft = builder->draft;
     for (size_t i = 0; i < draft->layer_count; i++) {

@@ -117,6 +117,7 @@ static KM_RESULT read_tool(km_builder *builder, km_task_draft *draft, km_error *
     inherit_settings(draft);
     KM_TRY(km_read_scope(builder, err));
     KM_TRY(inherit_lists(builder, draft, err));
+    KM_TRY(km_read_presets(builder, err));
     return km_settle_scope(builder, err);
 }
 

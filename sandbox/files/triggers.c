@@ -24,7 +24,7 @@ static const char in_homes[] =
     ".profile .bashrc .bash_profile .bash_login .bash_logout .bash_aliases .zshenv .zprofile .zshrc .zlogin "
     ".xprofile .xsessionrc .pam_environment .gitconfig .vimrc .tmux.conf .claude.json .config/git "
     ".config/fish .config/nvim .config/direnv .config/autostart .config/systemd .config/environment.d "
-    ".local/share/systemd .local/bin bin";
+    ".local/share/systemd .local/bin bin .config/pip .pip";
 
 static void lock_present(km_view *view, const char *top, const char *name, const char *pattern) {
     KM_AUTO(km_free_drop) char *path = km_path_join(top, name);

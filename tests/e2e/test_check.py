@@ -30,7 +30,7 @@ def test_the_sample_passes_without_keys_once_its_ca_can_be_read(keymoat, ca):
     assert damaged.status == 2 and "corp.pem" in damaged.stderr
     keymoat.write("conf/corp.pem", ca.path.read_text())
     result = keymoat.cli("check", "--policy", "conf/policy.yaml")
-    assert (result.status, result.stdout) == (0, f"{policy} is valid: 5 tasks, 9 secrets; 13 tests passed\n")
+    assert (result.status, result.stdout) == (0, f"{policy} is valid: 5 tasks, 10 secrets; 13 tests passed\n")
 
 
 def test_the_judges_ca_must_be_readable(keymoat):

@@ -64,6 +64,7 @@ tasks:
       pass: [EDITOR]
       set: {CI: "1"}
   local:
+    use: [huggingface]
     secrets: [LOCAL_KEY]
     allow: ["model.test:11434", "[2001:db8::1]:443"]
     private: [127.0.0.0/8, "fd12::/16"]
@@ -116,6 +117,7 @@ tasks:
     approval_timeout: 2m
   watched:
     extends: tenant
+    files: {home: {per_project: watched}}
     otherwise: escalate
     judge: true
     allow:

@@ -22,7 +22,7 @@ static void assert_address(const km_address *address, const char *expected) {
 TEST(the_sample_gives_its_secrets_and_tasks) {
     POLICY *policy = load_sample();
     const km_secret_spec *secrets = policy->secrets;
-    assert_int_equal(policy->secret_count, 9);
+    assert_int_equal(policy->secret_count, 10);
     assert_true(secrets[0].from.kind == KM_SOURCE_ENV && !secrets[0].is_optional &&
                 !secrets[0].allows_plaintext);
     assert_string_equal(secrets[0].from.items.items[0], "API_KEY");
