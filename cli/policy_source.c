@@ -68,25 +68,43 @@ static KM_RESULT parse(const km_policy_file *file, const km_policy_options *opti
     return KM_OK;
 }
 
-static KM_RESULT load(const km_arguments *arguments, km_buffer *dossier, const km_policy **out,
-                      km_error *err) {
-    KM_AUTO(km_free_drop) char *name = choose_file(arguments);
+/* `text` is NULL for the empty policy, and `name` for a text that is no file's yet. */
+static KM_RESULT parse_as(const km_arguments *arguments, const char *name, const km_slice *text,
+                          km_buffer *dossier, const km_policy **out, km_error *err) {
     KM_AUTO(km_free_drop) char *home = km_home_find();
     km_policy_options options = arguments->policy;
     options.user_home = home;
     options.keeps_home = dossier != NULL;
-    if (name == NULL)
+    if (text == NULL)
         return parse(NULL, &options, dossier, out, err);
+    km_policy_files files;
+    if (name != NULL) {
+        KM_TRY(km_policy_files_init(&files, name, err));
+        options.includer = &files.includer;
+    } else {
+        name = "policy";
+    }
     KM_AUTO(km_free_drop) char *path = km_place_absolute(name);
     if (path == NULL)
         return km_fail_errno(err, "cannot find the policy %s from the working directory", name);
+    km_policy_file file = {.text = *text, .name = name, .path = path, .home = home};
+    return parse(&file, &options, dossier, out, err);
+}
+
+static KM_RESULT load(const km_arguments *arguments, km_buffer *dossier, const km_policy **out,
+                      km_error *err) {
+    KM_AUTO(km_free_drop) char *name = choose_file(arguments);
+    if (name == NULL)
+        return parse_as(arguments, NULL, NULL, dossier, out, err);
     KM_AUTO(km_buffer_drop) km_buffer text = {0};
     KM_TRY(km_file_read(name, "the policy", KM_POLICY_MAX_BYTES, &text, err));
-    km_policy_files files;
-    KM_TRY(km_policy_files_init(&files, name, err));
-    options.includer = &files.includer;
-    km_policy_file file = {.text = km_buffer_slice(&text), .name = name, .path = path, .home = home};
-    return parse(&file, &options, dossier, out, err);
+    km_slice content = km_buffer_slice(&text);
+    return parse_as(arguments, name, &content, dossier, out, err);
+}
+
+KM_RESULT km_policy_parse_text(const km_arguments *arguments, km_slice text, const km_policy **out,
+                               km_error *err) {
+    return parse_as(arguments, arguments->policy_path, &text, NULL, out, err);
 }
 
 KM_RESULT km_policy_load(const km_arguments *arguments, const km_policy **out, km_error *err) {

@@ -19,12 +19,18 @@ typedef struct {
 typedef struct {
     km_arena *arena;
     km_position *at;
+    const yaml_event_t *event;
     km_index anchors;
     open_node open[MAX_LEVELS];
     size_t depth;
     size_t expanded_bytes;
     const km_node *root;
 } tree;
+
+static void end_with_event(const tree *doc, km_node *node) {
+    node->end_line = (unsigned)doc->event->end_mark.line + 1;
+    node->end_column = (unsigned)doc->event->end_mark.column + 1;
+}
 
 static km_node *new_node(tree *doc, km_node_kind kind) {
     km_node *node = KM_ARENA_NEW(doc->arena, km_node);
@@ -95,18 +101,21 @@ static KM_RESULT add_scalar(tree *doc, const yaml_event_t *event, km_error *err)
     km_node *node = new_node(doc, is_empty ? KM_NODE_EMPTY : KM_NODE_TEXT);
     node->text = (km_slice){km_arena_text(doc->arena, text), text.len};
     node->expanded_bytes += (unsigned)text.len;
+    end_with_event(doc, node);
     KM_TRY(admit(doc, node, event->data.scalar.tag, err));
     return attach(doc, node, keep(doc, event->data.scalar.anchor), err);
 }
 
 static KM_RESULT add_alias(tree *doc, const char *anchor, km_error *err) {
-    const km_node *original = km_index_get(&doc->anchors, km_slice_of(anchor));
+    km_node *original = km_index_get(&doc->anchors, km_slice_of(anchor));
     if (original == NULL)
         return km_fail(err, KM_E_POLICY,
                        "no anchor &%.80s ends before this alias; quote a value that starts with *", anchor);
     km_node *node = new_node(doc, original->kind);
     *node = *original;
     node->position = *doc->at;
+    node->is_alias = original->is_aliased = true;
+    end_with_event(doc, node);
     KM_TRY(admit(doc, node, NULL, err));
     return attach(doc, node, NULL, err);
 }
@@ -115,6 +124,9 @@ static KM_RESULT open_collection(tree *doc, km_node_kind kind, const yaml_char_t
                                  const yaml_char_t *tag, km_error *err) {
     km_node *node = new_node(doc, kind);
     node->levels = 1;
+    node->is_flow = kind == KM_NODE_LIST ? doc->event->data.sequence_start.style == YAML_FLOW_SEQUENCE_STYLE
+                                         : doc->event->data.mapping_start.style == YAML_FLOW_MAPPING_STYLE;
+    node->indent = (unsigned)doc->event->end_mark.column;
     KM_TRY(admit(doc, node, tag, err));
     doc->open[doc->depth++] = (open_node){.node = node, .anchor = keep(doc, anchor)};
     return KM_OK;
@@ -150,6 +162,11 @@ static KM_RESULT refuse_repeated_keys(tree *doc, const km_node *map, km_error *e
 static KM_RESULT close_collection(tree *doc, km_error *err) {
     assert(doc->depth > 0); /* libyaml ends only what it has started */
     open_node closed = doc->open[--doc->depth];
+    end_with_event(doc, closed.node);
+    if (!closed.node->is_flow && closed.last != NULL) {
+        closed.node->end_line = closed.last->end_line;
+        closed.node->end_column = closed.last->end_column;
+    }
     if (closed.node->kind == KM_NODE_MAP)
         KM_TRY(refuse_repeated_keys(doc, closed.node, err));
     return attach(doc, closed.node, closed.anchor, err);
@@ -157,6 +174,7 @@ static KM_RESULT close_collection(tree *doc, km_error *err) {
 
 static KM_RESULT add_event(tree *doc, const yaml_event_t *event, km_error *err) {
     km_position_move(doc->at, event->start_mark);
+    doc->event = event;
     switch (event->type) {
     case YAML_DOCUMENT_START_EVENT:
         return doc->root == NULL

@@ -20,6 +20,10 @@ typedef struct km_node {
     const struct km_node *next;
     size_t count;
     unsigned expanded_bytes, levels;
+    /* How it is written, for whoever edits the text. */
+    unsigned end_line, end_column; /* just past its last character */
+    unsigned indent;               /* of a block map's keys */
+    bool is_flow, is_alias, is_aliased;
 } km_node;
 
 /* On failure `at` is where the cause is. */
