@@ -67,3 +67,10 @@ char *km_slice_dup(km_slice slice) {
         memcpy(copy, slice.ptr, slice.len);
     return copy;
 }
+
+bool km_slice_has_word(km_slice words, km_slice word) {
+    for (km_slice next = km_slice_word(&words); next.len > 0; next = km_slice_word(&words))
+        if (km_slice_eq(next, word))
+            return true;
+    return false;
+}

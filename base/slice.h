@@ -61,6 +61,8 @@ bool km_slice_contains(km_slice slice, km_slice part);
 km_slice km_slice_cut(km_slice *rest, char separator);
 /* Returns the next run of bytes between blanks and moves `rest` past it; empty at the end. */
 km_slice km_slice_word(km_slice *rest);
+/* Is it one of the runs of bytes between blanks? */
+bool km_slice_has_word(km_slice words, km_slice word);
 /* Without the spaces, tabs and line ends at either end. */
 km_slice km_slice_trim(km_slice slice);
 /* Reads decimal digits and nothing else, up to `max`. */

@@ -11,10 +11,10 @@
 #include "rules/sample.h"
 
 /* Prints the line with nothing in it that could steer a terminal. */
-static void print_line(const km_buffer *line) {
+static void print_line(FILE *out, km_slice line) {
     KM_AUTO(km_buffer_drop) km_buffer printable = {0};
-    km_text_add_printable(&printable, km_buffer_slice(line));
-    puts(km_buffer_text(&printable));
+    km_text_add_printable(&printable, line);
+    fprintf(out, "%s\n", km_buffer_text(&printable));
 }
 
 static const char *plural(size_t count) {
@@ -57,11 +57,11 @@ static bool passes(const km_policy *policy, const km_policy_test *test) {
     km_buffer_format(&line, "%s:%u:%u: %s: expected %s, got %s (%s): %s", test->path, test->line,
                      test->column, test->text, km_decision_name(expected), km_decision_name(verdict.decision),
                      verdict.rule[0] != '\0' ? verdict.rule : km_code_name(verdict.code), verdict.reason);
-    print_line(&line);
+    print_line(stdout, km_buffer_slice(&line));
     return false;
 }
 
-static void print_summary(const km_policy *policy, size_t failed) {
+static void print_summary(const km_policy *policy, size_t failed, size_t warned) {
     if (policy->path == NULL) {
         puts("There is no policy file, so only what options allow is allowed.");
         return;
@@ -76,7 +76,9 @@ static void print_summary(const km_policy *policy, size_t failed) {
     else
         km_buffer_format(&line, "%zu of %zu test%s failed", failed, policy->test_count,
                          plural(policy->test_count));
-    print_line(&line);
+    if (warned > 0)
+        km_buffer_format(&line, "; %zu warning%s", warned, plural(warned));
+    print_line(stdout, km_buffer_slice(&line));
 }
 
 static int check(const km_arguments *arguments) {
@@ -86,25 +88,31 @@ static int check(const km_arguments *arguments) {
     }
     KM_AUTO(km_policy_drop) const km_policy *policy = NULL;
     km_error err;
-    if (km_failed(validate(arguments, &policy, &err))) {
+    KM_AUTO(km_strings_drop) km_strings warnings = {0};
+    km_arguments with_warnings = *arguments;
+    with_warnings.policy.warnings = &warnings;
+    if (km_failed(validate(&with_warnings, &policy, &err))) {
         km_policy_complain(&err);
         return KM_EXIT_USAGE;
     }
+    for (size_t i = 0; i < warnings.count; i++)
+        print_line(stderr, km_slice_of(warnings.items[i]));
     size_t failed = 0;
     for (size_t i = 0; i < policy->test_count; i++)
         failed += !passes(policy, &policy->tests[i]);
-    print_summary(policy, failed);
-    return failed == 0 ? KM_EXIT_YES : KM_EXIT_NO;
+    print_summary(policy, failed, warnings.count);
+    return failed == 0 && (warnings.count == 0 || !arguments->is_strict) ? KM_EXIT_YES : KM_EXIT_NO;
 }
 
 const km_command km_command_check = {
     .name = "check",
     .operands = "",
-    .summary = "Validate the policy and run its tests",
+    .summary = "Validate the policy, warn of likely mistakes and run its tests",
     .details =
         "It reads no keys, uses no network and runs nothing. A test's command is looked up from here.\n"
-        "Exit status: 0 all is well, 1 a test failed, 2 the policy or the command line is wrong.\n",
-    .takes = KM_TAKES_POLICY,
+        "Exit status: 0 all is well, 1 a test failed or, with --strict, there was a warning,\n"
+        "2 the policy or the command line is wrong.\n",
+    .takes = KM_TAKES_POLICY | KM_TAKES_STRICT,
     .usage_status = KM_EXIT_USAGE,
     .run = check,
 };

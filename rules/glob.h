@@ -22,3 +22,5 @@ typedef struct {
 KM_RESULT km_glob_compile(km_arena *arena, km_slice text, km_glob_kind kind, km_glob *out, km_error *err);
 /* Takes one pass over each reading of the path, whatever the pattern. */
 bool km_glob_matches(const km_glob *glob, const km_path *path);
+/* Does `wide` match every path that `narrow` does? It may miss a case, but is never wrong in saying so. */
+bool km_glob_covers(const km_glob *wide, const km_glob *narrow);

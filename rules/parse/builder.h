@@ -13,7 +13,15 @@ typedef struct {
     bool is_generous; /* as its set is */
     bool names_judge; /* it has the key `judge`, true or false */
     km_position at;
+    km_decision decision; /* of its set */
+    bool is_own;          /* written in this task or tool: not in a base, a preset or an option */
+    bool is_from_option;
 } km_rule_draft;
+
+typedef struct {
+    km_position at;
+    bool is_own;
+} km_command_draft;
 
 /* One file of the policy. */
 typedef struct km_part {
@@ -65,6 +73,8 @@ typedef struct km_task_draft {
     km_position judge_at;
     const km_rule_draft *rules; /* of all three sets, but for those that it inherits */
     size_t rule_count;
+    const km_command_draft *commands; /* one for each of its command rules; none if it inherits those */
+    size_t command_count;
     km_index rule_ids; /* to the key of the list that has it */
     km_index secret_names;
     km_index set_places;           /* to where each variable is in `env_set` */
@@ -93,6 +103,8 @@ typedef struct {
 
     km_index secrets_by_name, secrets_by_variable; /* the latter by name, `as` and `env:` source */
     km_index secret_nodes, definitions_by_name, drafts;
+    const km_task_draft *const *all_drafts; /* templates and tools too, each after its task */
+    size_t all_draft_count;
     size_t extended_bytes; /* how much tasks have taken from their bases */
     size_t inherited;      /* how many entries tools have copied from their tasks */
     bool notifies_in_plaintext;

@@ -88,6 +88,8 @@ static KM_RESULT read_command(km_builder *builder, const km_node *node, km_error
                ? km_read_fields(builder, node, "a command", fields, KM_COUNT(fields), err)
                : read_run(builder, node, err));
     KM_APPEND(builder->arena, task->command_rules, task->command_rule_count, *rule);
+    km_command_draft place = {node->position, builder->layer.base == NULL};
+    KM_APPEND(&builder->scratch, builder->draft->commands, builder->draft->command_count, place);
     return KM_OK;
 }
 

@@ -31,17 +31,10 @@ static const struct {
     {"under 'audit'", "sign redact rotate sync keep"},
 };
 
-static bool has_word(km_slice words, km_slice word) {
-    while (words.len > 0)
-        if (km_slice_eq(km_slice_word(&words), word))
-            return true;
-    return false;
-}
-
 bool km_describe_places_of_key(km_slice key, km_buffer *out) {
     size_t count = 0;
     for (size_t i = 0; i < KM_COUNT(places); i++)
-        if (has_word(km_slice_of(places[i].keys), key))
+        if (km_slice_has_word(km_slice_of(places[i].keys), key))
             km_buffer_format(out, "%s%s", count++ > 0 ? " or " : "", places[i].place);
     return count > 0;
 }

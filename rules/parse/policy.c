@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "rules/parse/fields.h"
 #include "rules/parse/values.h"
+#include "rules/warn/warn.h"
 
 /* 198.18.0.0/15 is set aside for benchmarks, so no real host is in it. */
 #define DEFAULT_MADE_UP_RANGE ((km_range){km_address_from_v4(0xc6120000), 96 + 15})
@@ -149,6 +150,8 @@ static KM_RESULT build(km_builder *builder, km_error *err) {
                        builder->at.column, err->reason);
     }
     KM_TRY(km_apply_options(builder, err));
+    if (builder->options->warnings != NULL)
+        km_find_warnings(builder, builder->options->warnings);
     return set_hash(builder, err);
 }
 

@@ -204,8 +204,13 @@ static KM_RESULT finish_allow_rule(km_builder *builder, km_error *err) {
 }
 
 static KM_RESULT finish_rule(km_builder *builder, bool names_judge, km_error *err) {
-    km_rule_draft finished = {builder->rule, km_rule_set_is_generous(builder->rule_set), names_judge,
-                              builder->at};
+    km_rule_draft finished = {.rule = builder->rule,
+                              .is_generous = km_rule_set_is_generous(builder->rule_set),
+                              .names_judge = names_judge,
+                              .at = builder->at,
+                              .decision = builder->rule_set->decision,
+                              .is_own = builder->layer.node != NULL && builder->layer.base == NULL,
+                              .is_from_option = builder->layer.node == NULL};
     if (!finished.is_generous)
         KM_TRY(finish_allow_rule(builder, err));
     if (builder->rule->rate != NULL)

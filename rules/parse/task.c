@@ -191,6 +191,8 @@ KM_RESULT km_settle_scope(km_builder *builder, km_error *err) {
 
 km_task_draft *km_begin_draft(km_builder *builder, km_task *task) {
     km_task_draft *draft = builder->draft = KM_ARENA_NEW(&builder->scratch, km_task_draft);
+    const km_task_draft *listed = draft;
+    KM_APPEND(&builder->scratch, builder->all_drafts, builder->all_draft_count, listed);
     draft->task = task;
     task->allow = draft->allow = KM_ARENA_NEW(builder->arena, km_rule_set);
     task->deny = draft->deny = KM_ARENA_NEW(builder->arena, km_rule_set);
