@@ -77,7 +77,7 @@ static void print_summary(const km_policy *policy, size_t failed, size_t warned)
         km_buffer_format(&line, "%zu of %zu test%s failed", failed, policy->test_count,
                          plural(policy->test_count));
     if (warned > 0)
-        km_buffer_format(&line, "; %zu warning%s", warned, plural(warned));
+        km_buffer_format(&line, "; --strict refuses its %zu warning%s", warned, plural(warned));
     print_line(stdout, km_buffer_slice(&line));
 }
 
@@ -100,8 +100,9 @@ static int check(const km_arguments *arguments) {
     size_t failed = 0;
     for (size_t i = 0; i < policy->test_count; i++)
         failed += !passes(policy, &policy->tests[i]);
-    print_summary(policy, failed, warnings.count);
-    return failed == 0 && (warnings.count == 0 || !arguments->is_strict) ? KM_EXIT_YES : KM_EXIT_NO;
+    size_t held_against = arguments->is_strict ? warnings.count : 0;
+    print_summary(policy, failed, held_against);
+    return failed + held_against == 0 ? KM_EXIT_YES : KM_EXIT_NO;
 }
 
 const km_command km_command_check = {

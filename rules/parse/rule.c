@@ -209,7 +209,8 @@ static KM_RESULT finish_rule(km_builder *builder, bool names_judge, km_error *er
                               .names_judge = names_judge,
                               .at = builder->at,
                               .decision = builder->rule_set->decision,
-                              .is_own = builder->layer.node != NULL && builder->layer.base == NULL,
+                              .is_own = builder->layer.node != NULL && builder->layer.base == NULL &&
+                                        builder->preset == NULL,
                               .is_from_option = builder->layer.node == NULL};
     if (!finished.is_generous)
         KM_TRY(finish_allow_rule(builder, err));

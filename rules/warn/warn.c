@@ -58,6 +58,7 @@ void km_find_warnings(km_builder *builder, km_strings *lines) {
         km_warn_of_open_hosts(&review, builder->all_drafts[i]);
         km_warn_of_commands(&review, builder->all_drafts[i]);
     }
+    km_strings_drop(lines);
     if (review.count > 0)
         qsort(review.warnings, review.count, sizeof *review.warnings, compare_warnings);
     for (size_t i = 0; i < review.count; i++) {

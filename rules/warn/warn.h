@@ -12,7 +12,7 @@ typedef struct {
     km_index shadowed; /* the rules that have been found pointless, by address */
 } km_review;
 
-/* For a builder that has read everything. Adds the lines, in the order of their places. */
+/* For a builder that has read everything. `lines` become the warnings, in the order of their places. */
 void km_find_warnings(km_builder *builder, km_strings *lines);
 
 void km_warn(km_review *review, km_position at, const char *format, ...) KM_PRINTF(3, 4);

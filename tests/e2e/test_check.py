@@ -16,7 +16,7 @@ def test_the_examples_in_the_docs_pass_their_own_tests(keymoat):
     assert EXAMPLES
     for example in EXAMPLES:
         result = keymoat.cli("check", policy=example)
-        assert (result.status, result.stderr) == (0, "")
+        assert result.status == 0
         assert "tests passed" in result.stdout
 
 
@@ -66,6 +66,25 @@ def test_a_test_is_of_its_tool_or_else_of_the_task_itself(keymoat):
     assert result.status == 1 and summary.endswith("2 of 4 tests failed")
 
 
+def test_warnings_come_in_the_order_of_their_places_and_fail_only_a_strict_check(keymoat):
+    keymoat.write("more.yaml", "secrets: {IDLE: {hosts: a.test}}")
+    keymoat.write("p.yaml", "version: 1\ninclude: more.yaml\ntasks:\n  default:\n"
+                            '    commands: ["/\\e[2J/sh"]\n    allow: [a.test, a.test]\n')
+    lenient = keymoat.cli("check", "--policy", "p.yaml")
+    strict = keymoat.cli("check", "--strict", "--policy", "p.yaml")
+    assert (lenient.status, strict.status) == (0, 1) and lenient.stderr == strict.stderr
+    places = [line.split(": warning: ")[0] for line in strict.stderr.splitlines()]
+    assert [Path(place).name for place in places] == ["more.yaml:1:11", "p.yaml:5:16", "p.yaml:6:21"]
+    assert r"/\x1b[2J/sh" in strict.stderr and "3 warnings" in strict.stdout
+
+
+def test_options_for_a_task_with_tools_need_the_tool_as_they_do_in_a_run(keymoat):
+    policy = {"tasks": {"default": {"tools": {"build": {}}}}}
+    assert keymoat.cli("check", policy=policy).status == 0
+    result = keymoat.cli("check", "--cap", "memroy=1G", policy=policy)
+    assert result.status == 2 and "needs --tool" in result.stderr
+
+
 def test_an_error_is_one_line_that_cannot_steer_a_terminal(keymoat):
     keymoat.write("p.yaml", 'version: 1\n"\\e[2J\\n": 1\n')
     result = keymoat.cli("check", "--policy", "p.yaml")
@@ -80,6 +99,7 @@ def test_an_error_is_one_line_that_cannot_steer_a_terminal(keymoat):
     (["--tool", "build"], "there is no tool 'build'"),
     (["--cap", "memory"], "--cap: expected NAME=VALUE"),
     (["--cap", "memroy=1G"], "did you mean 'memory'?"),
+    (["--stirct"], "did you mean '--strict'?"),
     (["--cap", "wall=10"], "such as 90s"),
     (["--read=~root"], "--read: only ~/"),
     (["--allow", "https://a.test"], "keymoat: --allow: "),

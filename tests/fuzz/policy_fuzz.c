@@ -39,7 +39,8 @@ static KM_RESULT parse(km_slice input, const km_policy **out, km_error *err) {
     while (files.len > 0)
         km_strings_add(&included, km_slice_cut(&files, '\1'));
     KM_AUTO(km_free_drop) char *copy = km_slice_dup(text);
-    KM_AUTO(options_drop) km_policy_options options = {.includer = SHELF(included)};
+    KM_AUTO(km_strings_drop) km_strings warnings = {0};
+    KM_AUTO(options_drop) km_policy_options options = {.includer = SHELF(included), .warnings = &warnings};
     read_options(input, &options);
     return km_policy_parse(&(km_policy_file){{copy, text.len}, "p.yaml", "/etc/p.yaml", "/home/u"}, &options,
                            out, err);
