@@ -7,8 +7,7 @@
 #include "ca/roots.h"
 #include "cli/commands.h"
 #include "cli/policy_source.h"
-#include "cli/sample_command.h"
-#include "rules/sample.h"
+#include "cli/policy_test.h"
 
 /* Prints the line with nothing in it that could steer a terminal. */
 static void print_line(FILE *out, km_slice line) {
@@ -45,18 +44,11 @@ static KM_RESULT validate(const km_arguments *arguments, const km_policy **polic
 }
 
 static bool passes(const km_policy *policy, const km_policy_test *test) {
-    km_decision expected = test->expected;
     km_verdict verdict;
-    if (test->command.count > 0)
-        km_decide_sample_command(test->task, &test->command, &verdict);
-    else
-        km_decide_sample(policy, test->task, &test->request, &verdict);
-    if (verdict.decision == expected)
-        return true;
     KM_AUTO(km_buffer_drop) km_buffer line = {0};
-    km_buffer_format(&line, "%s:%u:%u: %s: expected %s, got %s (%s): %s", test->path, test->line,
-                     test->column, test->text, km_decision_name(expected), km_decision_name(verdict.decision),
-                     verdict.rule[0] != '\0' ? verdict.rule : km_code_name(verdict.code), verdict.reason);
+    km_buffer_format(&line, "%s:%u:%u: %s: ", test->path, test->line, test->column, test->text);
+    if (km_test_passes(policy, test, &verdict, &line))
+        return true;
     print_line(stdout, km_buffer_slice(&line));
     return false;
 }

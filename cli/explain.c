@@ -1,19 +1,24 @@
 /* `keymoat explain`: says what the policy makes of one request or command, and why. */
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/explain_conditions.h"
 #include "cli/policy_source.h"
 #include "cli/sample_command.h"
 #include "rules/sample.h"
 
-static void add_text(km_buffer *out, const km_verdict *verdict) {
+static void add_text(km_buffer *out, const km_verdict *verdict, const km_task *task,
+                     const km_request_facts *request) {
     km_buffer_format(out, "%s\nrule:   %s\ncode:   %s\nreason: ", km_decision_name(verdict->decision),
                      verdict->rule[0] != '\0' ? verdict->rule : "(none)", km_code_name(verdict->code));
     km_text_add_printable(out, km_slice_of(verdict->reason));
+    if (verdict->conditions != 0)
+        km_conditions_add_text(out, task, request);
     if (verdict->needs_judge)
         km_buffer_add_text(out, "\njudge:  is asked too, and may refuse");
 }
 
-static void add_json(km_buffer *out, const km_verdict *verdict) {
+static void add_json(km_buffer *out, const km_verdict *verdict, const km_task *task,
+                     const km_request_facts *request) {
     km_buffer_format(out, "{\"decision\":\"%s\",\"rule\":", km_decision_name(verdict->decision));
     if (verdict->rule[0] != '\0')
         km_text_add_json(out, km_slice_of(verdict->rule));
@@ -21,6 +26,10 @@ static void add_json(km_buffer *out, const km_verdict *verdict) {
         km_buffer_add_text(out, "null");
     km_buffer_format(out, ",\"code\":\"%s\",\"reason\":", km_code_name(verdict->code));
     km_text_add_json(out, km_slice_of(verdict->reason));
+    if (verdict->conditions != 0) {
+        km_buffer_add_text(out, ",\"conditions\":");
+        km_conditions_add_json(out, task, request);
+    }
     km_buffer_add_text(out, verdict->needs_judge ? ",\"judge\":true}" : "}");
 }
 
@@ -35,8 +44,9 @@ static KM_RESULT read_request(const km_arguments *arguments, km_sample_request *
     return km_sample_parse(km_slice_of(operands->items[0]), km_slice_of(operands->items[1]), out, err);
 }
 
-static void decide(const km_arguments *arguments, const km_policy *policy, const km_sample_request *request,
-                   km_verdict *out) {
+/* Returns the task or tool that it asked, if there is one. */
+static const km_task *decide(const km_arguments *arguments, const km_policy *policy,
+                             const km_sample_request *request, km_verdict *out) {
     bool is_command = arguments->has_separator;
     const km_task *task = NULL;
     km_error err;
@@ -49,21 +59,23 @@ static void decide(const km_arguments *arguments, const km_policy *policy, const
         km_decide_sample_command(task, &arguments->operands, out);
     else
         km_decide_sample(policy, task, request, out);
+    return task;
 }
 
 static int explain(const km_arguments *arguments) {
     KM_AUTO(km_policy_drop) const km_policy *policy = NULL;
-    km_sample_request request;
+    km_sample_request request = {0};
     km_error err;
     if (km_failed(read_request(arguments, &request, &err)) ||
         km_failed(km_policy_load(arguments, &policy, &err))) {
         km_policy_complain(&err);
         return KM_EXIT_USAGE;
     }
-    km_verdict verdict;
-    decide(arguments, policy, &request, &verdict);
+    km_verdict verdict = {0};
+    const km_task *task = decide(arguments, policy, &request, &verdict);
+    km_request_facts facts = km_sample_facts(&request);
     KM_AUTO(km_buffer_drop) km_buffer answer = {0};
-    (arguments->wants_json ? add_json : add_text)(&answer, &verdict);
+    (arguments->wants_json ? add_json : add_text)(&answer, &verdict, task, &facts);
     puts(km_buffer_text(&answer));
     return verdict.decision == KM_ALLOW ? KM_EXIT_YES : KM_EXIT_NO;
 }

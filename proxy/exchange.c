@@ -20,6 +20,7 @@ static km_stage *const usual_way[] = {
     km_stage_foresee_approval, /* if it is escalated: is the answer known, or would none matter? */
     km_stage_read_signature,   /* AWS's: its form, and whether its scope fits the host */
     km_stage_verify_signature, /* against the fake secret key, which may take the whole body */
+    km_stage_apply_json,       /* so that what is shown, counted and recorded is what is left of it */
     km_stage_seek_approval,    /* with the whole body, so that what is shown is what is sent */
     km_stage_spend,            /* the rules' rates, and the run's caps on requests and upload */
     km_stage_record,           /* nothing has left yet, not even a DNS query */
@@ -58,6 +59,7 @@ void km_exchange_release_upstream(km_exchange *exchange) {
 static void turn_to_refusal(km_exchange *exchange) {
     km_exchange_abandon_approval(exchange, exchange->verdict.reason);
     km_hearing_end(exchange);
+    km_inspection_end(exchange);
     km_exchange_release_upstream(exchange);
     exchange->client_leg->ops->set_reading(exchange->client_leg, false);
     exchange->stage = exchange->is_return_leg ? return_legs_refusal_way : refusal_way;
@@ -116,6 +118,7 @@ void km_exchange_finish(km_exchange *exchange, const km_error *broken_by) {
     km_exchange_release_upstream(exchange);
     exchange->client_leg->ops->release(exchange->client_leg);
     km_replay_forget(&exchange->replay);
+    km_inspection_end(exchange);
     km_exchange_settle_rates(exchange);
     if (exchange->signing != NULL)
         km_signing_end(exchange->signing);

@@ -1,5 +1,6 @@
 /* An exchange's records: each decision, its alerts, and the response. */
 #include "base/memory.h"
+#include "proxy/exchange_json.h"
 #include "proxy/exchange_state.h"
 #include "proxy/monitor/signals.h"
 #include "proxy/record.h"
@@ -74,6 +75,7 @@ void km_exchange_record_decision(km_exchange *exchange, const char *kind) {
         km_record_text(run->chain, "path", km_head_path(exchange->request));
     add_secrets(exchange);
     add_address(exchange);
+    km_inspection_add_to_record(exchange);
     if (exchange->verdict.needs_judge)
         km_record_flag(run->chain, "judge", true);
     km_run_commit(run, &exchange->receipt);

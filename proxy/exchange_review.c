@@ -1,5 +1,6 @@
 /* Decides live exchanges again, after a reload. */
 #include "proxy/exchange.h"
+#include "proxy/exchange_json.h"
 #include "proxy/exchange_state.h"
 #include "proxy/judge/hearing.h"
 #include "proxy/record.h"
@@ -20,6 +21,9 @@ static bool is_still_allowed(km_exchange *exchange, const km_verdict *former) {
     else if (verdict->decision != KM_DENY && verdict->needs_judge && !former->needs_judge)
         km_verdict_deny(verdict, KM_E_JUDGE_UNAVAILABLE,
                         "the request now needs the judge, who hasn't seen it");
+    else if (verdict->decision != KM_DENY && !km_inspection_suffices(exchange))
+        km_verdict_deny(verdict, KM_E_REQUEST_NOT_ALLOWED,
+                        "a json rule now asks something of the request that it was not checked for");
     return verdict->decision != KM_DENY && km_stage_refuse_foreign(exchange) == KM_FLOW_NEXT &&
            routes_still_hold(exchange);
 }

@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "base/buffer.h"
 #include "base/memory.h"
 
 #define PIECE_BYTES KM_KIB(32)
@@ -164,9 +163,22 @@ void km_body_watch(km_leg *stand_in, km_body_held_fn *on_piece) {
     held_of(stand_in)->on_piece = on_piece;
 }
 
+km_buffer *km_body_buffer(km_leg *client) {
+    return client->ops->release == release && held_of(client)->state == GIVING ? &held_of(client)->body
+                                                                               : NULL;
+}
+
 bool km_body_is_held(km_leg *client, km_slice *body) {
-    if (client->ops->release != release || held_of(client)->state != GIVING)
-        return false;
-    *body = km_buffer_slice(&held_of(client)->body);
-    return true;
+    const km_buffer *buffer = km_body_buffer(client);
+    if (buffer != NULL)
+        *body = km_buffer_slice(buffer);
+    return buffer != NULL;
+}
+
+void km_body_replace(km_leg *stand_in, km_buffer *body) {
+    held_body *held = held_of(stand_in);
+    km_buffer_drop(&held->body);
+    held->body = *body;
+    *body = (km_buffer){0};
+    charge(held);
 }

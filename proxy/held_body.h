@@ -2,6 +2,7 @@
  * again, at the pace of whoever then reads it. */
 #pragma once
 
+#include "base/buffer.h"
 #include "proxy/wire/leg.h"
 #include "proxy/wire/share.h"
 
@@ -18,3 +19,7 @@ KM_RESULT km_body_hold(km_leg **client, const km_head *request, km_share *share,
 void km_body_watch(km_leg *stand_in, km_body_held_fn *on_piece);
 /* Is it a stand-in that has the whole body, for now? `body` is valid until it is read or released. */
 bool km_body_is_held(km_leg *client, km_slice *body);
+/* That body, to be shortened in place; NULL if it is not held. */
+km_buffer *km_body_buffer(km_leg *client);
+/* Takes over `body`, to give in the place of the one that is held. */
+void km_body_replace(km_leg *stand_in, km_buffer *body);

@@ -1,5 +1,6 @@
 #include "rules/sample.h"
 
+#include "rules/json/sieve.h"
 #include "rules/token_endpoint.h"
 
 static KM_RESULT parse_method(km_slice method, km_sample_request *out, km_error *err) {
@@ -120,4 +121,19 @@ void km_decide_sample(const km_policy *policy, const km_task *task, const km_sam
     const km_pinned_host *pinned = km_policy_pinned(policy, &sample->host);
     if (pinned != NULL)
         guard_pinned(task, &sample->host, pinned, out);
+}
+
+void km_decide_test(const km_policy *policy, const km_policy_test *test, uint64_t *removed, km_verdict *out) {
+    *removed = 0;
+    km_decide_sample(policy, test->task, &test->request, out);
+    if ((out->conditions & KM_CONDITION_JSON) == 0)
+        return;
+    km_request_facts request = km_sample_facts(&test->request);
+    KM_AUTO(km_json_duties_drop) km_json_duties duties = km_json_duties_on(test->task, &request);
+    KM_AUTO(km_buffer_drop) km_buffer body = {0};
+    km_buffer_add(&body, test->body);
+    km_json_sieve *sieve = km_json_sieve_new(&duties, &body);
+    if (km_json_sieve_run(sieve, &(size_t){SIZE_MAX}, out) == KM_SIEVE_PASSED)
+        *removed = duties.removed;
+    km_json_sieve_free(sieve);
 }

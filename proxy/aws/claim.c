@@ -5,7 +5,6 @@
 enum { MAX_SCOPE_PART_BYTES = 63 };
 
 #define DATE_HEADER KM_SLICE("x-amz-date")
-#define PAYLOAD_HEADER KM_SLICE("x-amz-content-sha256")
 #define malformed(err, what) km_fail(err, KM_E_BAD_REQUEST, "the AWS signature is malformed: " what)
 
 /* The value of NAME=VALUE in a list with commas or blanks between. */
@@ -154,7 +153,7 @@ static KM_RESULT read_payload(km_fields fields, km_claim *out, km_error *err) {
         {"STREAMING-" KM_SIGV4_ALGORITHM "-PAYLOAD", KM_PAYLOAD_CHUNKS},
         {"STREAMING-" KM_SIGV4_ALGORITHM "-PAYLOAD-TRAILER", KM_PAYLOAD_CHUNKS_AND_TRAILER},
     };
-    if (!find_only(fields, PAYLOAD_HEADER, &out->payload))
+    if (!find_only(fields, KM_AWS_PAYLOAD_HEADER, &out->payload))
         return malformed(err, "its X-Amz-Content-Sha256 is repeated");
     if (is_event_stream(fields, out->payload))
         return km_fail(err, KM_E_BAD_REQUEST, "a request that streams signed AWS events is not supported");

@@ -7,6 +7,7 @@
 #include "proxy/wire/http.h"
 
 #define KM_AWS_TOKEN_HEADER KM_SLICE("x-amz-security-token")
+#define KM_AWS_PAYLOAD_HEADER KM_SLICE("x-amz-content-sha256")
 
 typedef enum {
     KM_PAYLOAD_TO_HASH,  /* the signature covers a hash that the head does not give */

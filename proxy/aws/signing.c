@@ -68,6 +68,8 @@ bool km_signing_needs_body(const km_signing *signing) {
 }
 
 void km_signing_add_body(km_signing *signing, km_slice piece) {
+    if (signing->hashing == NULL)
+        signing->hashing = km_sigv4_hash_begin();
     km_sigv4_hash_add(signing->hashing, piece);
 }
 
@@ -103,6 +105,17 @@ KM_RESULT km_signing_verify(km_signing *signing, km_error *err) {
     return km_failed(verify_with_path(signing, KM_PATH_AS_SENT, err))
                ? verify_with_path(signing, KM_PATH_REENCODED, err)
                : KM_OK;
+}
+
+void km_signing_replace_body(km_signing *signing, km_fields fields) {
+    signing->body_hash = km_sigv4_hash_finish(signing->hashing);
+    signing->hashing = NULL;
+    if (!km_sigv4_is_digest(signing->form.payload))
+        return;
+    signing->form.payload = km_digest_slice(&signing->body_hash);
+    for (size_t i = 0; i < fields.count; i++)
+        if (km_field_is(&fields.items[i], KM_AWS_PAYLOAD_HEADER))
+            fields.items[i].value = signing->form.payload;
 }
 
 static void add_name(km_slice name, km_buffer *list) {

@@ -16,6 +16,8 @@ bool km_signing_needs_body(const km_signing *signing);
 void km_signing_add_body(km_signing *signing, km_slice piece);
 /* Once, after the whole body if that is needed. */
 KM_RESULT km_signing_verify(km_signing *signing, km_error *err);
+/* Once verified: what has been added since is the body that will be sent, with these fields. */
+void km_signing_replace_body(km_signing *signing, km_fields fields);
 /* Once verified, and for each attempt. Its filters go last, so that no other changes what was signed. */
 void km_signing_attach(km_signing *signing, km_pipe *up, km_pipe *down);
 /* Gives back its share and wipes its keys. It is then to be freed, once no filter's call is on the stack. */

@@ -45,6 +45,26 @@ static KM_RESULT read_command(km_builder *builder, const km_node *node, km_error
     return KM_OK;
 }
 
+static KM_RESULT read_body(km_builder *builder, const km_node *node, km_error *err) {
+    km_policy_test *test = builder->test;
+    if (test->command.count > 0 || test->request.is_connection)
+        return km_fail(err, KM_E_POLICY, "only a test of an HTTP request has a 'body'");
+    if (node->kind != KM_NODE_TEXT)
+        return km_fail(err, KM_E_POLICY, "'body' is text; put the JSON in single quotes, as in '{\"a\": 1}'");
+    test->body = km_slice_of(km_arena_text(builder->arena, node->text));
+    return KM_OK;
+}
+
+static KM_RESULT read_removed(km_builder *builder, km_slice text, km_error *err) {
+    km_policy_test *test = builder->test;
+    test->names_removed = true;
+    if (test->body.len == 0 || test->expected == KM_DENY)
+        return km_fail(err, KM_E_POLICY, "'removed' needs a 'body', and a request that is not denied");
+    if (!km_slice_number(text, UINT32_MAX, &test->removed))
+        return km_fail(err, KM_E_POLICY, "'removed' is a number of parts, not '%.*s'", KM_QUOTED(text));
+    return KM_OK;
+}
+
 /* An unknown task or tool is denied, so a test of one that expects that could never fail. */
 static KM_RESULT read_task(km_builder *builder, km_slice text, km_error *err) {
     return km_policy_task(builder->policy, km_arena_text(&builder->scratch, text), &builder->test->task, err);
@@ -67,6 +87,8 @@ static const km_field fields[] = {
     {"request", .text = read_request},
     {"command", .node = read_command},
     {"expect", .text = read_expect, .flags = KM_REQUIRED},
+    {"body", .node = read_body},
+    {"removed", .text = read_removed},
     {"task", .text = read_task},
     {"tool", .text = read_tool},
 };

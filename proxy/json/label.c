@@ -1,0 +1,93 @@
+#include "proxy/json/label.h"
+
+#define CONTENT_TYPE KM_SLICE("content-type")
+#define CONTENT_ENCODING KM_SLICE("content-encoding")
+
+static bool starts_nocase(km_slice text, km_slice prefix) {
+    return km_slice_eq_nocase(km_slice_take(text, prefix.len), prefix);
+}
+
+/* Moves `rest` past the next place that has the word. */
+static bool skip_past(km_slice *rest, km_slice word) {
+    while (rest->len > 0 && !starts_nocase(*rest, word))
+        *rest = km_slice_skip(*rest, 1);
+    bool is_found = rest->len > 0;
+    *rest = km_slice_skip(*rest, word.len);
+    return is_found;
+}
+
+/* Servers differ on quoting and on which of two parameters counts, so every mention must be harmless. */
+static bool names_other_charset(km_slice type) {
+    static const km_slice harmless[] = {KM_SLICE_INIT("=utf-8"), KM_SLICE_INIT("=\"utf-8\""),
+                                        KM_SLICE_INIT("=utf8"), KM_SLICE_INIT("=us-ascii")};
+    while (skip_past(&type, KM_SLICE("charset"))) {
+        km_slice value = km_slice_trim(km_slice_cut(&type, ';'));
+        bool is_harmless = false;
+        for (size_t i = 0; i < KM_COUNT(harmless); i++)
+            is_harmless |= km_slice_eq_nocase(value, harmless[i]);
+        if (!is_harmless)
+            return true;
+    }
+    return false;
+}
+
+const char *km_label_read(const km_head *request, km_coding *coding) {
+    size_t codings = 0;
+    *coding = KM_CODING_NONE;
+    for (size_t i = 0; i < request->fields.count; i++) {
+        const km_field *field = &request->fields.items[i];
+        if (km_field_is(field, CONTENT_TYPE) && names_other_charset(field->value))
+            return "has a charset other than UTF-8";
+        if (km_field_is(field, CONTENT_ENCODING)) {
+            *coding = km_coding_named(field->value);
+            codings++;
+        }
+    }
+    return codings > 1 || *coding == KM_CODING_UNKNOWN
+               ? "has a Content-Encoding other than one of gzip, deflate, br and zstd"
+               : NULL;
+}
+
+/* Neither deflate nor br has a mark to begin with. The last four bytes begin a BOM or UTF-16. */
+bool km_coded_body_is_ambiguous(km_slice coded) {
+    return coded.len > 0 && km_slice_has(KM_SLICE("{[ \t\r\n\0\xef\xfe\xff"), coded.ptr[0]);
+}
+
+static bool may_be_read_otherwise(km_slice type) {
+    km_slice whole = type;
+    km_slice media = km_slice_trim(km_slice_cut(&type, ';'));
+    return skip_past(&whole, KM_SLICE("form-")) ||
+           !(km_slice_eq_nocase(media, KM_SLICE("text/plain")) ||
+             (starts_nocase(media, KM_SLICE("application/")) && skip_past(&media, KM_SLICE("json"))));
+}
+
+/* One text can be both JSON and a form, as {"a":"&tools=x&"} is. */
+void km_label_as_json(km_head *request) {
+    for (size_t i = 0; i < request->fields.count; i++) {
+        km_field *field = &request->fields.items[i];
+        if (km_field_is(field, CONTENT_TYPE) && may_be_read_otherwise(field->value))
+            field->value = KM_SLICE("application/json");
+    }
+}
+
+static bool describes_bytes(const km_field *field) {
+    static const km_slice names[] = {KM_SLICE_INIT("content-encoding"),
+                                     KM_SLICE_INIT("content-md5"),
+                                     KM_SLICE_INIT("content-digest"),
+                                     KM_SLICE_INIT("repr-digest"),
+                                     KM_SLICE_INIT("digest"),
+                                     KM_SLICE_INIT("x-goog-hash"),
+                                     KM_SLICE_INIT("x-amz-sdk-checksum-algorithm")};
+    return km_field_is_among(field, names, KM_COUNT(names)) ||
+           starts_nocase(field->name, KM_SLICE("x-amz-checksum-"));
+}
+
+void km_label_as_rewritten(km_head *request, size_t length) {
+    size_t kept = 0;
+    for (size_t i = 0; i < request->fields.count; i++)
+        if (!describes_bytes(&request->fields.items[i]))
+            request->fields.items[kept++] = request->fields.items[i];
+    request->fields.count = kept;
+    request->has_length = true;
+    request->length = length;
+}
