@@ -5,6 +5,7 @@
 #include <utlist.h>
 
 #include "base/memory.h"
+#include "proxy/exchange_git.h"
 #include "proxy/exchange_json.h"
 #include "proxy/exchange_keys.h"
 #include "proxy/exchange_refresh.h"
@@ -17,6 +18,7 @@ static km_stage *const usual_way[] = {
     km_stage_refuse_foreign,   /* a secret's host gets no credential but the fakes */
     km_stage_suit_judge,       /* if it needs the judge, it is of a kind that can go there */
     km_stage_suit_json,        /* if a rule must read its body, that is of a kind that can be read */
+    km_stage_check_git,        /* a push's refs, which open its body */
     km_stage_foresee_approval, /* if it is escalated: is the answer known, or would none matter? */
     km_stage_read_signature,   /* AWS's: its form, and whether its scope fits the host */
     km_stage_verify_signature, /* against the fake secret key, which may take the whole body */
@@ -120,6 +122,8 @@ void km_exchange_finish(km_exchange *exchange, const km_error *broken_by) {
     km_replay_forget(&exchange->replay);
     km_inspection_end(exchange);
     km_exchange_settle_rates(exchange);
+    if (exchange->push != NULL)
+        km_push_end(exchange);
     if (exchange->signing != NULL)
         km_signing_end(exchange->signing);
     km_share_charge(&run->share, &exchange->charged, 0);

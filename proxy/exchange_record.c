@@ -1,5 +1,6 @@
 /* An exchange's records: each decision, its alerts, and the response. */
 #include "base/memory.h"
+#include "proxy/exchange_git.h"
 #include "proxy/exchange_json.h"
 #include "proxy/exchange_state.h"
 #include "proxy/monitor/signals.h"
@@ -73,6 +74,8 @@ void km_exchange_record_decision(km_exchange *exchange, const char *kind) {
         km_record_text(run->chain, "method", exchange->request->method);
     if (exchange->is_well_formed)
         km_record_text(run->chain, "path", km_head_path(exchange->request));
+    if (exchange->push != NULL)
+        km_push_add_to_record(exchange);
     add_secrets(exchange);
     add_address(exchange);
     km_inspection_add_to_record(exchange);

@@ -1,6 +1,7 @@
 /* Answers a refused request in words that an agent can act on. */
 #include "base/text.h"
 #include "proxy/exchange.h"
+#include "proxy/exchange_git.h"
 #include "proxy/exchange_state.h"
 
 static const char *advice_for(km_code code) {
@@ -60,23 +61,31 @@ void km_refusal_write_body(const km_verdict *verdict, bool is_plain, km_buffer *
     km_buffer_add_byte(body, '\n');
 }
 
+/* Returns its content type. */
+static km_slice write_error(const km_exchange *exchange, km_buffer *body) {
+    bool is_plain = wants_plain_text(exchange->request);
+    km_refusal_write_body(&exchange->verdict, is_plain, body);
+    return is_plain ? KM_SLICE("text/plain; charset=utf-8") : KM_SLICE("application/json");
+}
+
 km_flow km_stage_answer_refusal(km_exchange *exchange) {
     const km_head *request = exchange->request;
     km_code code = exchange->verdict.code;
-    bool is_plain = wants_plain_text(request);
+    bool is_report = exchange->push != NULL && km_push_takes_report(exchange);
+    if (is_report && km_push_await_end(exchange) == KM_FLOW_WAIT)
+        return KM_FLOW_WAIT;
     KM_AUTO(km_buffer_drop) km_buffer body = {0};
-    km_refusal_write_body(&exchange->verdict, is_plain, &body);
+    km_slice type = (is_report ? km_push_write_report : write_error)(exchange, &body);
     uint32_t retry_after_s = exchange->verdict.retry_after_s;
     KM_AUTO(km_buffer_drop) km_buffer delay = {0};
     km_buffer_add_number(&delay, retry_after_s);
     km_field fields[] = {
-        {.name = KM_SLICE("content-type"),
-         .value = km_slice_of(is_plain ? "text/plain; charset=utf-8" : "application/json")},
+        {.name = KM_SLICE("content-type"), .value = type},
         {.name = KM_SLICE("cache-control"), .value = KM_SLICE("no-store")},
         {.name = KM_SLICE("x-keymoat-code"), .value = km_slice_of(km_code_name(code))},
         {.name = KM_SLICE("retry-after"), .value = km_buffer_slice(&delay)},
     };
-    km_head head = {.status = km_code_http_status(code),
+    km_head head = {.status = is_report ? 200 : km_code_http_status(code),
                     .fields = {fields, KM_COUNT(fields) - (retry_after_s == 0)},
                     .has_body = !km_slice_eq(request->method, KM_SLICE("HEAD")),
                     .has_length = true,

@@ -1,5 +1,5 @@
-/* Reads a request's whole body before anything is sent. It stands in for the client's leg, and gives the body
- * again, at the pace of whoever then reads it. */
+/* Reads a request's body, or its start, before anything is sent. It stands in for the client's leg, and gives
+ * the body again, at the pace of whoever then reads it. */
 #pragma once
 
 #include "base/buffer.h"
@@ -15,6 +15,13 @@ typedef void km_body_held_fn(void *user, km_slice body);
  * the leg's `on_error`. Releasing the stand-in releases the client's leg. */
 KM_RESULT km_body_hold(km_leg **client, const km_head *request, km_share *share, km_body_held_fn *on_held,
                        km_error *err);
+/* The same for its start: `on_piece` sees each piece until it calls km_body_hold_no_more, and what comes
+ * after those is passed on as it is read. `on_held` follows only if the body ends before that call. */
+void km_body_hold_start(km_leg **client, const km_head *request, km_share *share, km_body_held_fn *on_piece,
+                        km_body_held_fn *on_held);
+void km_body_hold_no_more(km_leg *stand_in);
+/* Throws the body away. If more of it is to come, returns true, and defers `then` once none is. */
+bool km_body_discard(km_leg *stand_in, km_job *then);
 /* Shows each piece to `on_piece` as it comes, so that work on a large body need not be done in one turn. */
 void km_body_watch(km_leg *stand_in, km_body_held_fn *on_piece);
 /* Is it a stand-in that has the whole body, for now? `body` is valid until it is read or released. */

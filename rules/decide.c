@@ -2,6 +2,7 @@
 
 #include "rules/conditions.h"
 #include "rules/endpoints.h"
+#include "rules/git/rule.h"
 #include "rules/guard.h"
 #include "rules/token_endpoint.h"
 #include "rules/verdict.h"
@@ -145,6 +146,7 @@ static void add_demands(const km_question *asked, km_verdict *out) {
         out->needs_judge = asked->task->judges_all ||
                            km_host_rules_first(asked->allow, asks_judge, asked) != NULL ||
                            km_host_rules_first(asked->escalate, asks_judge, asked) != NULL;
+    km_git_screen(asked, out);
 }
 
 static void answer(const km_question *asked, void *verdict) {

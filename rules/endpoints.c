@@ -4,6 +4,6 @@
 
 bool km_rule_has_endpoint(const km_rule *rule, const km_question *asked) {
     if (rule->git != NULL)
-        return km_git_is_endpoint(asked->request, asked->path);
+        return km_git_is_own(km_git_endpoint_of(asked->request, asked->path));
     return true;
 }

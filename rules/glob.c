@@ -139,3 +139,7 @@ bool km_glob_matches(const km_glob *glob, const km_path *path) {
         return matches_strictly(glob->tokens, once) && (is_single || matches_strictly(glob->tokens, fully));
     return matches_generously(glob->tokens, once) || (!is_single && matches_generously(glob->tokens, fully));
 }
+
+bool km_glob_matches_name(const km_glob *glob, km_slice name) {
+    return matches_strictly(glob->tokens, name);
+}

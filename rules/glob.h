@@ -20,6 +20,10 @@ typedef struct {
 } km_glob;
 
 KM_RESULT km_glob_compile(km_arena *arena, km_slice text, km_glob_kind kind, km_glob *out, km_error *err);
+/* For a name that is not a URL's path, and so has no escapes. It is strict, and the caller has checked
+ * `text`: it starts with a slash, has no control character and is not too long. */
+km_glob km_glob_for_names(km_arena *arena, km_slice text);
+bool km_glob_matches_name(const km_glob *glob, km_slice name);
 /* Takes one pass over each reading of the path, whatever the pattern. */
 bool km_glob_matches(const km_glob *glob, const km_path *path);
 /* Does `wide` match every path that `narrow` does? It may miss a case, but is never wrong in saying so. */

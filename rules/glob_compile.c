@@ -62,3 +62,15 @@ KM_RESULT km_glob_compile(km_arena *arena, km_slice text, km_glob_kind kind, km_
     *out = (km_glob){kind, km_slice_of(km_arena_text(arena, km_buffer_slice(&tokens)))};
     return KM_OK;
 }
+
+km_glob km_glob_for_names(km_arena *arena, km_slice text) {
+    KM_AUTO(km_buffer_drop) km_buffer tokens = {0};
+    while (text.len > 0) {
+        km_slice after = text;
+        km_slice literal = km_slice_cut(&after, '*');
+        km_buffer_add(&tokens, literal);
+        text = km_slice_skip(text, literal.len);
+        add_wildcard(&tokens, &text);
+    }
+    return (km_glob){KM_GLOB_STRICT, km_slice_of(km_arena_text(arena, km_buffer_slice(&tokens)))};
+}

@@ -151,7 +151,7 @@ static const km_field fields[] = {
     {"id", .text = read_id},
     {"judge", .text = read_judge},
     {"rate", .text = km_read_rate},
-    {.key = "git"},
+    {"git", .node = km_read_git_rule},
     {.key = "registry"},
     {"json", .node = km_read_json_rule},
     {"ports", .text = read_port, .flags = KM_LIST | KM_NOT_EMPTY},
