@@ -8,7 +8,8 @@ import pytest
 from harness.process import ordinary_user
 
 ROOT = Path(__file__).resolve().parents[2]
-EXAMPLES = re.findall(r"^```yaml\n(.*?)^```", (ROOT / "docs/policy.md").read_text(), re.M | re.S)
+EXAMPLES = [example for page in ("policy.md", "conditions.md")
+            for example in re.findall(r"^```yaml\n(.*?)^```", (ROOT / "docs" / page).read_text(), re.M | re.S)]
 USUAL = ".config/keymoat/policy.yaml"
 
 

@@ -54,6 +54,10 @@ tasks:
         paths: ["/repos/acme/**"]
         subdomains: true
         protocol: http
+      - host: llm.example.test
+        json:
+          remove: [{at: "/tools/*", where: {type: "*"}, unless: {type: [custom, function]}}]
+          refuse: [{at: /mcp_servers}, {at: "/**/url", unless: ["/metadata/**"]}]
       - {host: db.example.test, ports: [5432], protocol: tcp}
       - {host: pinned.example.test, protocol: tls}
     deny:
@@ -150,7 +154,7 @@ tests:
   - {request: "GET https://git.example.test/repos/acme/app", expect: allow}
   - {request: "DELETE https://git.example.test/repos/acme/app", expect: deny}
   - {request: "GET https://api.example.test/admin/users", expect: deny}
-  - {request: "POST http://model.test:11434/chat", expect: allow, task: local}
+  - {request: "POST http://model.test:11434/chat", expect: allow, task: local, body: "{}", removed: 0}
   - {request: "CONNECT tcp://db.example.test:5432", expect: allow}
   - {request: "CONNECT tls://pinned.example.test", expect: allow}
   - {request: "GET https://api.example.test/", expect: deny, task: agent, tool: run_tests}
