@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "rules/conditions.h"
+#include "rules/git/rule.h"
 #include "rules/json/rule.h"
 #include "rules/rate.h"
 
@@ -27,8 +28,10 @@ static void describe_rate(const km_rule *rule, km_strings *demands) {
 }
 
 static void describe_git(const km_rule *rule, km_strings *demands) {
-    (void)rule;
-    km_strings_add(demands, KM_SLICE("a push may change only the refs in 'push', and delete none"));
+    if (rule->git->push_count == 0)
+        km_strings_add(demands, KM_SLICE("no push"));
+    else
+        km_strings_adopt(demands, km_format("a push only to %s, and no deletion", rule->git->listing));
 }
 
 static void describe_registry(const km_rule *rule, km_strings *demands) {

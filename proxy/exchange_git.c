@@ -91,6 +91,7 @@ static void after_reading(km_exchange *exchange) {
                         (push->decoder != NULL ? km_decoder_bytes(push->decoder) : 0));
     if (!push->list.is_over)
         return;
+    exchange->run->share.effort += push->list.bytes / KM_BYTES_AN_EFFORT; /* it may have come in far fewer */
     km_body_hold_no_more(push->stand_in);
     if (exchange->verdict.decision != KM_DENY) /* otherwise a refusal is on its way already */
         km_exchange_advance(exchange);

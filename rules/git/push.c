@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-enum { SHA1_DIGITS = 40, SHA256_DIGITS = 64, DATA_BAND = 1 };
+enum { SHA1_DIGITS = 40, SHA256_DIGITS = 64, DATA_BAND = 1, MAX_EXPLAINED_REFS = 20 };
 
 static bool is_ref_component(km_slice part) {
     return part.len > 0 && part.ptr[0] != '.' && !km_slice_ends(part, KM_SLICE(".lock"));
@@ -155,11 +155,13 @@ static void add_status(km_buffer *out, const char *word, const char *ref, km_sli
     km_buffer_format(out, "%04zx%s%s %.*s\n", size, word, ref, KM_SLICE_ARGS(status));
 }
 
-/* Where some refs are unknown, only a failure to unpack can carry the message for them. */
+/* Where some refs are unknown, only a failure to unpack can carry the message for them. Only the first few
+ * repeat it, so that the reply is not much larger than the list. */
 static void add_report(const km_push_list *list, km_slice message, km_buffer *out) {
     add_status(out, "unpack", "", list->is_listed ? KM_SLICE("ok") : message);
     for (size_t i = 0; i < list->refs.count; i++)
-        add_status(out, "ng ", list->refs.items[i], message);
+        add_status(out, "ng ", list->refs.items[i],
+                   i < MAX_EXPLAINED_REFS ? message : KM_SLICE("keymoat: refused with the others"));
     km_buffer_add_text(out, "0000");
 }
 

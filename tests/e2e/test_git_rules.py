@@ -17,6 +17,7 @@ from harness.world import API
 RULE = {"host": API, "git": {"push": ["refs/heads/agent/*"]}}
 URL, PLAIN, PUSH = f"https://{API}/app.git", f"http://{API}/app.git", "/app.git/git-receive-pack"
 MINE, MAIN = "refs/heads/agent/x", "refs/heads/main"
+AS_GIT = {**PUSH_TYPE, "User-Agent": "git/2"}
 PRELUDE = """set -e
     commit() { git -c user.name=Test -c user.email=test@example.test commit -q --allow-empty -m "$1"; }
     refused() { if git "$@" 2>&1; then echo "git $* succeeded" >&2; exit 1; fi; }
@@ -169,14 +170,35 @@ def test_a_pack_may_be_larger_than_any_body_that_is_held(keymoat, world):
     assert (status, world.api.requests[0].body_size) == (200, len(start) + size)
 
 
+def test_a_refused_pack_is_read_to_its_end_for_gits_sake_unless_its_sender_fails(keymoat, world):
+    with inside_of(keymoat, RULE) as inside:
+        def begin(client):
+            call = client.begin(PUSH, "POST", AS_GIT, None)
+            call.write(push_of(MAIN))
+            inside.settle()
+            return call
+
+        ended, garbled = begin(inside.http2()), begin(client := inside.http1())
+        for block in numbered_blocks(4 << 20):
+            ended.write(block)
+        ended.end()
+        client.socket.sendall(b"no chunk\r\n")
+        assert [call.response().refusal for call in (ended, garbled)] == [(200, "request-not-allowed")] * 2
+        begin(inside.http1()).abort()
+        begin(inside.http2()).abort()
+        begin(inside.http1())
+        log = inside.finish()
+    assert log.where(kind="response") == log.where(kind="request", decision="allow") == []
+    assert world.api.connections == []
+
+
 def test_a_person_is_asked_only_about_a_push_that_the_rule_allows(keymoat, world):
-    as_git = {**PUSH_TYPE, "User-Agent": "git/2"}
     with inside_of(keymoat, RULE, escalate=[{"host": API, "methods": ["POST"]}]) as inside:
         assert inside.http1().ask(PUSH, "POST", PUSH_TYPE, push_of(MAIN)).status == 403
         body = push_of(MINE, pack=b"PACK" * 50000)
         replies = []
         for answer in "deny", "approve":
-            call = inside.http1().send(PUSH, "POST", as_git, body)
+            call = inside.http1().send(PUSH, "POST", AS_GIT, body)
             Operator(keymoat).answer(answer)
             replies.append(call.response())
     assert replies[0].refusal == (200, "approval-denied")

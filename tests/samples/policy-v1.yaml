@@ -58,6 +58,8 @@ tasks:
         json:
           remove: [{at: "/tools/*", where: {type: "*"}, unless: {type: [custom, function]}}]
           refuse: [{at: /mcp_servers}, {at: "/**/url", unless: ["/metadata/**"]}]
+      - {host: code.example.test, git: {push: ["refs/heads/agent/*"]}, rate: 60/m}
+      - {host: mirror.example.test, git: {}, rate: 5/10s}
       - {host: db.example.test, ports: [5432], protocol: tcp}
       - {host: pinned.example.test, protocol: tls}
     deny:

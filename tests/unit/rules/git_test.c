@@ -172,6 +172,21 @@ TEST(a_refusal_is_a_report_in_the_form_that_was_asked_for) {
     }
 }
 
+TEST(the_report_on_the_longest_list_is_no_longer_and_fits_in_packets) {
+    KM_AUTO(km_buffer_drop) km_buffer script = {0};
+    km_buffer_add_text(&script, CREATE("refs/a") "@side-band-64k|");
+    for (unsigned i = 0; i < 2600; i++)
+        km_buffer_format(&script, CREATE("refs/%u") "|", i);
+    km_buffer_add_byte(&script, '|');
+    LIST list = list_of(km_buffer_text(&script), 5000);
+    assert_null(list.flaw);
+    KM_AUTO(km_buffer_drop) km_buffer reply = {0};
+    km_push_write_refusal(&list, km_slice_take(km_slice_of(strchr(script.data, '|')), 500), &reply);
+    assert_in_range(km_buffer_len(&reply), 2 * KM_PACKET_MAX, list.bytes);
+    assert_memory_equal(reply.data, "fff0\1", 5);
+    assert_memory_equal(reply.data + KM_PACKET_MAX, "fff0\1", 5);
+}
+
 TEST(a_git_rule_that_could_not_work_is_an_error) {
     static const char *const cases[][2] = {
         {GIT_RULE("true"), "'git' is {} to allow fetches"},
@@ -195,6 +210,7 @@ int main(void) {
         cmocka_unit_test(a_git_rule_allows_only_the_endpoints_of_git),
         cmocka_unit_test(no_other_rule_allows_a_push_to_a_host_that_has_a_git_rule),
         cmocka_unit_test(a_refusal_is_a_report_in_the_form_that_was_asked_for),
+        cmocka_unit_test(the_report_on_the_longest_list_is_no_longer_and_fits_in_packets),
         cmocka_unit_test(a_git_rule_that_could_not_work_is_an_error),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
