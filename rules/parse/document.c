@@ -97,8 +97,13 @@ static KM_RESULT add_scalar(tree *doc, const yaml_event_t *event, km_error *err)
     km_slice text = {(const char *)event->data.scalar.value, event->data.scalar.length};
     if (km_slice_has(text, '\0'))
         return km_fail(err, KM_E_POLICY, "this value holds a NUL character");
-    bool is_empty = event->data.scalar.style == YAML_PLAIN_SCALAR_STYLE && spells_nothing(text);
-    km_node *node = new_node(doc, is_empty ? KM_NODE_EMPTY : KM_NODE_TEXT);
+    bool is_bare = event->data.scalar.style == YAML_PLAIN_SCALAR_STYLE;
+    const char *slip =
+        is_bare ? km_slip_in_bare_text(text, event->end_mark.line > event->start_mark.line) : NULL;
+    if (slip != NULL)
+        return km_fail(err, KM_E_POLICY, "%s", slip);
+    km_node *node = new_node(doc, is_bare && spells_nothing(text) ? KM_NODE_EMPTY : KM_NODE_TEXT);
+    node->is_bare = is_bare;
     node->text = (km_slice){km_arena_text(doc->arena, text), text.len};
     node->expanded_bytes += (unsigned)text.len;
     end_with_event(doc, node);

@@ -14,6 +14,7 @@ typedef enum { KM_NODE_EMPTY, KM_NODE_TEXT, KM_NODE_LIST, KM_NODE_MAP } km_node_
 typedef struct km_node {
     km_node_kind kind;
     km_position position;
+    bool is_bare;                /* a scalar without quotes */
     km_slice text;               /* of a scalar, as written; it holds no NUL */
     const struct km_node *key;   /* if it is a value in a map; no two keys of a map are the same */
     const struct km_node *first; /* of the `count` items of a list, or values of a map */

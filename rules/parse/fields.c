@@ -82,6 +82,11 @@ static bool is_bare_home(const km_node *node, const km_field *field) {
            km_slice_eq(node->text, KM_SLICE("~"));
 }
 
+/* "a, b" without brackets, or "-a" without its space. */
+static bool is_list_in_one_value(const km_node *node) {
+    return node->is_bare && (km_slice_has(node->text, ',') || km_slice_starts(node->text, KM_SLICE("-")));
+}
+
 static KM_RESULT read_one(km_builder *builder, const km_node *node, const km_field *field, km_error *err) {
     builder->at = (field->flags & KM_NAMED) != 0 ? node->key->position : node->position;
     builder->key = field->key;
@@ -105,6 +110,11 @@ KM_RESULT km_read_field(km_builder *builder, const km_node *value, const km_fiel
         return km_fail(err, KM_E_POLICY,
                        "to YAML a bare ~ is no value; write \"~\" for the home, or leave '%s' out",
                        field->key);
+    if ((field->flags & KM_PATH) != 0 && (field->flags & KM_LIST) != 0 && is_list_in_one_value(value))
+        return km_fail(
+            err, KM_E_POLICY,
+            "YAML reads this as one path; write a list as [a, b] or with '- ' before each item, and "
+            "quote a path that is meant so");
     builder->index = 0;
     if (!is_named && !is_list)
         return read_one(builder, value, field, err);

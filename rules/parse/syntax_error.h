@@ -11,3 +11,6 @@ static inline void km_position_move(km_position *at, yaml_mark_t mark) {
 }
 
 void km_describe_syntax_error(const yaml_parser_t *parser, km_slice text, km_position *at, km_error *err);
+/* What YAML takes as part of an unquoted value, but its writer hardly meant so; or NULL. Left alone, it would
+ * make a `deny` or a `hide` match nothing. */
+const char *km_slip_in_bare_text(km_slice text, bool spans_lines);

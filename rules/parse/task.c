@@ -53,8 +53,8 @@ KM_RESULT km_add_task_secret(km_builder *builder, km_slice name, km_error *err) 
         return km_give_secret(builder, secret, err);
     if (km_preset_brings(draft, name))
         return KM_OK;
-    return km_fail(err, KM_E_POLICY, "there is no secret %.*s; define it under the policy's own 'secrets'",
-                   KM_SLICE_ARGS(name));
+    return km_fail(err, KM_E_POLICY, "there is no secret %.*s; define it under the policy's own 'secrets'%s",
+                   KM_SLICE_ARGS(name), km_index_hint(&builder->secrets_by_name, name).text);
 }
 
 KM_RESULT km_add_passed_variable(km_builder *builder, km_slice name, km_error *err) {

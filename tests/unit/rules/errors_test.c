@@ -47,7 +47,7 @@ TEST(yaml_that_could_mislead_is_refused) {
         {"version: 1\ntasks: [t]", "'tasks' takes a map"},
         {"version: 1\ntasks: {t: [a.test]}", "a task must be a map"},
         {"version:1", "the policy must be a map"},
-        {"version:\302\2401\n\ntasks: {}", "line 1 has a no-break space"},
+        {"version:\302\2401\n\ntasks: {}", ":1:1: this has a no-break space"},
         {"```yaml\nversion: 1\n```", "Markdown code fence"},
         {"version: [1", "not valid YAML"},
     };
