@@ -7,6 +7,7 @@ extern const km_command km_command_run;
 extern const km_command km_command_demo;
 extern const km_command km_command_doctor;
 extern const km_command km_command_check;
+extern const km_command km_command_init;
 extern const km_command km_command_explain;
 extern const km_command km_command_presets;
 extern const km_command km_command_serve;

@@ -1,6 +1,7 @@
 # `make install`, `make install-service` and `make deb`. docs/deploy.md says what each puts where.
 
 PREFIX ?= /usr/local
+SCHEMA := $(DESTDIR)$(PREFIX)/share/keymoat/policy.schema.json
 UNIT := $(DESTDIR)$(PREFIX)/lib/systemd/system/keymoat.service
 SYSUSERS := $(DESTDIR)$(PREFIX)/lib/sysusers.d/keymoat.conf
 
@@ -10,6 +11,7 @@ configure = test -e "$(DESTDIR)/etc/$(2)" || install -D -m 644 deploy/systemd/$(
 .PHONY: install install-service uninstall deb
 install: $(BUILD)/keymoat
 	install -D -m 755 $< "$(DESTDIR)$(PREFIX)/bin/keymoat"
+	install -D -m 644 deploy/policy.schema.json "$(SCHEMA)"
 
 install-service: install
 	install -D -m 644 deploy/systemd/keymoat.service "$(UNIT)"
@@ -20,7 +22,7 @@ install-service: install
 	$(call configure,keymoat.logrotate,logrotate.d/keymoat)
 
 uninstall:
-	rm -f "$(DESTDIR)$(PREFIX)/bin/keymoat" "$(UNIT)" "$(SYSUSERS)"
+	rm -f "$(DESTDIR)$(PREFIX)/bin/keymoat" "$(SCHEMA)" "$(UNIT)" "$(SYSUSERS)"
 
 deb:
 	@tools/packages install build deb

@@ -5,6 +5,8 @@
 #include "rules/decide.h"
 #include "rules/warn/warn.h"
 
+enum { RULES_TRIED_FOR_HOST = 32 };
+
 typedef struct {
     const char *what, *advice;
     bool hears_any_method; /* a stranger sees the request itself, so even a GET carries data out */
@@ -92,12 +94,22 @@ static void check_named_host(km_review *review, const km_task *task, const km_ru
         }
 }
 
+/* Asking the engine takes a pass over the host's rules, so it is not done for each of very many. */
+static bool is_among_first_for_host(km_arena *arena, km_index *counts, const km_rule *rule) {
+    size_t *count = km_index_get(counts, rule->host.name);
+    if (count == NULL)
+        km_index_put(counts, arena, rule->host.name, count = KM_ARENA_NEW(arena, size_t));
+    return (*count)++ < RULES_TRIED_FOR_HOST;
+}
+
 void km_warn_of_open_hosts(km_review *review, const km_task_draft *draft) {
+    km_index counts = {0};
     km_host anyones = km_any_host_under(KM_SLICE(""));
     for (size_t i = 0; i < draft->rule_count; i++) {
         const km_rule_draft *each = &draft->rules[i];
         if (each->decision != KM_ALLOW || !each->is_own || is_narrowed(each->rule) ||
-            km_noted(&review->shadowed, each->rule) != NULL)
+            km_noted(&review->shadowed, each->rule) != NULL ||
+            !is_among_first_for_host(review->arena, &counts, each->rule))
             continue;
         if (each->rule->host.name.len > 0)
             check_named_host(review, draft->task, each);

@@ -45,12 +45,15 @@ def test_install_and_uninstall_honour_destdir_and_prefix(tmp_path):
     settings = [f"--assume-old={BINARY}", f"BUILD={BINARY.parent}", f"DESTDIR={stage}", "PREFIX=/opt/km"]
     done = make("install", *settings)
     assert done.returncode == 0, done.stderr
-    [installed] = filter(Path.is_file, stage.rglob("*"))
+    installed, schema = sorted(filter(Path.is_file, stage.rglob("*")))
     assert installed == stage / "opt/km/bin/keymoat"
+    assert schema == stage / "opt/km/share/keymoat/policy.schema.json"
+    starter = subprocess.check_output([installed, "init"], cwd=tmp_path, env={}, timeout=TIMEOUT_S, text=True)
+    assert starter.startswith(f"# yaml-language-server: $schema={schema}\n")
     assert installed.stat().st_mode & 0o7777 == 0o755
     assert subprocess.check_output([installed, "--version"], timeout=TIMEOUT_S).startswith(b"keymoat ")
     assert make("uninstall", *settings).returncode == 0
-    assert not installed.exists()
+    assert not installed.exists() and not schema.exists()
 
 
 def test_make_names_missing_packages_before_it_compiles(tmp_path):

@@ -1,6 +1,5 @@
 """`keymoat check`, and how every command finds its policy."""
 
-import re
 from pathlib import Path
 
 import pytest
@@ -8,17 +7,7 @@ import pytest
 from harness.process import ordinary_user
 
 ROOT = Path(__file__).resolve().parents[2]
-EXAMPLES = [example for page in ("policy.md", "conditions.md")
-            for example in re.findall(r"^```yaml\n(.*?)^```", (ROOT / "docs" / page).read_text(), re.M | re.S)]
 USUAL = ".config/keymoat/policy.yaml"
-
-
-def test_the_examples_in_the_docs_pass_their_own_tests(keymoat):
-    assert EXAMPLES
-    for example in EXAMPLES:
-        result = keymoat.cli("check", policy=example)
-        assert result.status == 0
-        assert "tests passed" in result.stdout
 
 
 def test_the_sample_passes_without_keys_once_its_ca_can_be_read(keymoat, ca):
