@@ -87,7 +87,6 @@ def test_a_body_that_is_forbidden_or_cannot_be_read_never_leaves(keymoat, world)
              ({"content-encoding": "gzip, gzip"}, gzip.compress(packed), "Content-Encoding"),
              ([("content-encoding", "br"), ("content-encoding", "gzip")], packed, "Content-Encoding")]
     upgrade = {"connection": "upgrade", "upgrade": "websocket"}
-    bomb = zstandard.compress(b" " * MIB) * 65
     with under(keymoat, policy_of(API, RULE, OTHER)) as inside:
         client, control = inside.http2(), inside.http2(OTHER)
         for headers, body, cause in cases:
@@ -95,14 +94,28 @@ def test_a_body_that_is_forbidden_or_cannot_be_read_never_leaves(keymoat, world)
             assert response.refusal == REFUSED and cause in message_of(response)
             assert control.ask("/", "POST", headers, body).status == 200
         assert inside.http1().ask("/", "GET", upgrade).refusal == (426, "upgrade-not-allowed")
-        assert client.ask("/", "POST", {"content-encoding": "zstd"}, bomb).refusal == (413, "body-too-large")
         too_large = inside.http1().begin("/", "POST", {"expect": "100-continue"}, 64 * MIB + 1)
         assert too_large.response().refusal == (413, "body-too-large")
         log = inside.finish()
     assert world.api.connections == [] and len(world.other.requests) == len(cases)
     records = log.where(kind="request", host=API)
-    assert [each["decision"] for each in records] == ["deny"] * (len(cases) + 3)
+    assert [each["decision"] for each in records] == ["deny"] * (len(cases) + 2)
     assert records[0]["rule"] == "no-web" and "hush" not in log.text
+
+
+def test_bodies_that_are_refused_or_abandoned_midway_give_back_their_memory(keymoat, world):
+    endless = zstandard.compress(b" " * MIB) * 65
+    with under(keymoat, policy_of(RULE)) as inside:
+        client = inside.http2()
+        calls = [client.send("/", "POST", {"content-encoding": "zstd"}, endless) for _ in range(4)]
+        inside.settle()
+        calls.pop().abort()
+        refusals = {call.response().refusal for call in calls}
+        assert refusals <= {(413, "body-too-large"), (429, "rate-limited")}
+        assert client.ask("/", "POST", {"content-encoding": "zstd"}, endless).status == 413
+        client.send("/", "POST", {"content-encoding": "zstd"}, endless)
+        inside.finish()
+    assert world.api.connections == []
 
 
 def test_the_origin_is_not_told_to_read_the_body_in_another_way(keymoat, world):
