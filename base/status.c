@@ -25,6 +25,7 @@ static const struct {
     [KM_E_SECRET_WRONG_HOST] = {"secret-wrong-host", 403},
     [KM_E_SECRET_PLAINTEXT] = {"secret-plaintext", 403},
     [KM_E_FOREIGN_CREDENTIAL] = {"foreign-credential", 403},
+    [KM_E_PACKAGE_NOT_ALLOWED] = {"package-not-allowed", 403},
     [KM_E_APPROVAL_DENIED] = {"approval-denied", 403},
     [KM_E_APPROVAL_TIMEOUT] = {"approval-timeout", 403},
     [KM_E_APPROVAL_WITHDRAWN] = {"approval-withdrawn", 403},

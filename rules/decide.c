@@ -4,6 +4,7 @@
 #include "rules/endpoints.h"
 #include "rules/git/rule.h"
 #include "rules/guard.h"
+#include "rules/registry/demand.h"
 #include "rules/token_endpoint.h"
 #include "rules/verdict.h"
 
@@ -147,13 +148,21 @@ static void add_demands(const km_question *asked, km_verdict *out) {
                            km_host_rules_first(asked->allow, asks_judge, asked) != NULL ||
                            km_host_rules_first(asked->escalate, asks_judge, asked) != NULL;
     km_git_screen(asked, out);
+    if ((out->conditions & KM_CONDITION_REGISTRY) != 0)
+        km_registry_check(asked, out);
+}
+
+static const km_rule *allowing_rule(const km_question *asked) {
+    static const km_rule for_link = {0};
+    const km_rule *rule = km_host_rules_first(asked->allow, allows, asked);
+    return rule == NULL && asked->is_linked && asked->path_flaw == NULL ? &for_link : rule;
 }
 
 static void answer(const km_question *asked, void *verdict) {
     km_verdict *out = verdict;
     const km_host *host = asked->host;
     const km_rule *denying = km_host_rules_first(asked->deny, holds_back, asked);
-    const km_rule *allowing = km_host_rules_first(asked->allow, allows, asked);
+    const km_rule *allowing = allowing_rule(asked);
     const km_rule *escalating = escalating_rule(asked, allowing);
     bool escalates = allowing != NULL
                          ? escalating != NULL
@@ -187,6 +196,11 @@ void km_decide_connection(const km_task *task, const km_host *host, uint16_t por
 
 void km_decide_request(const km_task *task, const km_request_facts *request, km_verdict *out) {
     km_question_ask(km_question_of(task, request), answer, out);
+}
+
+void km_decide_linked(km_question asked, km_verdict *out) {
+    asked.is_linked = true;
+    km_question_ask(asked, answer, out);
 }
 
 void km_decide_address(const km_task *task, const km_host *host, const km_address *address,

@@ -13,6 +13,7 @@ typedef struct {
     uint16_t port;
     const km_request_facts *request; /* or NULL */
     km_methods method;
+    bool is_linked; /* a registry keeps files there, so it needs no `allow` rule */
     const km_path *path;   /* NULL unless a rule needs it and it has no flaw */
     const char *path_flaw; /* or NULL */
 } km_question;
@@ -22,6 +23,9 @@ typedef void km_question_fn(const km_question *asked, void *user);
 km_question km_question_of(const km_task *task, const km_request_facts *request);
 /* Adds the host's rules and the path, which are valid during the call of `answer`. */
 void km_question_ask(km_question asked, km_question_fn *answer, void *user);
+
+/* As in rules/decide.h, for where a registry has linked. */
+void km_decide_linked(km_question asked, km_verdict *out);
 
 bool km_question_has_port(const km_question *asked, const km_rule *rule);
 /* No globs cover every path. */

@@ -255,6 +255,11 @@ void km_name_rate(km_builder *builder);
 /* git.c */
 km_node_reader km_read_git_rule;
 
+/* registry.c */
+km_node_reader km_read_registry;
+/* Makes a rule for one of the hosts under `files` the current one. It has the name of the index's. */
+KM_RESULT km_begin_file_host_rule(km_builder *builder, const km_rule *of_index, size_t index, km_error *err);
+
 /* overlap.c */
 /* Fails if a `tcp` or `tls` rule of the current task would take traffic from another rule or a secret. */
 KM_RESULT km_refuse_overlaps(km_builder *builder, km_error *err);

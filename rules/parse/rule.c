@@ -4,6 +4,7 @@
 #include "rules/parse/fields.h"
 #include "rules/parse/hosts.h"
 #include "rules/parse/values.h"
+#include "rules/registry/rule.h"
 
 /* A plain name covers its subdomains until something narrows the rule. */
 static KM_RESULT read_host(km_builder *builder, km_slice text, km_error *err) {
@@ -152,7 +153,7 @@ static const km_field fields[] = {
     {"judge", .text = read_judge},
     {"rate", .text = km_read_rate},
     {"git", .node = km_read_git_rule},
-    {.key = "registry"},
+    {"registry", .node = km_read_registry},
     {"json", .node = km_read_json_rule},
     {"ports", .text = read_port, .flags = KM_LIST | KM_NOT_EMPTY},
     {"methods", .text = read_method, .flags = KM_LIST | KM_NOT_EMPTY},
@@ -227,7 +228,14 @@ static KM_RESULT read_rule(km_builder *builder, const km_node *node, km_rule_set
         KM_TRY(km_read_fields(builder, node, "a rule", fields, KM_COUNT(fields), err));
     else
         KM_TRY(km_read_field(builder, node, &(km_field){builder->key, .text = read_host}, err));
-    return finish_rule(builder, km_node_get(node, "judge") != NULL, err);
+    const km_rule *rule = builder->rule;
+    bool names_judge = km_node_get(node, "judge") != NULL;
+    KM_TRY(finish_rule(builder, names_judge, err));
+    for (size_t i = 0; rule->registry != NULL && i < rule->registry->file_host_count; i++) {
+        KM_TRY(km_begin_file_host_rule(builder, rule, i, err));
+        KM_TRY(finish_rule(builder, names_judge, err));
+    }
+    return KM_OK;
 }
 
 KM_RESULT km_read_allow_rule(km_builder *builder, const km_node *node, km_error *err) {

@@ -163,7 +163,6 @@ TEST(the_network_and_the_tests_are_checked) {
 TEST(what_this_version_lacks_is_never_ignored) {
     static const char *const cases[][2] = {
         {TOP("@: ~"), "audit"},
-        {RULE("@: ~"), "registry"},
     };
     for (size_t i = 0; i < KM_COUNT(cases); i++) {
         km_slice after = km_slice_of(cases[i][0]);
