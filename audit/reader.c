@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "audit/format.h"
+#include "audit/progress.h"
 
 enum { READ_BYTES = 64 << 10, JSON_FLAGS = JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL };
 
@@ -50,12 +51,17 @@ static const char *find_end(km_slice text) {
 }
 
 static KM_RESULT read_more(km_log_reader *reader, const char *what, km_error *err) {
+    if (reader->may_read != NULL && !reader->may_read(reader->user)) {
+        reader->is_at_end = reader->is_growing = true;
+        return KM_OK;
+    }
     char *room = km_buffer_reserve(&reader->unread, READ_BYTES);
     ssize_t got = TEMP_FAILURE_RETRY(read(reader->fd, room, READ_BYTES));
     if (got < 0)
         return km_fail_errno(err, "cannot read %s", what);
     km_buffer_commit(&reader->unread, (size_t)got);
     reader->is_at_end = got == 0;
+    km_progress_advance((uint64_t)got);
     return KM_OK;
 }
 
@@ -64,6 +70,8 @@ static KM_RESULT take_bytes(km_log_reader *reader, const char *what, km_slice *o
     for (;;) {
         km_slice text = km_buffer_slice(&reader->unread);
         const char *end = find_end(text);
+        if (end == NULL && reader->is_at_end && reader->is_growing)
+            return KM_OK;
         if (end != NULL || reader->is_at_end) {
             bool ends_line = end != NULL && *end == '\n';
             *out = end != NULL ? km_slice_take(text, (size_t)(end - text.ptr)) : text;
@@ -83,21 +91,35 @@ static KM_RESULT take_bytes(km_log_reader *reader, const char *what, km_slice *o
     }
 }
 
-KM_RESULT km_log_reader_next(km_log_reader *reader, const char *what, km_log_entry *out, km_error *err) {
+static bool has_more(const km_log_reader *reader) {
+    km_slice text = km_buffer_slice(&reader->unread);
+    return !reader->is_at_end || (reader->is_growing ? find_end(text) != NULL : text.len > 0);
+}
+
+KM_RESULT km_log_reader_split(km_log_reader *reader, const char *what, km_log_entry *out, km_error *err) {
     json_decref(reader->object);
     reader->object = NULL;
-    while (!reader->is_at_end || km_buffer_len(&reader->unread) > 0) {
+    while (has_more(reader)) {
         bool was_skipping = reader->is_skipping;
         *out = (km_log_entry){.line = reader->lines_passed + 1};
         KM_TRY(take_bytes(reader, what, &out->bytes, err));
         /* A writer ends its torn line, which leaves an empty one if another process got there first. */
-        if (was_skipping || out->bytes.len == 0)
-            continue;
-        out->kind = classify(reader, out->bytes);
-        out->object = reader->object;
-        return KM_OK;
+        if (!was_skipping && out->bytes.len > 0)
+            return KM_OK;
     }
     *out = (km_log_entry){.kind = KM_ENTRY_END};
+    return KM_OK;
+}
+
+void km_log_reader_parse(km_log_reader *reader, km_log_entry *entry) {
+    entry->kind = classify(reader, entry->bytes);
+    entry->object = reader->object;
+}
+
+KM_RESULT km_log_reader_next(km_log_reader *reader, const char *what, km_log_entry *out, km_error *err) {
+    KM_TRY(km_log_reader_split(reader, what, out, err));
+    if (out->bytes.len > 0)
+        km_log_reader_parse(reader, out);
     return KM_OK;
 }
 

@@ -74,6 +74,7 @@ static const option options[] = {
     {"--secret", "NAME", KM_TAKES_FILTERS, TEXT, AT(filter.secret), "only what names this secret"},
     {"--since", "TIME", KM_TAKES_FILTERS, TEXT, AT(filter.since),
      "only the last 2h, or from 2026-12-25, 09:30 or 2026-12-25T09:30 (UTC)"},
+    {"--all", NULL, KM_TAKES_VIEW, FLAG, AT(wants_all), "every run, not only the latest"},
     {"--follow", NULL, KM_TAKES_VIEW, FLAG, AT(follows), "go on to show records as they are written"},
     {"--summary", NULL, KM_TAKES_VIEW, FLAG, AT(wants_summary), "sum up by host and by secret"},
     {"--json", NULL, KM_TAKES_JSON, FLAG, AT(wants_json), "print the answer as JSON"},

@@ -17,7 +17,7 @@ static const km_command *const commands[] = {
     &km_command_check,  &km_command_explain, &km_command_presets,    &km_command_serve,
     &km_command_attach, &km_command_token,   &km_command_ps,         &km_command_freeze,
     &km_command_thaw,   &km_command_kill,    &km_command_pending,    &km_command_approve,
-    &km_command_deny,   &km_command_ca_init, &km_command_log_verify,
+    &km_command_deny,   &km_command_ca_init, &km_command_log_verify, &km_command_log,
 };
 
 static void show_commands(FILE *out) {
@@ -69,7 +69,7 @@ static int dispatch(int argc, char **argv) {
         puts("keymoat " KM_VERSION);
         return KM_EXIT_YES;
     }
-    if (asks_for_help(argv[0]) || (strcmp(argv[0], "log") == 0 && asks_for_help(argv[1]))) {
+    if (asks_for_help(argv[0])) {
         show_commands(stdout);
         return KM_EXIT_YES;
     }

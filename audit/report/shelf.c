@@ -1,0 +1,212 @@
+#include "audit/report/shelf.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "audit/progress.h"
+#include "audit/report/log_file.h"
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/text.h"
+
+enum { MAX_MOVES = 3 };
+
+typedef struct {
+    char *folder;  /* ends with a slash, or is empty */
+    char *name;    /* of a file in it, or NULL for all its logs */
+    bool is_alone; /* what was rotated from it before the first scan is not wanted */
+    bool has_failed;
+} place;
+
+struct km_shelf {
+    place *places;
+    km_log_file *files;
+    size_t place_count, file_count;
+    bool was_scanned, has_failures;
+};
+
+km_shelf *km_shelf_new(void) {
+    return KM_NEW(km_shelf);
+}
+
+void km_shelf_drop(km_shelf **variable) {
+    km_shelf *shelf = *variable;
+    if (shelf == NULL)
+        return;
+    for (size_t i = 0; i < shelf->place_count; i++) {
+        free(shelf->places[i].folder);
+        free(shelf->places[i].name);
+    }
+    for (size_t i = 0; i < shelf->file_count; i++) {
+        free(shelf->files[i].path);
+        km_fd_drop(&shelf->files[i].pipe);
+    }
+    free(shelf->places);
+    free(shelf->files);
+    free(shelf);
+}
+
+static km_log_file *add_file(km_shelf *shelf, const char *path, const struct stat *status, int pipe) {
+    shelf->files = km_resize(shelf->files, shelf->file_count + 1, sizeof *shelf->files);
+    km_log_file *file = &shelf->files[shelf->file_count++];
+    *file = (km_log_file){.path = km_strdup(path), .pipe = pipe, .status = *status, .is_present = true};
+    km_log_file_date(file);
+    return file;
+}
+
+static KM_RESULT add_pipe(km_shelf *shelf, const char *path, int fd, km_error *err) {
+    if (fd < 0)
+        return km_fail_errno(err, "cannot open the log %s", path);
+    add_file(shelf, path, &(struct stat){.st_ino = 1}, fd);
+    return KM_OK;
+}
+
+KM_RESULT km_shelf_add(km_shelf *shelf, km_place_kind kind, const char *path, km_error *err) {
+    if (strcmp(path, "-") == 0)
+        return add_pipe(shelf, "(standard input)", fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0), err);
+    struct stat status = {.st_mode = S_IFDIR};
+    if (stat(path, &status) < 0 && (kind != KM_PLACE_FOLDER || errno != ENOENT))
+        return km_fail_errno(err, "cannot open the log %s", path);
+    if (!S_ISDIR(status.st_mode) && !S_ISREG(status.st_mode))
+        return add_pipe(shelf, path, open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY), err);
+    shelf->places = km_resize(shelf->places, shelf->place_count + 1, sizeof *shelf->places);
+    const char *name = basename(path);
+    shelf->places[shelf->place_count++] =
+        S_ISDIR(status.st_mode) ? (place){.folder = km_format("%s%s", path, name[0] != '\0' ? "/" : "")}
+                                : (place){.folder = km_slice_dup((km_slice){path, (size_t)(name - path)}),
+                                          .name = km_strdup(name),
+                                          .is_alone = kind == KM_PLACE_GIVEN};
+    return KM_OK;
+}
+
+/* What keymoat or logrotate puts behind a log's name: .20261225T093001.250Z, .1 or -20261225. */
+static bool is_rotation_suffix(const char *suffix) {
+    return (suffix[0] == '.' || suffix[0] == '-') && suffix[1] >= '0' && suffix[1] <= '9' &&
+           suffix[strspn(suffix, "0123456789.-TZ")] == '\0';
+}
+
+/* The length of FILE in FILE.20261225T093001.250Z, or 0 if the name is not of that form. */
+static size_t stem_of_rotated(const char *name) {
+    size_t len = strlen(name), suffix = strlen(".20261225T093001.250Z");
+    return len > suffix && is_rotation_suffix(name + len - suffix) && name[len - 1] == 'Z' ? len - suffix : 0;
+}
+
+static void note_file(km_shelf *shelf, const char *folder, km_slice name, bool is_ignored) {
+    KM_AUTO(km_free_drop) char *path = km_format("%s%.*s", folder, KM_SLICE_ARGS(name));
+    struct stat status;
+    if (stat(path, &status) < 0 || !S_ISREG(status.st_mode))
+        return;
+    for (km_log_file *file = shelf->files; file < shelf->files + shelf->file_count; file++)
+        if (file->pipe < 0 && km_is_same_file(&file->status, &status)) {
+            free(file->path);
+            file->path = km_strdup(path);
+            file->status = status;
+            file->is_present = true;
+            file->is_ignored = file->is_ignored && (is_ignored || shelf->was_scanned);
+            return;
+        }
+    add_file(shelf, path, &status, -1)->is_ignored = is_ignored;
+}
+
+static void note_name(km_shelf *shelf, const place *at, const char *name) {
+    const char *stem = at->name != NULL ? at->name : ".jsonl";
+    const char *found = strstr(name, stem);
+    const char *suffix = found == name || (found != NULL && at->name == NULL) ? found + strlen(stem) : NULL;
+    bool is_rotated_here = at->name == NULL && stem_of_rotated(name) > 0;
+    if (is_rotated_here)
+        note_file(shelf, at->folder, (km_slice){name, stem_of_rotated(name)}, false);
+    if (is_rotated_here || (suffix != NULL && (suffix[0] == '\0' || is_rotation_suffix(suffix))))
+        note_file(shelf, at->folder, km_slice_of(name),
+                  at->is_alone && !shelf->was_scanned && strcmp(name, stem) != 0);
+    else if (suffix != NULL && !at->is_alone && !shelf->was_scanned && (suffix[0] == '.' || suffix[0] == '-'))
+        km_say("%s%s is left out; if it is a compressed log, unpack it into 'keymoat log -'", at->folder,
+               name);
+}
+
+static void scan_place(km_shelf *shelf, place *at) {
+    if (at->name != NULL)
+        note_file(shelf, at->folder, km_slice_of(at->name), false);
+    DIR *folder = opendir(at->folder[0] != '\0' ? at->folder : ".");
+    if (folder == NULL) {
+        if (errno != ENOENT && !at->is_alone && !at->has_failed) {
+            km_say("cannot list the logs in %s: %s", at->folder, strerror(errno));
+            shelf->has_failures = at->has_failed = true;
+        }
+        return;
+    }
+    for (const struct dirent *each = NULL; (each = readdir(folder)) != NULL;)
+        note_name(shelf, at, each->d_name);
+    closedir(folder);
+}
+
+/* By their first records, since a rotated file's name sorts after that of its successor. */
+static int oldest_first(const void *first, const void *second) {
+    const km_log_file *a = first, *b = second;
+    if (a->first_ms != b->first_ms)
+        return a->first_ms < b->first_ms ? -1 : 1;
+    bool is_a_rotated = stem_of_rotated(a->path) > 0, is_b_rotated = stem_of_rotated(b->path) > 0;
+    return is_a_rotated != is_b_rotated ? is_b_rotated - is_a_rotated : strcmp(a->path, b->path);
+}
+
+void km_shelf_scan(km_shelf *shelf) {
+    size_t known = shelf->was_scanned ? shelf->file_count : 0;
+    for (size_t i = 0; i < shelf->file_count; i++)
+        shelf->files[i].is_present = shelf->files[i].pipe >= 0;
+    for (size_t i = 0; i < shelf->place_count; i++)
+        scan_place(shelf, &shelf->places[i]);
+    if (shelf->file_count > known)
+        qsort(shelf->files + known, shelf->file_count - known, sizeof *shelf->files, oldest_first);
+    shelf->was_scanned = true;
+}
+
+/* A file that has been rotated since the scan is sought under its new name. */
+static void read_file(km_shelf *shelf, size_t index, const km_shelf_reader *reader) {
+    km_error err = {0};
+    km_status status = km_log_file_read(&shelf->files[index], reader, &err);
+    for (int moves = 0; status.code == KM_E_NOT_FOUND && moves < MAX_MOVES; moves++) {
+        km_shelf_scan(shelf);
+        status = km_log_file_read(&shelf->files[index], reader, &err);
+    }
+    if (!km_failed(status) || (status.code == KM_E_NOT_FOUND && reader->follows))
+        return;
+    km_progress_hide();
+    km_say("%s", err.reason);
+    shelf->has_failures = shelf->files[index].has_failed = true;
+}
+
+void km_shelf_read(km_shelf *shelf, const km_shelf_reader *reader) {
+    for (size_t i = 0; i < shelf->file_count; i++) {
+        const km_log_file *file = &shelf->files[i];
+        if ((file->is_present || !reader->follows) && !file->is_ignored && !file->has_failed &&
+            km_log_file_has_changed(file))
+            read_file(shelf, i, reader);
+    }
+}
+
+KM_RESULT km_shelf_spool(km_shelf *shelf, const char *folder, km_error *err) {
+    for (size_t i = 0; i < shelf->file_count; i++)
+        if (shelf->files[i].pipe >= 0)
+            KM_TRY(km_log_file_spool(&shelf->files[i], folder, err));
+    return KM_OK;
+}
+
+void km_shelf_rewind(km_shelf *shelf) {
+    for (size_t i = 0; i < shelf->file_count; i++)
+        km_log_file_rewind(&shelf->files[i]);
+}
+
+km_shelf_facts km_shelf_describe(const km_shelf *shelf) {
+    km_shelf_facts facts = {.can_grow = shelf->place_count > 0, .has_failures = shelf->has_failures};
+    for (size_t i = 0; i < shelf->file_count; i++) {
+        const km_log_file *file = &shelf->files[i];
+        if (file->is_ignored || file->has_failed)
+            continue;
+        facts.files++;
+        facts.bytes += (uint64_t)file->status.st_size;
+        facts.has_pipe = facts.has_pipe || (file->pipe >= 0 && !file->is_spooled);
+    }
+    return facts;
+}
