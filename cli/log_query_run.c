@@ -103,12 +103,10 @@ static void say_coverage(const reading *self) {
     const km_coverage *coverage = &self->search.coverage;
     km_shelf_facts facts = km_shelf_describe(self->query->shelf);
     KM_AUTO(km_buffer_drop) km_buffer text = {0};
-    if (self->query->wants_latest) {
-        km_buffer_add_text(&text, coverage->matches > 0 ? "the latest run has " : "no run among ");
-    } else if (coverage->matches == 0) {
-        km_buffer_add_text(&text, "no match among ");
-    }
-    if (coverage->matches > 0) {
+    if (coverage->matches == 0) {
+        km_buffer_add_text(&text, self->query->wants_latest ? "no run among " : "no match among ");
+    } else {
+        km_buffer_add_text(&text, self->query->wants_latest ? "the latest run has " : "found ");
         km_ink_add_count(&text, coverage->matches);
         km_buffer_add_text(&text, " of ");
     }
@@ -116,9 +114,9 @@ static void say_coverage(const reading *self) {
     km_buffer_add_text(&text, " in ");
     km_ink_add_many(&text, facts.files, "file");
     if (self->query->place != NULL)
-        km_buffer_format(&text, " in %s", self->query->place);
+        km_buffer_format(&text, " of %s", self->query->place);
     if (coverage->records > 0) {
-        km_buffer_add_text(&text, ", which span ");
+        km_buffer_add_text(&text, ", spanning ");
         km_ink_add_span(&text, coverage->first_ms, coverage->last_ms);
     }
     if (self->query->filter.since_ms > 0) {
@@ -159,14 +157,14 @@ int km_log_query_run(km_log_query *query, km_view *view) {
     km_search_finish(&self.search);
     km_latest_drop(&self.latest);
     fflush(stdout);
-    if (has_lost_reader()) { /* as under `| head`: it has all that it wanted */
+    bool has_answered = self.search.coverage.matches > 0;
+    if (has_lost_reader()) { /* as under `| head`, which has all that it wanted */
         __fpurge(stdout);
         clearerr(stdout);
-        return KM_EXIT_YES;
+        has_answered = has_answered || query->follows;
+    } else if (!ferror(stdout)) {
+        say_coverage(&self);
+        say_what_was_forgotten(self.search.coverage.forgotten);
     }
-    if (ferror(stdout))
-        return KM_EXIT_USAGE;
-    say_coverage(&self);
-    say_what_was_forgotten(self.search.coverage.forgotten);
-    return facts.has_failures ? KM_EXIT_USAGE : self.search.coverage.matches > 0 ? KM_EXIT_YES : KM_EXIT_NO;
+    return facts.has_failures ? KM_EXIT_USAGE : has_answered ? KM_EXIT_YES : KM_EXIT_NO;
 }

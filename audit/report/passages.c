@@ -184,6 +184,14 @@ static void keep(km_passages *passages, entry *made) {
     passages->bytes += made->bytes;
 }
 
+/* A filter may have left out the allow that came before a refusal. */
+static km_fate first_fate(const km_event *event) {
+    if (km_slice_is(event->decision, "allow") ||
+        IS_ONE_OF(km_event_text(event, "code"), "upstream-protocol", "upstream-timeout"))
+        return KM_FATE_PASSED;
+    return km_slice_is(event->decision, "deny") ? KM_FATE_STOPPED : KM_FATE_HELD;
+}
+
 km_passage *km_passages_open(km_passages *passages, const km_event *event) {
     if (!opens_passage(event))
         return NULL;
@@ -196,11 +204,9 @@ km_passage *km_passages_open(km_passages *passages, const km_event *event) {
                           .method = km_event_text(event, "method"),
                           .path = km_event_text(event, "path"),
                           .port = km_event_count(event, "port"),
-                          .fate = km_slice_is(event->decision, "allow")  ? KM_FATE_PASSED
-                                  : km_slice_is(event->decision, "deny") ? KM_FATE_STOPPED
-                                                                         : KM_FATE_HELD};
+                          .fate = first_fate(event)};
     add_secrets(&passage, km_event_field(event, "secrets"));
-    km_slice key = passage.fate != KM_FATE_STOPPED ? key_of(passages, event) : (km_slice){0};
+    km_slice key = !km_slice_is(event->decision, "deny") ? key_of(passages, event) : (km_slice){0};
     passage.is_over = key.len == 0;
     entry *made = entry_new(passage, key);
     if (!passage.is_over)

@@ -152,6 +152,11 @@ static void say_lookup(km_buffer *line, const km_event *event) {
     add_grounds(line, event);
 }
 
+static bool is_called(km_slice program, km_slice name) {
+    return km_slice_ends(program, name) &&
+           (program.len == name.len || program.ptr[program.len - name.len - 1] == '/');
+}
+
 /* A program chooses its own first argument, so the file that runs stands in its place. */
 static void say_exec(km_buffer *line, const km_event *event) {
     const json_t *argv = km_event_field(event, "argv");
@@ -162,7 +167,7 @@ static void say_exec(km_buffer *line, const km_event *event) {
     for (size_t i = 1; i < json_array_size(argv) && begin_item(line, i, json_array_size(argv), " "); i++)
         add_scalar(line, json_array_get(argv, i));
     km_ink_use(line, KM_INK_DIM);
-    if (program.len > 0 && name.len > 0 && !km_slice_ends(program, name)) {
+    if (program.len > 0 && name.len > 0 && !is_called(program, name)) {
         km_buffer_add_text(line, "  as ");
         km_ink_add_word(line, name);
     }

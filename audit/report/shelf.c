@@ -18,7 +18,7 @@ typedef struct {
     char *folder;  /* ends with a slash, or is empty */
     char *name;    /* of a file in it, or NULL for all its logs */
     bool is_alone; /* what was rotated from it before the first scan is not wanted */
-    bool has_failed;
+    bool was_listed, has_failed;
 } place;
 
 struct km_shelf {
@@ -94,7 +94,7 @@ static size_t stem_of_rotated(const char *name) {
     return len > suffix && is_rotation_suffix(name + len - suffix) && name[len - 1] == 'Z' ? len - suffix : 0;
 }
 
-static void note_file(km_shelf *shelf, const char *folder, km_slice name, bool is_ignored) {
+static void note_file(km_shelf *shelf, const char *folder, km_slice name, bool is_only_beside) {
     KM_AUTO(km_free_drop) char *path = km_format("%s%.*s", folder, KM_SLICE_ARGS(name));
     struct stat status;
     if (stat(path, &status) < 0 || !S_ISREG(status.st_mode))
@@ -105,10 +105,10 @@ static void note_file(km_shelf *shelf, const char *folder, km_slice name, bool i
             file->path = km_strdup(path);
             file->status = status;
             file->is_present = true;
-            file->is_ignored = file->is_ignored && (is_ignored || shelf->was_scanned);
+            file->is_ignored = file->is_ignored && is_only_beside;
             return;
         }
-    add_file(shelf, path, &status, -1)->is_ignored = is_ignored;
+    add_file(shelf, path, &status, -1)->is_ignored = is_only_beside && !shelf->was_scanned;
 }
 
 static void note_name(km_shelf *shelf, const place *at, const char *name) {
@@ -119,9 +119,8 @@ static void note_name(km_shelf *shelf, const place *at, const char *name) {
     if (is_rotated_here)
         note_file(shelf, at->folder, (km_slice){name, stem_of_rotated(name)}, false);
     if (is_rotated_here || (suffix != NULL && (suffix[0] == '\0' || is_rotation_suffix(suffix))))
-        note_file(shelf, at->folder, km_slice_of(name),
-                  at->is_alone && !shelf->was_scanned && strcmp(name, stem) != 0);
-    else if (suffix != NULL && !at->is_alone && !shelf->was_scanned && (suffix[0] == '.' || suffix[0] == '-'))
+        note_file(shelf, at->folder, km_slice_of(name), at->is_alone && strcmp(name, stem) != 0);
+    else if (suffix != NULL && !at->is_alone && !at->was_listed && (suffix[0] == '.' || suffix[0] == '-'))
         km_say("%s%s is left out; if it is a compressed log, unpack it into 'keymoat log -'", at->folder,
                name);
 }
@@ -140,6 +139,7 @@ static void scan_place(km_shelf *shelf, place *at) {
     for (const struct dirent *each = NULL; (each = readdir(folder)) != NULL;)
         note_name(shelf, at, each->d_name);
     closedir(folder);
+    at->was_listed = true;
 }
 
 /* By their first records, since a rotated file's name sorts after that of its successor. */
@@ -155,8 +155,10 @@ void km_shelf_scan(km_shelf *shelf) {
     size_t known = shelf->was_scanned ? shelf->file_count : 0;
     for (size_t i = 0; i < shelf->file_count; i++)
         shelf->files[i].is_present = shelf->files[i].pipe >= 0;
-    for (size_t i = 0; i < shelf->place_count; i++)
-        scan_place(shelf, &shelf->places[i]);
+    /* A listing can miss a file that is rotated meanwhile, and there may be no later scan. */
+    for (int passes = shelf->was_scanned ? 1 : 2; passes > 0; passes--)
+        for (size_t i = 0; i < shelf->place_count; i++)
+            scan_place(shelf, &shelf->places[i]);
     if (shelf->file_count > known)
         qsort(shelf->files + known, shelf->file_count - known, sizeof *shelf->files, oldest_first);
     shelf->was_scanned = true;
