@@ -7,7 +7,7 @@
 enum { MAX_SLIPS = 3 };
 
 static bool is_alike(char a, char b) {
-    return km_ascii_lower(a == '-' ? '_' : a) == km_ascii_lower(b == '-' ? '_' : b);
+    return km_ascii_lower(a) == km_ascii_lower(b) || (a == '-' && b == '_') || (a == '_' && b == '-');
 }
 
 /* How many letters must be added, dropped, changed, or swapped with the next. */
