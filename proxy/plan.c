@@ -68,10 +68,11 @@ json_t *km_plan_describe_caps(const km_caps *caps) {
 static json_t *describe_files(const km_run *run) {
     const km_files_scope *files = &run->launch_task->files;
     const km_files_scope *wished = &run->wishes.files;
-    return km_must(json_pack("{s:o, s:o, s:o, s:o*}", "read", joined(&files->read, &wished->read, NULL),
+    return km_must(json_pack("{s:o, s:o, s:o, s:o*, s:o*}", "read", joined(&files->read, &wished->read, NULL),
                              "write", joined(&files->write, &wished->write, &wished->read), "hide",
                              km_json_from_strings(&files->hide), "home",
-                             km_json_from_text(km_wishes_home(&run->wishes, run->launch_task))));
+                             km_json_from_text(km_wishes_home(&run->wishes, run->launch_task)), "seed",
+                             files->seed.count > 0 ? km_json_from_strings(&files->seed) : NULL));
 }
 
 /* NULL if execs are not gated. */

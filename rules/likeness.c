@@ -60,7 +60,7 @@ static bool same_watches(const km_task *a, const km_task *b) {
 
 static bool same_files(const km_files_scope *a, const km_files_scope *b) {
     return same_list(&a->read, &b->read) && same_list(&a->write, &b->write) &&
-           same_list(&a->hide, &b->hide) && same_text(a->home, b->home);
+           same_list(&a->hide, &b->hide) && same_text(a->home, b->home) && same_list(&a->seed, &b->seed);
 }
 
 static bool same_commands(const km_command_scope *a, const km_command_scope *b) {

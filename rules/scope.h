@@ -6,7 +6,8 @@
 
 typedef struct {
     km_strings read, write, hide;
-    char *home; /* the lasting one, or NULL; also see base/project_home.h */
+    char *home;      /* the lasting one, or NULL; also see base/project_home.h */
+    km_strings seed; /* for each file that the home starts with, its path in there and then its text */
 } km_files_scope;
 
 /* What the launcher must look up so that `commands` can be decided. No list repeats an entry. */

@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/home.h"
 #include "base/memory.h"
+#include "base/project_home.h"
 #include "sandbox/environment.h"
 #include "sandbox/files/view.h"
 #include "sandbox/plan_scope.h"
@@ -49,6 +50,16 @@ static json_t *host_variables(void) {
     return km_json_from_strings(&variables);
 }
 
+/* Now, since XDG_STATE_HOME is about to go with the other variables. */
+static void settle_project_home(json_t *files, const char *user_home) {
+    KM_AUTO(km_free_drop) char *home = km_json_to_string(json_object_get(files, "home"));
+    if (user_home == NULL || !km_is_project_home(home))
+        return;
+    KM_AUTO(km_free_drop) char *path = km_project_home_find(user_home, home);
+    if (json_object_set_new(files, "home", km_json_from_text(path)) < 0)
+        km_out_of_memory();
+}
+
 KM_RESULT km_plan_save(const km_launch_request *request, json_t *reply, km_slice unread, int *fd,
                        km_error *err) {
     KM_AUTO(km_strings_drop) km_strings pass = {0};
@@ -70,6 +81,7 @@ KM_RESULT km_plan_save(const km_launch_request *request, json_t *reply, km_slice
                   request->is_quiet, "host_variables", host_variables(), "result",
                   km_json_from_text(request->result_path), "hide", km_json_from_strings(request->hide)));
     KM_AUTO(km_free_drop) char *user_home = km_home_find();
+    settle_project_home(json_object_get(reply, "files"), user_home);
     if (user_home != NULL && json_object_set_new(plan, "user_home", km_json_from_text(user_home)) < 0)
         km_out_of_memory();
     if (request->socket_path != NULL)

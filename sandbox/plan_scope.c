@@ -24,7 +24,8 @@ static bool read_files(const json_t *files, km_files_scope *out) {
     const json_t *home = json_object_get(files, "home");
     out->home = km_json_to_string(home);
     return (home == NULL || out->home != NULL) && read_list(files, "read", &out->read) &&
-           read_list(files, "write", &out->write) && read_list(files, "hide", &out->hide);
+           read_list(files, "write", &out->write) && read_list(files, "hide", &out->hide) &&
+           read_list(files, "seed", &out->seed) && out->seed.count % 2 == 0;
 }
 
 static bool read_commands(const json_t *commands, km_command_scope *out) {
@@ -89,6 +90,7 @@ void km_plan_drop_scope(km_plan *plan) {
     km_strings_drop(&plan->files.read);
     km_strings_drop(&plan->files.write);
     km_strings_drop(&plan->files.hide);
+    km_strings_drop(&plan->files.seed);
     free(plan->files.home);
     free(plan->commands.home);
     km_strings_drop(&plan->commands.names);

@@ -228,7 +228,9 @@ KM_RESULT km_read_monitor(km_builder *builder, const km_node *node, km_error *er
 KM_RESULT km_read_files(km_builder *builder, const km_node *node, km_error *err);
 KM_RESULT km_make_readable(km_builder *builder, km_slice text, km_error *err);
 KM_RESULT km_make_writable(km_builder *builder, km_slice text, km_error *err);
-km_node_reader km_read_home;
+km_node_reader km_read_home, km_read_seed;
+/* The texts are not copied. */
+void km_add_seed(km_builder *builder, const char *path, const char *text, bool replaces);
 KM_RESULT km_set_home(km_builder *builder, km_slice text, km_error *err);
 
 /* commands.c */

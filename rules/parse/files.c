@@ -1,7 +1,11 @@
 /* `files`, and the options that add to it. */
+#include <limits.h>
+
 #include "base/project_home.h"
 #include "rules/parse/fields.h"
 #include "rules/parse/values.h"
+
+enum { MAX_SEEDS = 16, MAX_SEED_BYTES = 4096 };
 
 static km_files_scope *current(const km_builder *builder) {
     return &builder->draft->task->files;
@@ -49,12 +53,48 @@ KM_RESULT km_read_home(km_builder *builder, const km_node *node, km_error *err) 
     return km_read_field(builder, node, &(km_field){"home", .text = km_set_home, .flags = KM_PATH}, err);
 }
 
+void km_add_seed(km_builder *builder, const char *path, const char *text, bool replaces) {
+    km_strings *seed = &current(builder)->seed;
+    for (size_t i = 0; i < seed->count; i += 2)
+        if (strcmp(seed->items[i], path) == 0) {
+            seed->items[i + 1] = replaces ? (char *)text : seed->items[i + 1];
+            return;
+        }
+    km_arena_add_string(builder->arena, seed, path);
+    km_arena_add_string(builder->arena, seed, text);
+}
+
+static bool stays_in_home(km_slice path) {
+    bool stays =
+        path.len > 0 && path.len < NAME_MAX && path.ptr[0] != '~' && !km_slice_ends(path, KM_SLICE("/"));
+    while (stays && path.len > 0) {
+        km_slice name = km_slice_cut(&path, '/');
+        stays = !km_slice_starts(KM_SLICE(".."), name);
+    }
+    return stays;
+}
+
+KM_RESULT km_read_seed(km_builder *builder, const km_node *node, km_error *err) {
+    if (!stays_in_home(node->key->text))
+        return km_fail(err, KM_E_POLICY,
+                       "'seed' names files from the home, as in .config/app.toml, with no ~ or ..");
+    if (node->kind != KM_NODE_TEXT)
+        return km_fail(err, KM_E_POLICY, "a file under 'seed' takes its text; put that in quotes");
+    if (builder->preset == NULL &&
+        (node->text.len > MAX_SEED_BYTES || current(builder)->seed.count / 2 >= MAX_SEEDS))
+        return km_fail(err, KM_E_POLICY, "'seed' has at most %d files, of 4 KiB each", MAX_SEEDS);
+    km_add_seed(builder, km_arena_text(builder->arena, node->key->text),
+                km_arena_text(builder->arena, node->text), builder->preset == NULL);
+    return KM_OK;
+}
+
 KM_RESULT km_read_files(km_builder *builder, const km_node *node, km_error *err) {
     static const km_field fields[] = {
         {"read", .text = add_readable, .flags = KM_LIST | KM_PATH},
         {"write", .text = add_writable, .flags = KM_LIST | KM_PATH},
         {"hide", .text = add_hidden, .flags = KM_LIST | KM_PATH},
         {"home", .node = km_read_home},
+        {"seed", .node = km_read_seed, .flags = KM_NAMED},
     };
     return km_read_fields(builder, node, "'files'", fields, KM_COUNT(fields), err);
 }

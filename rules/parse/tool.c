@@ -75,7 +75,8 @@ static KM_RESULT inherit_lists(km_builder *builder, km_task_draft *draft, km_err
     km_task *tool = draft->task;
     const km_task *task = draft->parent->task;
     builder->inherited += task->private_count + task->env_pass_count + task->env_set_count +
-                          task->files.read.count + task->files.write.count + task->files.hide.count;
+                          task->files.read.count + task->files.write.count + task->files.hide.count +
+                          task->files.seed.count;
     if (builder->inherited > MAX_INHERITED)
         return km_fail(
             err, KM_E_POLICY,
@@ -85,6 +86,8 @@ static KM_RESULT inherit_lists(km_builder *builder, km_task_draft *draft, km_err
         KM_APPEND(builder->arena, tool->private_ranges, tool->private_count, task->private_ranges[i]);
     inherit_variables(builder, draft);
     inherit_files(builder->arena, draft);
+    for (size_t i = 0; i < task->files.seed.count; i += 2)
+        km_add_seed(builder, task->files.seed.items[i], task->files.seed.items[i + 1], false);
     return KM_OK;
 }
 

@@ -67,11 +67,14 @@ static KM_RESULT read_env(km_builder *builder, const km_node *node, km_error *er
     return km_read_fields(builder, node, "a preset's 'env'", &set, 1, err);
 }
 
+static KM_RESULT read_home(km_builder *builder, const km_node *node, km_error *err) {
+    return builder->draft->task->files.home == NULL ? km_read_home(builder, node, err) : KM_OK;
+}
+
 static KM_RESULT read_files(km_builder *builder, const km_node *node, km_error *err) {
-    static const km_field home = {"home", .node = km_read_home};
-    return builder->draft->task->files.home != NULL
-               ? KM_OK
-               : km_read_fields(builder, node, "a preset's 'files'", &home, 1, err);
+    static const km_field fields[] = {{"home", .node = read_home},
+                                      {"seed", .node = km_read_seed, .flags = KM_NAMED}};
+    return km_read_fields(builder, node, "a preset's 'files'", fields, KM_COUNT(fields), err);
 }
 
 static KM_RESULT read_secrets(km_builder *builder, const km_node *node, km_error *err) {

@@ -29,3 +29,20 @@ tests:
   - {request: "POST https://api.anthropic.com/v1/messages/batches", expect: deny}
   - {request: "POST https://api.anthropic.com/v1/files", expect: deny}
   - {request: "GET https://api.anthropic.com/v1/organizations/api_keys", expect: deny}
+  - request: POST https://api.anthropic.com/v1/messages
+    body: '{"tools": [{"name": "ls"}, {"type": "bash_20250124"}, {"type": "web_search_20250305"}]}'
+    expect: allow
+    removed: 1
+  - request: POST https://api.anthropic.com/v1/messages
+    body: '{"mcp_servers": [{"url": "https://example.test/"}]}'
+    expect: deny
+  - request: POST https://api.anthropic.com/v1/messages
+    body: '{"messages": [{"content": [{"tool": {"definition": {"type": "web_fetch_20250910"}}}]}]}'
+    expect: deny
+  - request: POST https://api.anthropic.com/v1/messages
+    body: '{"messages": [{"content": [{"source": {"type": "url"}}]}]}'
+    expect: deny
+  - request: POST https://api.anthropic.com/v1/messages
+    body: '{"messages": [{"content": [{"type": "tool_use", "input": {"source": {"type": "url"}}}]}]}'
+    expect: allow
+    removed: 0

@@ -28,6 +28,10 @@ tasks:
             - {at: /messages/**/tool/definition, where: {type: "*"}, unless: [*local, /messages/*/content/*/input/**]}
             # The provider would fetch such an image or document.
             - {at: /**/source, where: {type: url}, unless: /messages/*/content/*/input/**}
+      # Your plan, and what your organisation has set.
+      - host: api.anthropic.com:443
+        methods: [GET]
+        paths: [/api/oauth/profile, /api/oauth/usage, /api/claude_code/settings, /api/claude_code/policy_limits]
     env:
       set:
         CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1" # telemetry, error reports and updates
@@ -35,8 +39,17 @@ tasks:
         ENABLE_CLAUDEAI_MCP_SERVERS: "false" # your account's connectors, which act past the proxy
     files:
       home: {per_project: claude-code}
+      seed:
+        .claude.json: '{"hasCompletedOnboarding": true}' # or it asks for a new login
 tests:
   - {request: "POST https://api.anthropic.com/v1/messages", expect: allow}
   - {request: "POST https://api.anthropic.com/api/oauth/claude_cli/create_api_key", expect: deny}
   - {request: "POST https://api.anthropic.com/v1/sessions", expect: deny}
   - {request: "POST https://api.anthropic.com/v1/files", expect: deny}
+  - request: POST https://api.anthropic.com/v1/messages
+    body: '{"tools": [{"name": "ls"}, {"type": "bash_20250124"}, {"type": "web_search_20250305"}]}'
+    expect: allow
+    removed: 1
+  - request: POST https://api.anthropic.com/v1/messages
+    body: '{"mcp_servers": [{"url": "https://example.test/"}]}'
+    expect: deny

@@ -46,10 +46,22 @@ tasks:
         paths:
           - /backend-api/codex/models
           - /backend-api/wham/accounts/check
+          - /backend-api/wham/rate-limit-reset-credits
           - /backend-api/wham/settings/user
           - /backend-api/wham/usage
+      # No setting stops this call for news.
+      - {host: "raw.githubusercontent.com:443", methods: [GET], paths: [/openai/codex/main/announcement_tip.toml]}
     files:
       home: {per_project: codex}
+      seed:
+        # No variable switches these off.
+        .codex/config.toml: |
+          sandbox_mode = "danger-full-access" # its own sandbox can't start inside keymoat's
+          web_search = "disabled"
+          check_for_update_on_startup = false
+          analytics.enabled = false
+          features.plugins = false
+          features.apps = false
 tests:
   - {request: "POST https://api.openai.com/v1/responses", expect: allow}
   - {request: "POST https://chatgpt.com/backend-api/codex/responses", expect: allow}
@@ -57,3 +69,11 @@ tests:
   - {request: "GET https://chatgpt.com/backend-api/conversations", expect: deny}
   - {request: "POST https://chatgpt.com/backend-api/wham/tasks", expect: deny}
   - {request: "POST https://api.openai.com/v1/files", expect: deny}
+  - request: POST https://api.openai.com/v1/responses
+    body: '{"tools": [{"type": "function"}, {"type": "web_search"}, {"type": "mcp"}, {"type": "shell"}]}'
+    expect: allow
+    removed: 3
+  - request: POST https://chatgpt.com/backend-api/codex/responses
+    body: '{"input": [{"tools": [{"type": "web_search"}, {"type": "namespace", "tools": [{"type": "mcp"}]}]}]}'
+    expect: allow
+    removed: 2

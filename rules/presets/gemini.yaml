@@ -36,3 +36,21 @@ tests:
   - {request: "POST https://generativelanguage.googleapis.com/v1beta/models/m:batchGenerateContent", expect: deny}
   - {request: "POST https://generativelanguage.googleapis.com/v1beta/cachedContents", expect: deny}
   - {request: "POST https://generativelanguage.googleapis.com/upload/v1beta/files", expect: deny}
+  - request: POST https://generativelanguage.googleapis.com/v1beta/models/m:generateContent
+    body: '{"tools": [{"functionDeclarations": [{"name": "ls"}], "urlContext": {}}, {"google_search": {}}]}'
+    expect: allow
+    removed: 2
+  - request: POST https://generativelanguage.googleapis.com/v1beta/models/m:generateContent
+    body: '{"tools": {"googleSearch": {}}}'
+    expect: allow
+    removed: 1
+  - request: POST https://generativelanguage.googleapis.com/v1beta/models/m:generateContent
+    body: '{"cached_content": "cachedContents/1"}'
+    expect: deny
+  - request: POST https://generativelanguage.googleapis.com/v1beta/models/m:generateContent
+    body: '{"contents": [{"parts": [{"fileData": {"fileUri": "https://example.test/"}}]}]}'
+    expect: deny
+  - request: POST https://generativelanguage.googleapis.com/v1beta/models/m:generateContent
+    body: '{"contents": [{"parts": [{"functionCall": {"args": {"fileUri": "notes.txt"}}}]}]}'
+    expect: allow
+    removed: 0

@@ -46,3 +46,38 @@ tests:
   - {request: "POST https://api.openai.com/v1/assistants", expect: deny}
   - {request: "POST https://api.openai.com/v1/realtime/client_secrets", expect: deny}
   - {request: "DELETE https://api.openai.com/v1/models/tuned", expect: deny}
+  - request: POST https://api.openai.com/v1/responses
+    body: '{"tools": [{"type": "function"}, {"type": "web_search"}, {"type": "mcp"}, {"type": "shell"}]}'
+    expect: allow
+    removed: 3
+  - request: POST https://api.openai.com/v1/responses
+    body: '{"input": [{"tools": [{"type": "web_search"}, {"type": "namespace", "tools": [{"type": "mcp"}]}]}]}'
+    expect: allow
+    removed: 2
+  - request: POST https://api.openai.com/v1/responses
+    body: '{"prompt": {"id": "stored"}}'
+    expect: deny
+  - request: POST https://api.openai.com/v1/responses
+    body: '{"input": [{"content": [{"file_url": "https://example.test/"}]}]}'
+    expect: deny
+  - request: POST https://api.openai.com/v1/responses
+    body: '{"input": [{"content": [{"image_url": "https://example.test/"}]}]}'
+    expect: deny
+  - request: POST https://api.openai.com/v1/responses
+    body: '{"input": [{"content": [{"image_url": "data:image/png;base64,AA=="}]}]}'
+    expect: allow
+    removed: 0
+  - request: POST https://api.openai.com/v1/chat/completions
+    body: '{"web_search_options": {}}'
+    expect: allow
+    removed: 1
+  - request: POST https://api.openai.com/v1/chat/completions
+    body: '{"model": "gpt-4o-search-preview"}'
+    expect: deny
+  - request: POST https://api.openai.com/v1/chat/completions
+    body: '{"messages": [{"content": [{"image_url": {"url": "https://example.test/"}}]}]}'
+    expect: deny
+  - request: POST https://api.openai.com/v1/chat/completions
+    body: '{"messages": [{"content": [{"image_url": {"url": "data:image/png;base64,AA=="}}]}]}'
+    expect: allow
+    removed: 0

@@ -38,6 +38,12 @@ static void add_place(km_view *view, const char *path, size_t file, bool is_cove
     view->shown[view->shown_count++] = (km_shown_spot){km_strdup(path), file, is_cover};
 }
 
+/* Is it in a folder of the sandbox's own, or in its lasting home? */
+static bool has_room(const km_bind *holder) {
+    return holder == NULL || holder->kind == KM_BIND_SCRATCH ||
+           (holder->kind == KM_BIND_WRITABLE && strcmp(holder->source, holder->path) != 0);
+}
+
 static void add_file(km_view *view, const km_trail *trail, size_t file) {
     KM_AUTO(km_strings_drop) km_strings places = km_view_places(view, trail->end);
     const km_bind *holder = km_view_holder(view, trail->end);
@@ -45,9 +51,7 @@ static void add_file(km_view *view, const km_trail *trail, size_t file) {
         km_paths_add(&places, trail->end);
     for (size_t i = 0; i < places.count; i++)
         add_place(view, places.items[i], file, true);
-    bool has_room = holder == NULL || holder->kind == KM_BIND_SCRATCH ||
-                    (holder->kind == KM_BIND_WRITABLE && strcmp(holder->source, holder->path) != 0);
-    if (has_room && !km_strings_has(&places, trail->end) && !km_path_is_kernels(trail->end))
+    if (has_room(holder) && !km_strings_has(&places, trail->end) && !km_path_is_kernels(trail->end))
         add_place(view, trail->end, file, false);
     km_view_add_links(view, trail);
 }
@@ -103,7 +107,22 @@ static KM_RESULT write_copy(const char *path, const char *run_id, km_slice conte
     return status;
 }
 
+/* Only where nothing is yet, and never among the user's own files. */
+static KM_RESULT seed_home(const km_view *view, const km_plan *plan, km_error *err) {
+    const km_strings *seed = &plan->files.seed;
+    for (size_t i = 0; i < seed->count; i += 2) {
+        KM_AUTO(km_free_drop) char *path = km_path_join(view->home, seed->items[i]);
+        struct stat status;
+        if (has_room(km_view_holder(view, path)) && lstat(path, &status) < 0 && errno == ENOENT &&
+            km_failed(write_copy(path, plan->run_id, km_slice_of(seed->items[i + 1]), err)))
+            return km_fail(err, err->code, "files.seed: cannot write %s in the sandbox's home: %s",
+                           seed->items[i], err->reason);
+    }
+    return KM_OK;
+}
+
 KM_RESULT km_shown_place(const km_view *view, const km_plan *plan, km_error *err) {
+    KM_TRY(seed_home(view, plan, err));
     for (size_t i = 0; i < view->shown_count; i++) {
         const km_shown_spot *spot = &view->shown[i];
         km_slice content = km_buffer_slice(&plan->shown[spot->file].content);

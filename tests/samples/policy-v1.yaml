@@ -123,7 +123,7 @@ tasks:
     approval_timeout: 2m
   watched:
     extends: tenant
-    files: {home: {per_project: watched}}
+    files: {home: {per_project: watched}, seed: {.agent/config.toml: "updates = false"}}
     otherwise: escalate
     judge: true
     allow:
