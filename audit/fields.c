@@ -1,6 +1,7 @@
 /* The fields of a record. Outside text is masked first, so that no cut leaves part of a key behind. */
 #include "audit/chain.h"
 #include "audit/format.h"
+#include "audit/redact.h"
 #include "audit/urls.h"
 #include "base/text.h"
 
@@ -42,7 +43,8 @@ static km_slice shorten(km_slice text, size_t len) {
 }
 
 static km_slice masked(const field *to, km_slice text) {
-    return km_mask_apply(to->mask, text, &to->log->masked);
+    km_log *log = to->log;
+    return km_redact(log->settings, km_mask_apply(to->mask, text, &log->masked), &log->redacted);
 }
 
 static void add_string(field *to, km_slice text) {

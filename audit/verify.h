@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "base/status.h"
+#include "audit/signature.h"
 
 /* Holds a little for each run, and nothing for each record. */
 typedef struct km_verifier km_verifier;
@@ -11,6 +11,10 @@ typedef struct km_verifier km_verifier;
 /* Findings go to `out` as they are made, one printable line each, starting with FILE:LINE. */
 km_verifier *km_verifier_new(FILE *out);
 void km_verifier_free(km_verifier *verifier);
+/* These two before the first file. With keys, which it borrows, every run must be signed by them. */
+void km_verifier_trust(km_verifier *verifier, const km_log_key *keys, size_t count);
+/* Accepts runs that began before the first file. */
+void km_verifier_allow_partial(km_verifier *verifier);
 /* Runs carry on from the files before. Borrows `path` until the end. Fails only if it can't do the check. */
 KM_RESULT km_verifier_read(km_verifier *verifier, int fd, const char *path, km_error *err);
 /* Reports the runs that have not ended, writes the verdict, and returns whether the log is verified. */

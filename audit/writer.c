@@ -1,6 +1,7 @@
 #include "audit/writer.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <time.h>
@@ -10,6 +11,11 @@
 #include "audit/format.h"
 #include "base/memory.h"
 #include "base/text.h"
+
+enum { MAX_TORN_FRAGMENTS = 64 };
+
+/* A pipe would mix two threads' long writes, and a sync must reach the file that was written to. */
+static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
 
 km_chain *km_chain_new(km_log *log, const km_chain_identity *identity, const km_mask *mask) {
     km_chain *chain = KM_NEW(km_chain);
@@ -31,6 +37,7 @@ void km_chain_free(km_chain *chain) {
     free(chain->task);
     free(chain->tool);
     free(chain->trace);
+    km_strings_drop(&chain->torn);
     free(chain);
 }
 
@@ -42,30 +49,66 @@ uint64_t km_chain_bytes(const km_chain *chain) {
     return chain->bytes;
 }
 
+uint64_t km_chain_awaiting_signature(const km_chain *chain) {
+    return chain->log->signer != NULL ? chain->seq - chain->signed_seq : 0;
+}
+
 km_log *km_log_new(int fd) {
     km_log *log = KM_NEW(km_log);
     log->fd = fd;
     log->hasher = km_hasher_make();
     log->stamp_s = UINT64_MAX;
+    km_log_configure(log, NULL, NULL);
     return log;
+}
+
+void km_log_configure(km_log *log, const km_audit_settings *settings, const km_log_key *signer) {
+    static const km_audit_settings defaults = {0};
+    log->settings = settings != NULL ? settings : &defaults;
+    log->signer = signer != NULL && signer->key != NULL ? signer : NULL;
+}
+
+KM_RESULT km_log_switch_file(int fd, int next, km_error *err) {
+    pthread_mutex_lock(&turn);
+    km_status status =
+        dup3(next, fd, O_CLOEXEC) >= 0 ? KM_OK : km_fail_errno(err, "cannot reopen the audit log");
+    pthread_mutex_unlock(&turn);
+    return status;
+}
+
+/* A chain vouches for each fragment that it has left in the file, in the record that tells of the loss. */
+static void track_fragments(km_log *log, size_t written) {
+    for (size_t i = 0; i < log->waiting_count && log->waiting[i].start < written; i++) {
+        const km_waiting_record *record = &log->waiting[i];
+        km_strings *torn = &record->chain->torn;
+        km_slice fragment =
+            km_slice_skip(km_slice_take(km_buffer_slice(&log->gathered), written), record->start);
+        km_digest digest;
+        if (record->end <= written)
+            km_strings_drop(torn);
+        else if (torn->count < MAX_TORN_FRAGMENTS && km_hasher_digest(&log->hasher, fragment, &digest))
+            km_strings_add(torn, km_digest_slice(&digest));
+    }
 }
 
 /* Empties the log, and undoes each record that is not within the first `written` bytes. One that lacks only
  * its newline stays in its chain: readers will see it whole, and would take a second of its number for a
  * forgery. */
 static void settle(km_log *log, size_t written) {
+    track_fragments(log, written);
     while (log->waiting_count > 0) {
         const km_waiting_record *record = &log->waiting[--log->waiting_count];
         if (record->end > written) {
             record->chain->seq--;
             record->chain->last = record->prev;
+            record->chain->signed_seq = record->signed_seq;
             record->chain->lost += record->lost + 1;
         }
         km_chain_free(record->chain);
     }
     if (written > 0)
         log->is_torn = km_buffer_slice(&log->gathered).ptr[written - 1] != '\n';
-    log->has_unhashed_record = false;
+    log->missing_algorithm = NULL;
     km_buffer_clear(&log->gathered);
     if (log->is_torn)
         km_buffer_add_byte(&log->gathered, '\n');
@@ -77,6 +120,7 @@ void km_log_free(km_log *log) {
     settle(log, 0);
     km_buffer_drop(&log->gathered);
     km_buffer_drop(&log->masked);
+    km_buffer_drop(&log->redacted);
     km_buffer_drop(&log->stripped);
     km_hasher_drop(&log->hasher);
     free(log->waiting);
@@ -85,13 +129,11 @@ void km_log_free(km_log *log) {
 
 /* A short write is not continued: another process may have appended since. */
 static KM_RESULT append(const km_log *log, size_t *written, km_error *err) {
-    if (log->has_unhashed_record)
-        return km_fail(err, KM_E_AUDIT_UNAVAILABLE, "cannot write the audit log: OpenSSL offers no SHA-256");
+    if (log->missing_algorithm != NULL)
+        return km_fail(err, KM_E_AUDIT_UNAVAILABLE, "cannot write the audit log: OpenSSL offers no %s",
+                       log->missing_algorithm);
     km_slice bytes = km_buffer_slice(&log->gathered);
-    static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER; /* a pipe would mix two threads' long writes */
-    pthread_mutex_lock(&turn);
     ssize_t result = TEMP_FAILURE_RETRY(write(log->fd, bytes.ptr, bytes.len));
-    pthread_mutex_unlock(&turn);
     if (result < 0)
         return km_fail(err, KM_E_AUDIT_UNAVAILABLE, "cannot write the audit log: %s", strerror(errno));
     *written = (size_t)result;
@@ -99,6 +141,8 @@ static KM_RESULT append(const km_log *log, size_t *written, km_error *err) {
         return km_fail(err, KM_E_AUDIT_UNAVAILABLE,
                        "cannot write the audit log: it took only %zu of %zu bytes, so its disk may be full",
                        *written, bytes.len);
+    if (log->settings->syncs && TEMP_FAILURE_RETRY(fdatasync(log->fd)) < 0)
+        return km_fail(err, KM_E_AUDIT_UNAVAILABLE, "cannot sync the audit log: %s", strerror(errno));
     return KM_OK;
 }
 
@@ -106,7 +150,9 @@ KM_RESULT km_log_flush(km_log *log, km_error *err) {
     if (log->waiting_count == 0)
         return KM_OK;
     size_t written = 0;
+    pthread_mutex_lock(&turn);
     km_status status = append(log, &written, err);
+    pthread_mutex_unlock(&turn);
     settle(log, written);
     return status;
 }
@@ -127,6 +173,13 @@ static void add_time(km_log *log, uint64_t unix_ms) {
     km_buffer_add_text(&log->gathered, "Z\"");
 }
 
+/* They are digests, which a pattern of `audit.redact` must not touch. */
+static void add_torn(km_buffer *out, const km_strings *torn) {
+    for (size_t i = 0; i < torn->count; i++)
+        km_buffer_format(out, "%s\"%s\"%s", i == 0 ? ",\"torn\":[" : ",", torn->items[i],
+                         i + 1 == torn->count ? "]" : "");
+}
+
 void km_record_begin(km_chain *chain, const char *kind, uint64_t unix_ms) {
     km_buffer *out = &chain->log->gathered;
     chain->log->record_start = km_buffer_len(out);
@@ -141,15 +194,20 @@ void km_record_begin(km_chain *chain, const char *kind, uint64_t unix_ms) {
     if (chain->trace != NULL)
         km_record_text(chain, "trace", km_slice_of(chain->trace));
     km_record_word(chain, "kind", kind);
-    if (chain->lost > 0)
+    if (chain->lost > 0) {
         km_record_number(chain, "lost", chain->lost);
+        add_torn(out, &chain->torn);
+    }
+}
+
+static km_slice record_so_far(const km_log *log) {
+    return km_slice_skip(km_buffer_slice(&log->gathered), log->record_start);
 }
 
 static km_digest hash_record_so_far(km_log *log) {
     km_digest digest = {0};
-    km_slice record = km_slice_skip(km_buffer_slice(&log->gathered), log->record_start);
-    if (!km_hasher_digest(&log->hasher, record, &digest))
-        log->has_unhashed_record = true;
+    if (!km_hasher_digest(&log->hasher, record_so_far(log), &digest))
+        log->missing_algorithm = "SHA-256";
     return digest;
 }
 
@@ -162,20 +220,40 @@ static void add_waiting(km_log *log, km_waiting_record record) {
     record.chain->references++;
 }
 
-static void end_record(km_chain *chain, bool is_sealed) {
+static void add_hex_field(km_log *log, const char *start, km_slice hex) {
+    km_buffer_add_text(&log->gathered, start);
+    km_buffer_add(&log->gathered, hex);
+    km_buffer_add_byte(&log->gathered, '"');
+}
+
+static void add_signature(km_log *log) {
+    KM_AUTO(km_buffer_drop) km_buffer signature = {0};
+    if (!km_log_key_sign(log->signer, record_so_far(log), &signature))
+        log->missing_algorithm = "Ed25519";
+    add_hex_field(log, KM_SIGNATURE_START, km_buffer_slice(&signature));
+}
+
+static void add_seal(km_log *log) {
+    km_digest seal = hash_record_so_far(log);
+    add_hex_field(log, KM_SEAL_START, km_digest_slice(&seal));
+}
+
+static void end_record(km_chain *chain, bool wants_signature, bool is_last) {
     km_log *log = chain->log;
     km_buffer *out = &log->gathered;
-    km_buffer_add_text(out, ",\"prev\":\"");
-    km_buffer_add(out, km_digest_slice(&chain->last));
-    if (is_sealed) {
-        km_buffer_add_byte(out, '"');
-        km_digest seal = hash_record_so_far(log);
-        km_buffer_add_text(out, KM_SEAL_START);
-        km_buffer_add(out, km_digest_slice(&seal));
-    }
-    km_buffer_add_text(out, KM_RECORD_END);
-    add_waiting(log, (km_waiting_record){chain, km_buffer_len(out), chain->last, chain->lost});
+    bool is_signed = wants_signature && log->signer != NULL;
+    if (is_signed)
+        km_record_word(chain, "signer", log->signer->id);
+    add_hex_field(log, ",\"prev\":\"", km_digest_slice(&chain->last));
+    if (is_signed)
+        add_signature(log);
+    if (is_signed || is_last)
+        add_seal(log);
+    km_buffer_add_byte(out, '}');
+    add_waiting(log, (km_waiting_record){chain, log->record_start, km_buffer_len(out), chain->last,
+                                         chain->signed_seq, chain->lost});
     chain->seq++;
+    chain->signed_seq = is_signed ? chain->seq : chain->signed_seq;
     chain->last = hash_record_so_far(log);
     chain->lost = 0;
     km_buffer_add_byte(out, '\n');
@@ -183,9 +261,13 @@ static void end_record(km_chain *chain, bool is_sealed) {
 }
 
 void km_record_end(km_chain *chain) {
-    end_record(chain, false);
+    end_record(chain, chain->seq == 0, false);
+}
+
+void km_record_end_checkpoint(km_chain *chain) {
+    end_record(chain, true, false);
 }
 
 void km_record_end_run(km_chain *chain) {
-    end_record(chain, true);
+    end_record(chain, true, true);
 }

@@ -2,8 +2,10 @@
 #pragma once
 
 #include "audit/mask.h"
+#include "audit/signature.h"
 #include "base/status.h"
 #include "base/strings.h"
+#include "rules/audit_settings.h"
 
 /* One thread's way into a log file. */
 typedef struct km_log km_log;
@@ -18,6 +20,10 @@ typedef struct {
 /* `fd` was opened with O_APPEND, and stays the caller's. */
 km_log *km_log_new(int fd);
 void km_log_free(km_log *log);
+/* For the records from here on. Both are borrowed until the next call, and either may be NULL. */
+void km_log_configure(km_log *log, const km_audit_settings *settings, const km_log_key *signer);
+/* Puts the file of `next` under the number `fd`, between two appends of any thread. */
+KM_RESULT km_log_switch_file(int fd, int next, km_error *err);
 /* Appends what was gathered. On failure (KM_E_AUDIT_UNAVAILABLE) each chain falls back to its last record
  * that reached the file whole, and the others are dropped: their actions must not proceed. A later flush
  * may succeed, and the chain then says how many were lost. */
@@ -30,6 +36,8 @@ void km_chain_free(km_chain *chain);
 km_chain_identity km_chain_identity_of(const km_chain *chain);
 /* How many bytes of this chain have been gathered so far. */
 uint64_t km_chain_bytes(const km_chain *chain);
+/* How many records follow the last signed one; 0 if the log has no signer. */
+uint64_t km_chain_awaiting_signature(const km_chain *chain);
 
 /* A record is begun, given its fields and ended, with no other call on its log in between. Kinds, names
  * and words are keymoat's own and are written as they are; all other text is masked and escaped. */
@@ -43,6 +51,8 @@ void km_record_list(km_chain *chain, const char *name, const char *const *items,
 void km_record_map(km_chain *chain, const char *name, const km_strings *pairs);
 /* The field `argv`, with the queries and user information of URLs cut off. */
 void km_record_argv(km_chain *chain, const km_strings *argv);
+/* With a signer, a run's first record is signed, and so is any that one of the next two ends. */
 void km_record_end(km_chain *chain);
+void km_record_end_checkpoint(km_chain *chain);
 /* Ends the `exit` record instead. No later record will vouch for this one, so it gets a hash of its own. */
 void km_record_end_run(km_chain *chain);

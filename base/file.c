@@ -78,6 +78,27 @@ KM_RESULT km_file_read(const char *path, const char *what, size_t max_bytes, km_
     return km_fd_read(fd, name, max_bytes, out, err);
 }
 
+/* The group may read it: that is how Kubernetes and systemd hand a key to a service. */
+static KM_RESULT check_private(const char *path, mode_t mode, km_error *err) {
+    if ((mode & (S_IROTH | S_IWOTH | S_IWGRP)) == 0)
+        return KM_OK;
+    return km_fail(err, KM_E_USAGE, "cannot use %s: others can %s it (mode %04o); make it 0600 or 0440", path,
+                   (mode & S_IROTH) != 0 ? "read" : "change", mode & 07777);
+}
+
+KM_RESULT km_file_read_regular(const char *path, const char *what, size_t max_bytes, km_buffer *out,
+                               km_error *err) {
+    KM_AUTO(km_fd_drop) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return km_fail_errno(err, "cannot open %s %s", what, path);
+    if (!S_ISREG(status.st_mode))
+        return km_fail(err, KM_E_USAGE, "cannot use %s: it is not a file", path);
+    if (out->is_sensitive)
+        KM_TRY(check_private(path, status.st_mode, err));
+    return km_fd_read(fd, path, max_bytes, out, err);
+}
+
 KM_RESULT km_file_write(const char *path, km_slice bytes, km_error *err) {
     KM_AUTO(km_fd_drop) int fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
     if (fd < 0)

@@ -31,6 +31,10 @@ KM_RESULT km_fd_read(int fd, const char *what, size_t max_bytes, km_buffer *out,
 KM_RESULT km_fd_write(int fd, const char *what, km_slice bytes, km_error *err);
 /* Here `what` is the kind of file, as in "the policy"; errors add the path. */
 KM_RESULT km_file_read(const char *path, const char *what, size_t max_bytes, km_buffer *out, km_error *err);
+/* The same, but never waits on a pipe or device. If `out` is sensitive, others may not read or change the
+ * file. */
+KM_RESULT km_file_read_regular(const char *path, const char *what, size_t max_bytes, km_buffer *out,
+                               km_error *err);
 /* Writes to a file that exists, such as one in /proc. */
 KM_RESULT km_file_write(const char *path, km_slice bytes, km_error *err);
 /* A nameless file in memory that holds `bytes`, positioned at its start and closed on exec. */

@@ -86,28 +86,12 @@ KM_RESULT km_ca_folder_init(const char *folder, time_t now, km_error *err) {
     return status;
 }
 
-/* The group may read it: that is how Kubernetes and systemd hand a key to a service. */
-static KM_RESULT check_private(const char *path, mode_t mode, km_error *err) {
-    if ((mode & (S_IROTH | S_IWOTH | S_IWGRP)) == 0)
-        return KM_OK;
-    return km_fail(err, KM_E_USAGE, "cannot use %s: others can %s it (mode %04o); make it 0600 or 0440", path,
-                   (mode & S_IROTH) != 0 ? "read" : "change", mode & 07777);
-}
-
 static KM_RESULT read_file(const char *folder, const char *name, km_buffer *out, km_error *err) {
     KM_AUTO(km_free_drop) char *path = km_path_join(folder, name);
-    KM_AUTO(km_fd_drop) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
-    if (fd < 0 && errno == ENOENT)
+    if (access(path, F_OK) < 0 && errno == ENOENT)
         return km_fail(err, KM_E_USAGE, "the CA's file %s is missing; 'keymoat ca init DIR' makes a CA",
                        path);
-    struct stat status;
-    if (fd < 0 || fstat(fd, &status) < 0)
-        return km_fail_errno(err, "cannot open the CA's file %s", path);
-    if (!S_ISREG(status.st_mode))
-        return km_fail(err, KM_E_USAGE, "cannot use %s: it is not a file", path);
-    if (out->is_sensitive)
-        KM_TRY(check_private(path, status.st_mode, err));
-    return km_fd_read(fd, path, MAX_FILE_BYTES, out, err);
+    return km_file_read_regular(path, "the CA's file", MAX_FILE_BYTES, out, err);
 }
 
 KM_RESULT km_ca_folder_read(const char *folder, km_ca_files *out, km_error *err) {

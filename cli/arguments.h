@@ -20,7 +20,7 @@ enum {
     KM_TAKES_LAUNCH = 1 << 5,
     KM_TAKES_SERVER = 1 << 6,
     KM_TAKES_JSON = 1 << 7,
-    KM_TAKES_ALLOW_OPEN = 1 << 8,
+    KM_TAKES_TRUST = 1 << 8, /* what a log must show to be verified */
     KM_TAKES_TARGET = 1 << 9,
     KM_TAKES_CA_FILE = 1 << 10,
     KM_TAKES_TIMEOUT = 1 << 11,
@@ -40,8 +40,8 @@ typedef struct {
     const char *socket_path, *timeout;
     const char *listen, *metrics, *workers, *drain;
     const char *trace;
-    km_strings labels, publish;
-    bool is_quiet, wants_json, is_for_run, allows_open, is_strict, wants_help;
+    km_strings labels, publish, keys;
+    bool is_quiet, wants_json, is_for_run, allows_open, allows_partial, is_strict, wants_help;
     km_strings words; /* the whole command line */
     const char *pid, *netns_path, *tap;
     const char *ttl, *proxy;

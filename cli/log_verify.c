@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/trust.h"
 
 static KM_RESULT read_logs(km_verifier *verifier, const km_strings *paths, km_error *err) {
     if (paths->count == 0)
@@ -19,9 +20,11 @@ static KM_RESULT read_logs(km_verifier *verifier, const km_strings *paths, km_er
 
 static int verify(const km_arguments *arguments) {
     km_verifier *verifier = km_verifier_new(stdout);
+    KM_AUTO(km_trust_drop) km_trust trust = {0};
     km_error err = {0};
     int status = KM_EXIT_USAGE;
-    if (km_failed(read_logs(verifier, &arguments->operands, &err)))
+    if (km_failed(km_trust_apply(arguments, verifier, &trust, &err)) ||
+        km_failed(read_logs(verifier, &arguments->operands, &err)))
         km_say("%s", err.reason);
     else
         status = km_verifier_finish(verifier, arguments->allows_open) ? KM_EXIT_YES : KM_EXIT_NO;
@@ -32,11 +35,11 @@ static int verify(const km_arguments *arguments) {
 const km_command km_command_log_verify = {
     .name = "log verify",
     .operands = "LOG...",
-    .summary = "Check the hash chains of an audit log",
+    .summary = "Check the hash chains and signatures of an audit log",
     .details =
         "Names each record that was edited, removed, moved or added. Give the files oldest first: a run may\n"
         "span them. Exits with 0 if the log is verified, 1 if it is not, and 2 if a file can't be read.\n",
-    .takes = KM_TAKES_ALLOW_OPEN,
+    .takes = KM_TAKES_TRUST,
     .usage_status = KM_EXIT_USAGE,
     .run = verify,
 };

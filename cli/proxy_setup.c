@@ -69,10 +69,20 @@ void km_list_users_paths(km_strings *hide, km_strings *protect) {
     add_path(protect, getenv("OPENSSL_CONF"));
 }
 
+/* Rotated files appear beside the log, so its whole folder is hidden. */
+static void list_log(const km_keeper_config *keeper, km_briefing *proxy) {
+    const km_audit_settings *audit = &keeper->policy->audit;
+    const char *path = keeper->log_path;
+    add_path(&proxy->hide, path);
+    add_path(&proxy->hide, audit->sign_path);
+    if (keeper->is_shared && audit->rotate_bytes > 0 && !keeper->has_default_log)
+        km_strings_adopt(&proxy->hide, km_format("%.*s", (int)KM_MAX(strrchr(path, '/') - path, 1), path));
+}
+
 /* Other tasks' sources count too, and so does whatever would steer a later run. */
 static void list_paths(const km_keeper_config *keeper, km_briefing *proxy) {
     const km_policy *policy = keeper->policy;
-    add_path(&proxy->hide, keeper->log_path);
+    list_log(keeper, proxy);
     km_list_users_paths(&proxy->hide, &proxy->protect);
     for (size_t i = 0; i < km_policy_source_count(policy); i++)
         list_source(keeper, km_policy_source(policy, i, NULL), proxy);
@@ -89,6 +99,26 @@ static void list_paths(const km_keeper_config *keeper, km_briefing *proxy) {
     for (km_package_client client = 0; keeper->is_shared && client < KM_CLIENT_COUNT; client++)
         if (policy->asks[client])
             km_package_client_list_guarded(client, keeper->exposure, &proxy->protect);
+}
+
+static bool names_own_descriptor(km_slice path) {
+    return km_slice_starts(path, KM_SLICE("/dev/std")) || km_slice_starts(path, KM_SLICE("/dev/fd/")) ||
+           km_slice_starts(path, KM_SLICE("/proc/self/"));
+}
+
+/* A caller would take /dev/stdout for its own, so it is told which file the server's is, if any. */
+static void restate_for_callers(km_strings *paths) {
+    km_strings restated = {0};
+    for (size_t i = 0; i < paths->count; i++) {
+        const char *path = paths->items[i];
+        KM_AUTO(km_free_drop) char *real = realpath(path, NULL);
+        if (!names_own_descriptor(km_slice_of(path)))
+            add_path(&restated, path);
+        else if (real != NULL && !km_slice_starts(km_slice_of(real), KM_SLICE("/dev/")))
+            add_path(&restated, real);
+    }
+    km_strings_drop(paths);
+    *paths = restated;
 }
 
 static bool needs_survey(const km_policy *policy) {
@@ -111,12 +141,16 @@ KM_RESULT km_proxy_setup_make(const km_arguments *arguments, const km_policy *po
                                      .is_shared = is_shared,
                                      .exposure = &out->exposure,
                                      .log_path = out->log_path,
-                                     .makes_log_folder = arguments->audit_path == NULL,
+                                     .has_default_log = arguments->audit_path == NULL,
                                      .state_folder = out->state_folder,
                                      .roots_path = briefing->roots_path};
     if (needs_survey(policy))
         km_exposure_survey(policy, is_shared, &out->exposure);
     list_paths(&out->keeper, briefing);
+    if (is_shared) {
+        restate_for_callers(&briefing->hide);
+        restate_for_callers(&briefing->protect);
+    }
     return KM_OK;
 }
 

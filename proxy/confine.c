@@ -67,6 +67,7 @@ static const int plain_calls[] = {
     SCMP_SYS(gettimeofday), SCMP_SYS(getpid),          SCMP_SYS(gettid),         SCMP_SYS(uname),
     SCMP_SYS(sysinfo),      SCMP_SYS(rt_sigaction),    SCMP_SYS(rt_sigprocmask), SCMP_SYS(rt_sigreturn),
     SCMP_SYS(sigaltstack),  SCMP_SYS(restart_syscall), SCMP_SYS(exit),           SCMP_SYS(exit_group),
+    SCMP_SYS(fdatasync),
 };
 
 typedef struct {

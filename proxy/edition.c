@@ -57,7 +57,18 @@ static KM_RESULT load_lasting_ca(km_edition *edition, km_error *err) {
     return km_token_keys_new(edition->lasting_ca, &edition->token_keys, err);
 }
 
+static KM_RESULT load_log_key(km_edition *edition, km_error *err) {
+    KM_AUTO(km_keeper_answer_drop) km_keeper_answer answer = {0};
+    KM_AUTO(km_buffer_drop) km_buffer pem = {.is_sensitive = true};
+    KM_TRY(km_keeper_ask_now(edition->keeper_socket, KM_ASK_LOG_KEY, &answer, err));
+    KM_TRY(km_keeper_answer_read(&answer, 0, &pem, err));
+    return km_log_key_parse_private(km_buffer_slice(&pem), edition->policy->audit.sign_path,
+                                    &edition->log_key, err);
+}
+
 static KM_RESULT load_files(km_edition *edition, const km_briefing *briefing, km_error *err) {
+    if (edition->policy->audit.sign_path != NULL)
+        KM_TRY(load_log_key(edition, err));
     if (edition->policy->ca_folder != NULL)
         KM_TRY(load_lasting_ca(edition, err));
     KM_TRY(load_judge_roots(edition, err));
@@ -111,6 +122,7 @@ void km_edition_release(km_edition *edition) {
     km_buffer_drop(&edition->roots_pem);
     km_lasting_ca_free(edition->lasting_ca);
     km_token_keys_free(edition->token_keys);
+    km_log_key_drop(&edition->log_key);
     json_decref(edition->accounts);
     km_strings_drop(&edition->hide);
     km_strings_drop(&edition->protect);

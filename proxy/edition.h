@@ -4,6 +4,7 @@
 #include <openssl/sha.h>
 #include <openssl/types.h>
 
+#include "audit/signature.h"
 #include "proxy/accounts.h"
 #include "proxy/gateway/token.h"
 #include "proxy/machine.h"
@@ -28,6 +29,7 @@ typedef struct {
     km_buffer roots_pem;       /* what they were read from */
     km_lasting_ca *lasting_ca; /* these two are NULL unless the policy has `ca` */
     km_token_keys *token_keys;
+    km_log_key log_key; /* of `audit.sign` */
     X509_STORE *judge_roots;
     unsigned char judge_roots_digest[SHA256_DIGEST_LENGTH]; /* of their file */
 

@@ -45,6 +45,11 @@ static KM_RESULT staff(km_fleet *fleet, km_fleet_size size, const km_briefing *b
     return KM_OK;
 }
 
+void km_fleet_note_audit(km_fleet *fleet, const km_policy *policy) {
+    fleet->rotate_bytes = policy->audit.rotate_bytes;
+    fleet->syncs_log = policy->audit.syncs;
+}
+
 KM_RESULT km_fleet_new(km_fleet_size size, const km_briefing *briefing, int keeper_socket, km_fleet **out,
                        km_error *err) {
     size_t reserved = RESERVED_DESCRIPTORS * size.workers;
@@ -57,6 +62,7 @@ KM_RESULT km_fleet_new(km_fleet_size size, const km_briefing *briefing, int keep
     fleet->sockets_per_door = km_door_sockets(fleet->sockets_per_run);
     fleet->rates = km_rates_new();
     fleet->log_fd = -1;
+    km_fleet_note_audit(fleet, briefing->policy);
     fleet->reloads.loaded_at = time(NULL);
     atomic_init(&fleet->holds, 1);
     km_status status = staff(fleet, size, briefing, keeper_socket, err);

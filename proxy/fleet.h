@@ -35,7 +35,10 @@ struct km_fleet {
     km_lobby lobby;          /* only for worker 0 */
     km_sockaddr listening;   /* of `--listen`; otherwise zeroes */
 
-    km_reloads reloads; /* these two likewise */
+    uint64_t rotate_bytes; /* these two are of the policy in force, and only for the steward */
+    bool syncs_log;
+
+    km_reloads reloads; /* these two only for worker 0 */
     struct km_metrics_endpoint *metrics_endpoint;
 
     atomic_size_t holds; /* residents, letters and rounds, and one until it is closed */
@@ -56,6 +59,7 @@ KM_RESULT km_fleet_new(km_fleet_size size, const km_briefing *briefing, int keep
 /* One for each worker, with its own line to the keeper; or none. It waits for the keeper. */
 KM_RESULT km_fleet_load_editions(const km_fleet *fleet, const km_briefing *briefing, int keeper_socket,
                                  km_edition **out, km_error *err);
+void km_fleet_note_audit(km_fleet *fleet, const km_policy *policy);
 /* Once every loop has ended. False if something was never closed. */
 bool km_fleet_free(km_fleet *fleet);
 

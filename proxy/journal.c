@@ -24,6 +24,16 @@ void km_journal_open(km_journal *journal, km_loop *loop, int fd) {
 void km_journal_close(km_journal *journal) {
     km_job_cancel(&journal->flush_job);
     km_log_free(journal->log);
+    km_policy_release(journal->policy);
+    km_log_key_drop(&journal->signer);
+}
+
+void km_journal_follow(km_journal *journal, const km_policy *policy, const km_log_key *signer) {
+    km_policy_release(journal->policy);
+    km_log_key_drop(&journal->signer);
+    journal->policy = km_policy_retain(policy);
+    journal->signer = km_log_key_copy(signer);
+    km_log_configure(journal->log, &policy->audit, &journal->signer);
 }
 
 void km_journal_commit(km_journal *journal, km_receipt *receipt) {

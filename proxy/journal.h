@@ -3,6 +3,7 @@
 
 #include "audit/writer.h"
 #include "proxy/wire/loop.h"
+#include "rules/policy.h"
 
 typedef enum { KM_RECEIPT_LOST, KM_RECEIPT_PENDING, KM_RECEIPT_WRITTEN } km_receipt_state;
 
@@ -22,6 +23,9 @@ typedef struct {
 typedef struct {
     km_loop *loop;
     km_log *log;
+    /* Its own references, since a server's last record comes after its editions have gone. */
+    const km_policy *policy;
+    km_log_key signer;
     km_job flush_job;
     km_queue waiting;
     uint64_t failures;
@@ -31,6 +35,8 @@ typedef struct {
 /* `fd` stays the caller's. */
 void km_journal_open(km_journal *journal, km_loop *loop, int fd);
 void km_journal_close(km_journal *journal);
+/* The records from here on are made as this policy's `audit` says. */
+void km_journal_follow(km_journal *journal, const km_policy *policy, const km_log_key *signer);
 /* Has what is gathered so far appended in this turn. `receipt` is NULL if no action waits on it. */
 void km_journal_commit(km_journal *journal, km_receipt *receipt);
 /* Appends now, rather than later in the turn. */

@@ -5,6 +5,7 @@
 #include <time.h>
 
 #include "audit/format.h"
+#include "audit/redact.h"
 #include "base/text.h"
 #include "rules/amount.h"
 
@@ -55,10 +56,15 @@ static void begin_text(const km_run *run, km_buffer *text) {
     km_notify_add_inert(text, km_slice_of(run->task->name));
 }
 
+static km_slice redact(const km_run *run, km_slice text, km_buffer *scratch) {
+    return km_redact(&run->worker->journal.policy->audit, text, scratch);
+}
+
 /* A launcher may report any words. */
 static km_slice fit(const km_run *run, const char *words, km_buffer *out) {
     KM_AUTO(km_buffer_drop) km_buffer scratch = {0};
-    km_slice masked = km_mask_apply(run->mask, km_slice_of(words), &scratch);
+    KM_AUTO(km_buffer_drop) km_buffer redacted = {0};
+    km_slice masked = redact(run, km_mask_apply(run->mask, km_slice_of(words), &scratch), &redacted);
     km_buffer_clear(out);
     km_buffer_add(out, km_slice_take(masked, MAX_REASON_BYTES));
     if (masked.len > MAX_REASON_BYTES)
@@ -92,14 +98,16 @@ void km_notify_write_pending(const km_run *run, const km_pending_notice *notice,
     add_member(out, "kind", km_slice_of(notice->kind));
     if (notice->rule[0] != '\0')
         add_member(out, "rule", km_slice_of(notice->rule));
-    add_member(out, "summary", notice->summary);
+    KM_AUTO(km_buffer_drop) km_buffer scratch = {0};
+    km_slice summary = redact(run, notice->summary, &scratch);
+    add_member(out, "summary", summary);
     km_buffer_format(out, ",\"left_ms\":%" PRIu64, notice->left_ms);
 
     KM_AUTO(km_buffer_drop) km_buffer text = {0};
     begin_text(run, &text);
     km_buffer_format(&text, " needs approval %s within %s: ", notice->id,
                      km_time_roughly(notice->left_ms).text);
-    km_notify_add_inert(&text, notice->summary);
+    km_notify_add_inert(&text, summary);
     add_member(out, "text", km_buffer_slice(&text));
 }
 

@@ -62,7 +62,7 @@ static void tune_allocator(void) {
 static bool needs_vault(const km_proxy_config *config) {
     const km_policy *policy = config->briefing.policy;
     return config->workers > 0 || policy->secret_count > 0 || policy->upstream.proxy_auth != NULL ||
-           policy->judge.auth != NULL || policy->ca_folder != NULL;
+           policy->judge.auth != NULL || policy->ca_folder != NULL || policy->audit.sign_path != NULL;
 }
 
 static KM_RESULT prepare(const km_proxy_config *config, size_t *descriptors, km_error *err) {

@@ -3,6 +3,7 @@
 #include <time.h>
 
 #include "base/memory.h"
+#include "proxy/checkpoint.h"
 #include "proxy/monitor/signals.h"
 #include "proxy/notify.h"
 
@@ -100,6 +101,7 @@ void km_run_commit(km_run *run, km_receipt *receipt) {
     km_journal_commit(&run->worker->journal, receipt);
     if (receipt != NULL)
         receipt->hold = &run->hold;
+    km_checkpoint_consider(run);
     check_log_cap(run);
 }
 

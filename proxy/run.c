@@ -154,6 +154,7 @@ void km_run_free(km_run *run) {
     km_restraint_free(run->restraint);
     km_signals_free(run->signals);
     km_job_cancel(&run->log_cap_job);
+    km_timer_free(run->checkpoint_timer);
     km_chain_free(run->chain);
     km_mask_free(run->mask);
     km_denials_drop(&run->denials);

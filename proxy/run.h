@@ -105,6 +105,7 @@ typedef struct km_run {
     uint64_t started_ms, usage_recorded_ms;
     uint64_t log_day_start_ms, log_day_start_bytes;
     km_job log_cap_job;
+    km_timer *checkpoint_timer; /* while one is due */
     km_timer *wind_down_timer;
     uint64_t wind_down_end_ms;
     km_job *after_wind_down;

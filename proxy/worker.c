@@ -75,9 +75,11 @@ KM_RESULT km_worker_new(km_fleet *fleet, size_t index, km_worker **out, km_error
 KM_RESULT km_worker_adopt(km_worker *worker, km_edition *edition, km_error *err) {
     km_status status = km_edition_install(edition, &worker->loop, err);
     km_edition_release(km_failed(status) ? edition : worker->edition);
-    if (!km_failed(status))
-        worker->edition = edition;
-    return status;
+    if (km_failed(status))
+        return status;
+    worker->edition = edition;
+    km_journal_follow(&worker->journal, edition->policy, &edition->log_key);
+    return KM_OK;
 }
 
 bool km_worker_free(km_worker *worker) {

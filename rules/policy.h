@@ -4,6 +4,7 @@
 #include "base/host.h"
 #include "base/status.h"
 #include "base/strings.h"
+#include "rules/audit_settings.h"
 #include "rules/caps.h"
 #include "rules/monitor.h"
 #include "rules/scope.h"
@@ -146,6 +147,7 @@ typedef struct {
         bool is_trusted;
         uint64_t timeout_ms;
     } judge;
+    km_audit_settings audit;
     const char *ca_folder;      /* of the lasting CA; absolute, or NULL */
     const km_token_url *notify; /* or NULL. Its target may be a secret: never show it */
     km_strings admins;          /* as a task's `users` */

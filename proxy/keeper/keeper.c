@@ -17,6 +17,8 @@
 #include "proxy/keeper/sources.h"
 #include "proxy/keeper/token_file.h"
 
+#define MAX_KEY_FILE_BYTES KM_KIB(16)
+
 /* A NULL path gives an empty file. */
 static KM_RESULT attach_file(const char *path, const char *what, size_t max_bytes, km_call *call,
                              km_error *err) {
@@ -47,10 +49,18 @@ static KM_RESULT answer_line(km_call *call, km_error *err) {
 }
 
 static KM_RESULT answer_log(km_call *call, km_error *err) {
-    const km_keeper_config *config = call->config;
-    KM_TRY(km_log_file_open(config->log_path, config->makes_log_folder, &call->fds.items[0], err));
+    KM_TRY(km_log_file_open(call->config, &call->fds.items[0], err));
     call->fds.count = 1;
     return KM_OK;
+}
+
+static KM_RESULT answer_log_key(km_call *call, km_error *err) {
+    const char *path = call->config->policy->audit.sign_path;
+    if (path == NULL)
+        return km_fail(err, KM_E_CONTROL, "the policy has no key for the log");
+    KM_AUTO(km_buffer_drop) km_buffer pem = {.is_sensitive = true};
+    KM_TRY(km_file_read_regular(path, "the key of audit.sign", MAX_KEY_FILE_BYTES, &pem, err));
+    return km_call_attach(call, km_buffer_slice(&pem), err);
 }
 
 static KM_RESULT answer_roots(km_call *call, km_error *err) {
@@ -59,7 +69,6 @@ static KM_RESULT answer_roots(km_call *call, km_error *err) {
     return attach_file(config->policy->upstream.ca_path, "upstream.ca", KM_KEEPER_MAX_BYTES, call, err);
 }
 
-/* A server can't see its callers' homes, so its proxy derives each one's seed from this. */
 static KM_RESULT answer_ca(km_call *call, km_error *err) {
     const char *folder = call->config->policy->ca_folder;
     if (folder == NULL)
@@ -74,6 +83,7 @@ static KM_RESULT answer_judge_ca(km_call *call, km_error *err) {
     return attach_file(call->config->policy->judge.ca_path, "judge.ca", KM_KEEPER_MAX_BYTES, call, err);
 }
 
+/* A server can't see its callers' homes, so its proxy derives each one's seed from this. */
 static KM_RESULT answer_home_seed(km_call *call, km_error *err) {
     const km_keeper_config *config = call->config;
     if (!config->is_shared && (config->task == NULL || config->task->files.home == NULL))
@@ -109,6 +119,7 @@ static KM_RESULT answer_machine(km_call *call, km_error *err) {
 static km_answer_fn *const answers[KM_ASK_COUNT] = {
     [KM_ASK_LINE] = answer_line,
     [KM_ASK_LOG] = answer_log,
+    [KM_ASK_LOG_KEY] = answer_log_key,
     [KM_ASK_ROOTS] = answer_roots,
     [KM_ASK_CA] = answer_ca,
     [KM_ASK_JUDGE_CA] = answer_judge_ca,

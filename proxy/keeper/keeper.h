@@ -11,7 +11,7 @@ typedef struct {
     const km_task *task; /* only its secrets are handed out; NULL if the run has no scope */
     bool is_shared;      /* then any task's are */
     const char *log_path;
-    bool makes_log_folder;
+    bool has_default_log;        /* in the state folder */
     const char *state_folder;    /* NULL if the user has none */
     const char *run_socket_path; /* a lone run's, which it outlives and removes; or NULL */
     const char *roots_path;      /* NULL if the machine has none */

@@ -10,6 +10,7 @@
 typedef enum {
     KM_ASK_LINE,     /* another socket like this one, for another thread */
     KM_ASK_LOG,      /* the log, open for appending */
+    KM_ASK_LOG_KEY,  /* `audit.sign` */
     KM_ASK_ROOTS,    /* the system's roots; `upstream.ca` */
     KM_ASK_CA,       /* the lasting CA's certificate; its key */
     KM_ASK_JUDGE_CA, /* `judge.ca` */

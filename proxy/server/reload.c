@@ -1,6 +1,5 @@
 #include "proxy/server/reload.h"
 
-#include <fcntl.h>
 #include <semaphore.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -11,6 +10,7 @@
 #include "proxy/house.h"
 #include "proxy/record.h"
 #include "proxy/review.h"
+#include "proxy/server/log_rotation.h"
 #include "proxy/server/steering.h"
 #include "rules/dossier.h"
 
@@ -26,14 +26,6 @@ typedef struct {
     km_error failure;
 } reload;
 
-/* One step for every thread, so each append goes whole to one file or the other. */
-static KM_RESULT reopen_log(const km_fleet *fleet, int keeper_socket, km_error *err) {
-    KM_AUTO(km_fd_drop) int log = -1;
-    KM_TRY(km_keeper_ask_for_descriptor(keeper_socket, KM_ASK_LOG, &log, err));
-    return dup3(log, fleet->log_fd, O_CLOEXEC) >= 0 ? KM_OK
-                                                    : km_fail_errno(err, "cannot reopen the audit log");
-}
-
 static KM_RESULT read_briefing(const json_t *message, const km_fds *fds, km_briefing *out, km_error *err) {
     if (fds->count != FD_COUNT)
         return km_steering_read_outcome(message, err);
@@ -41,6 +33,14 @@ static KM_RESULT read_briefing(const json_t *message, const km_fds *fds, km_brie
     KM_TRY(km_steering_read_reload(message, out, err));
     KM_TRY(km_fd_read(fds->items[DOSSIER_FD], "the policy", KM_KEEPER_MAX_BYTES, &dossier, err));
     return km_policy_parse_dossier(km_buffer_slice(&dossier), &out->policy, err);
+}
+
+/* It is in reopening the log that the keeper finds whether it can be synced and rotated. */
+static KM_RESULT check_asks_no_more_of_log(const km_fleet *fleet, const km_policy *policy, km_error *err) {
+    if ((policy->audit.syncs && !fleet->syncs_log) ||
+        (policy->audit.rotate_bytes > 0 && fleet->rotate_bytes == 0))
+        return km_fail(err, KM_E_POLICY, "audit.sync and audit.rotate need a log file that can be reopened");
+    return KM_OK;
 }
 
 static void put_in_force(km_round *round, km_worker *worker) {
@@ -95,10 +95,10 @@ static void hand_to_workers(km_fleet *fleet, reload *self) {
 KM_RESULT km_reload(km_fleet *fleet, const json_t *message, km_fds *fds, int *keeper_socket, km_error *err) {
     KM_AUTO(km_briefing_drop) km_briefing briefing = {0};
     reload self = {.letter.open = on_reload, .round = {.visit = put_in_force, .done = wake_steward}};
-    if (km_failed(reopen_log(fleet, fds->count == FD_COUNT ? fds->items[KEEPER_FD] : *keeper_socket, err)))
-        km_say("%s; records still go to the file that was open", err->reason);
+    bool has_reopened = km_log_reopen(fleet, fds->count == FD_COUNT ? fds->items[KEEPER_FD] : *keeper_socket);
     bool is_loaded =
         !km_failed(read_briefing(message, fds, &briefing, err)) &&
+        (has_reopened || !km_failed(check_asks_no_more_of_log(fleet, briefing.policy, err))) &&
         !km_failed(km_fleet_load_editions(fleet, &briefing, fds->items[KEEPER_FD], self.editions, err));
     if (!is_loaded)
         self.failure = *err;
@@ -106,6 +106,7 @@ KM_RESULT km_reload(km_fleet *fleet, const json_t *message, km_fds *fds, int *ke
     hand_to_workers(fleet, &self);
     *err = self.failure;
     if (err->code == KM_E_NONE) {
+        km_fleet_note_audit(fleet, briefing.policy);
         km_fd_drop(keeper_socket);
         *keeper_socket = km_fd_take(&fds->items[KEEPER_FD]);
     }

@@ -8,10 +8,11 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "proxy/house.h"
+#include "proxy/server/log_rotation.h"
 #include "proxy/server/reload.h"
 #include "proxy/server/steering.h"
 
-enum { DRAIN_STEP_MS = 20, STACK_BYTES = 8 << 20 };
+enum { DRAIN_STEP_MS = 20, ROTATION_STEP_MS = 100, ROTATION_RETRY_MS = 60000, STACK_BYTES = 8 << 20 };
 
 typedef struct {
     km_fleet *fleet;
@@ -19,6 +20,7 @@ typedef struct {
     km_inbox inbox;
     uint64_t drain_ms;
     uint64_t stop_at_ms; /* 0 until it drains */
+    uint64_t rotation_retry_at_ms;
 } steward;
 
 static uint64_t now_ms(void) {
@@ -51,9 +53,21 @@ static KM_RESULT obey(steward *self, const json_t *message, km_error *err) {
     return KM_OK;
 }
 
+static void rotate_if_due(steward *self) {
+    if (now_ms() >= self->rotation_retry_at_ms && km_log_is_due_to_rotate(self->fleet) &&
+        !km_log_reopen(self->fleet, self->keeper))
+        self->rotation_retry_at_ms = now_ms() + ROTATION_RETRY_MS;
+}
+
+static int step_ms(const steward *self) {
+    if (self->stop_at_ms != 0)
+        return DRAIN_STEP_MS;
+    return self->fleet->rotate_bytes > 0 ? ROTATION_STEP_MS : -1;
+}
+
 static KM_RESULT hear(steward *self, km_error *err) {
     struct pollfd watched = {.fd = self->supervisor, .events = POLLIN};
-    if (poll(&watched, 1, self->stop_at_ms != 0 ? DRAIN_STEP_MS : -1) <= 0)
+    if (poll(&watched, 1, step_ms(self)) <= 0)
         return KM_OK;
     KM_TRY(km_inbox_fill(&self->inbox, self->supervisor, err));
     for (;;) {
@@ -72,8 +86,10 @@ static bool has_work(km_fleet *fleet) {
 
 static KM_RESULT attend(steward *self, km_error *err) {
     KM_TRY(tell(self->supervisor, KM_OK, err));
-    while (self->stop_at_ms == 0 || (has_work(self->fleet) && now_ms() < self->stop_at_ms))
+    while (self->stop_at_ms == 0 || (has_work(self->fleet) && now_ms() < self->stop_at_ms)) {
         KM_TRY(hear(self, err));
+        rotate_if_due(self);
+    }
     return KM_OK;
 }
 

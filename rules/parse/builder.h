@@ -266,6 +266,9 @@ KM_RESULT km_begin_file_host_rule(km_builder *builder, const km_rule *of_index, 
 /* Fails if a `tcp` or `tls` rule of the current task would take traffic from another rule or a secret. */
 KM_RESULT km_refuse_overlaps(km_builder *builder, km_error *err);
 
+/* audit.c */
+km_node_reader km_read_audit;
+
 /* judge.c */
 km_node_reader km_read_judge;
 km_text_reader km_read_task_judge;

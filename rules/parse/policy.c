@@ -43,7 +43,7 @@ static const km_field fields[] = {
     {"admins", .text = km_add_admin, .flags = KM_LIST | KM_NOT_EMPTY},
     {"revoked", .text = km_add_revoked, .flags = KM_LIST},
     {"include", .node = skip},
-    {.key = "audit"},
+    {"audit", .node = km_read_audit},
 };
 
 static size_t count_under(const km_builder *builder, const char *key) {
@@ -143,6 +143,7 @@ static KM_RESULT set_hash(km_builder *builder, km_error *err) {
 
 static KM_RESULT build(km_builder *builder, km_error *err) {
     builder->policy->made_up_range = DEFAULT_MADE_UP_RANGE;
+    builder->policy->audit.keep_bytes = KM_DEFAULT_KEEP_BYTES;
     if (builder->file == NULL) {
         allocate_tables(builder);
     } else if (km_failed(read_files(builder, err))) {

@@ -30,7 +30,8 @@ def pytest_addoption(parser):
 def build_of(item):
     """Root runs a `both_users` test twice anyway, so the two builds get one each."""
     user = item.callspec.params.get("user") if item.get_closest_marker("both_users") else None
-    return "release" if user and os.geteuid() == 0 else "sanitized"
+    is_for_release = item.get_closest_marker("release_build") or (user and os.geteuid() == 0)
+    return "release" if is_for_release else "sanitized"
 
 
 def pytest_collection_modifyitems(config, items):

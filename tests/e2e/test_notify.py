@@ -57,6 +57,17 @@ def test_alerts_and_pending_approvals_are_posted_and_give_nothing_away(keymoat, 
     assert PATH not in log.text + inside.run.stderr and len(log.where(kind="fetch", host=HOOK)) == 2
 
 
+def test_what_the_log_redacts_does_not_reach_the_hook(keymoat, hook):
+    redacting = {**policy(escalate=[API]), "audit": {"redact": ["hush", "other"]}}
+    with Inside(keymoat, options=[], policy=redacting) as inside:
+        trip(inside, inside.http1(OTHER))
+        inside.http1().send("/hush")
+        alert, pending = messages(hook, 2)
+        assert "/hush" in Operator(keymoat).pending()[0]["summary"], "an approver sees all of the request"
+    assert "[redacted].example.test" in alert["reason"] and pending["summary"].endswith("/[redacted]")
+    assert "hush" not in json.dumps(pending) and "other" not in json.dumps(alert)
+
+
 def test_a_command_is_announced_without_its_queries(keymoat, hook):
     keymoat.start(["echo", "https://me:private@a.test/b?private"], env={"KEY": REAL_KEY},
                   policy=policy(commands=[{"run": "echo", "escalate": True}]))

@@ -70,6 +70,8 @@ bool rig_verifies_files(log_rig *rig, const km_slice *files, size_t count, bool 
     free(rig->findings);
     FILE *out = open_memstream(&rig->findings, &len);
     km_verifier *verifier = km_verifier_new(out);
+    if (rig->allows_partial)
+        km_verifier_allow_partial(verifier);
     for (size_t i = 0; i < count; i++) {
         KM_AUTO(km_fd_drop) int fd = -1;
         km_error err = {0};

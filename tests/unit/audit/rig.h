@@ -19,6 +19,7 @@ typedef struct {
     km_log *log;
     km_chain *chain; /* of run "a" */
     km_buffer content;
+    bool allows_partial; /* for the verifier */
     char *findings;
 } log_rig;
 

@@ -54,7 +54,7 @@ static void runs_may_interleave_and_span_files(void **state) {
 
 static void each_kind_of_tampering_is_named(void **state) {
     static const char *const cases[][2] = {
-        {"2345", "log:1: run a: record 1 is missing"},
+        {"2345", "log:1: run a: all before record 2 is missing"},
         {"145", "log:2: run a: records 2 to 3 are missing"},
         {"13245", "log:3: run a: record 2 comes after record 3 at log:2"},
         {"122345", "log:3: run a: record 2 is a duplicate of log:2"},
@@ -66,7 +66,6 @@ static void each_kind_of_tampering_is_named(void **state) {
         {"12{}\n345", "log:3: damaged line: it has no valid \"time\""},
         {"12<junk\n345", "log:2: damaged line"},
         {"123<<<\n45", "log:4: run a: record 3 is missing"},
-        {"12345<<<", "log:5: torn fragment"},
         {"", "not verified: no records\n"},
         {"\n\n", "not verified: no records\n"},
     };
@@ -113,6 +112,26 @@ static void unfinished_run_needs_allow_open(void **state) {
     assert_string_equal(rig->findings, "verified: 5 records in 2 runs, 1 unfinished run\n");
 }
 
+static void torn_last_line_is_an_open_end_and_no_fault(void **state) {
+    log_rig *rig = *state;
+    write_two_runs(rig);
+    assert_false(plan_verifies(rig, "12345<<<", false));
+    assert_holds(rig->findings, "log:5: torn fragment");
+    assert_holds(rig->findings, "; no chain is broken");
+    assert_true(plan_verifies(rig, "12345<<<", true));
+    assert_false(plan_verifies(rig, "123456<<<", false));
+}
+
+static void run_that_began_in_another_file_needs_allow_partial(void **state) {
+    log_rig *rig = *state;
+    write_two_runs(rig);
+    rig->allows_partial = true;
+    assert_true(plan_verifies(rig, "34567", false));
+    assert_string_equal(rig->findings, "verified: 5 records in 2 runs, 1 partial run\n");
+    assert_false(plan_verifies(rig, "245", false));
+    assert_false(plan_verifies(rig, "23451", false));
+}
+
 static void endless_line_is_reported_once_and_what_follows_is_read(void **state) {
     log_rig *rig = *state;
     write_two_runs(rig);
@@ -155,7 +174,7 @@ static void changing_any_byte_of_a_finished_log_fails(void **state) {
             '\n', ' ', '\0', '{', (char)(original ^ 1), (char)nrand48(seed), (char)nrand48(seed)};
         for (size_t j = 0; j < KM_COUNT(changes); j++) {
             text[i] = changes[j];
-            if (rig_verifies_files(rig, &file, 1, true) != (changes[j] == original))
+            if (rig_verifies_files(rig, &file, 1, false) != (changes[j] == original))
                 fail_msg("byte %zu set to %d: %s", i, changes[j], rig->findings);
         }
         text[i] = original;
@@ -169,6 +188,8 @@ int main(void) {
         WITH_RIG(edited_field_is_named_and_does_not_condemn_the_rest),
         WITH_RIG(record_chained_on_after_the_exit_fails),
         WITH_RIG(unfinished_run_needs_allow_open),
+        WITH_RIG(torn_last_line_is_an_open_end_and_no_fault),
+        WITH_RIG(run_that_began_in_another_file_needs_allow_partial),
         WITH_RIG(endless_line_is_reported_once_and_what_follows_is_read),
         WITH_RIG(text_from_the_log_cannot_steer_the_terminal),
         cmocka_unit_test(unreadable_file_is_an_error),

@@ -135,12 +135,11 @@ static void check_short_write(size_t room, size_t record_len, bool has_other_wri
 
     size_t whole = (room + 1) / record_len;
     bool is_torn = room > whole * record_len;
-    assert_int_equal(rig_verifies(rig, rig_flushed(rig), false), !is_torn);
+    assert_true(rig_verifies(rig, rig_flushed(rig), false));
     KM_AUTO(km_free_drop)
-    char *verdict = km_format("verified: %zu records in %d runs%s%s%s\n", 2 + whole + has_other_writer,
+    char *verdict = km_format("verified: %zu records in %d runs%s%s\n", 2 + whole + has_other_writer,
                               2 + has_other_writer, is_torn ? ", 1 torn fragment" : "",
-                              (const char *[]){", 2 lost records", ", 1 lost record", ""}[whole],
-                              is_torn ? "; no chain is broken" : "");
+                              (const char *[]){", 2 lost records", ", 1 lost record", ""}[whole]);
     assert_holds(rig->findings, verdict);
     rig_close(&state);
 }
@@ -167,12 +166,31 @@ static void losses_add_up_until_a_record_tells_of_them(void **state) {
     rig_record(rig->chain, "exit");
     const char *log = rig_flushed(rig);
     assert_holds(log, "\"kind\":\"dns\",\"lost\":8,");
+    assert_true(rig_verifies(rig, log, false));
+    assert_string_equal(rig->findings,
+                        "log:2: run a: 8 records before this one could not be written\n"
+                        "log:1: run a: fragment of a write that failed, as the run's next record confirms\n"
+                        "verified: 2 records in 1 run, 1 torn fragment, 8 lost records\n");
+}
+
+static void chain_vouches_for_its_own_fragments_once_and_for_no_other(void **state) {
+    log_rig *rig = *state;
+    for (size_t room = 30; room < 33; room++) {
+        rig_record(rig->chain, "dns");
+        rig_fail_flush(rig, rig->log, room);
+    }
+    rig_record(rig->chain, "dns");
+    rig_flushed(rig);
+    rig_record(rig->chain, "dns");
+    rig_fail_flush(rig, rig->log, 0);
+    rig_record(rig->chain, "exit");
+    KM_AUTO(km_free_drop) char *log = km_strdup(rig_flushed(rig));
+    assert_holds(log, "\"kind\":\"exit\",\"lost\":1,\"path\"");
+    assert_true(rig_verifies(rig, log, false));
+    assert_holds(rig->findings, "3 torn fragments");
+    log[strlen(KM_RECORD_START)] = '7';
     assert_false(rig_verifies(rig, log, false));
-    assert_string_equal(
-        rig->findings,
-        "log:1: torn fragment of a record, as a crash or a full disk leaves one\n"
-        "log:2: run a: 8 records before this one could not be written\n"
-        "not verified: 2 records in 1 run, 1 torn fragment, 8 lost records; no chain is broken\n");
+    assert_holds(rig->findings, "log:1: torn fragment");
 }
 
 static void record_that_cannot_be_hashed_is_not_written(void **state) {
@@ -186,6 +204,30 @@ static void record_that_cannot_be_hashed_is_not_written(void **state) {
     assert_string_equal(rig_flushed(rig), "");
     km_log_free(log);
     km_chain_free(chain);
+}
+
+static void flush_that_cannot_be_synced_fails_and_keeps_the_chain(void **state) {
+    log_rig *rig = *state;
+    int ends[2];
+    assert_int_equal(pipe(ends), 0);
+    km_log *log = km_log_new(ends[1]);
+    km_chain *chain = rig_chain(rig, log, "b");
+    km_error err = {0};
+    km_log_configure(log, &(km_audit_settings){.syncs = true}, NULL);
+    rig_record(chain, "dns");
+    assert_true(km_failed(km_log_flush(log, &err)));
+    assert_holds(err.reason, "cannot sync");
+    km_log_configure(log, NULL, NULL);
+    rig_record(chain, "exit");
+    assert_false(km_failed(km_log_flush(log, &err)));
+    char written[2048] = {0};
+    assert_true(read(ends[0], written, sizeof written - 1) > 0);
+    assert_true(rig_verifies(rig, written, false));
+    assert_string_equal(rig->findings, "verified: 2 records in 1 run\n");
+    km_chain_free(chain);
+    km_log_free(log);
+    close(ends[0]);
+    close(ends[1]);
 }
 
 static void processes_may_share_a_file(void **state) {
@@ -214,7 +256,9 @@ int main(void) {
         WITH_RIG(no_record_outgrows_the_verifier),
         WITH_RIG(write_that_stops_at_any_byte_breaks_no_chain),
         WITH_RIG(losses_add_up_until_a_record_tells_of_them),
+        WITH_RIG(chain_vouches_for_its_own_fragments_once_and_for_no_other),
         WITH_RIG(record_that_cannot_be_hashed_is_not_written),
+        WITH_RIG(flush_that_cannot_be_synced_fails_and_keeps_the_chain),
         WITH_RIG(processes_may_share_a_file),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
