@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/home.h"
 #include "base/memory.h"
+#include "ca/roots.h"
 
 /* A relative value is ignored, as the XDG specification asks: it would let the working directory choose. */
 static const char *absolute_variable(const char *name) {
@@ -34,4 +35,11 @@ char *km_place_absolute(const char *path) {
         return km_strdup(path);
     KM_AUTO(km_free_drop) char *folder = getcwd(NULL, 0);
     return folder != NULL ? km_path_join(folder, path) : NULL;
+}
+
+char *km_place_roots(void) {
+    const char *path = getenv("SSL_CERT_FILE");
+    if (path == NULL || path[0] == '\0')
+        path = km_roots_system_path();
+    return path != NULL ? km_place_absolute(path) : NULL;
 }

@@ -10,7 +10,6 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "ca/folder.h"
-#include "ca/roots.h"
 #include "cli/package_clients.h"
 #include "cli/places.h"
 #include "cli/run_sockets.h"
@@ -28,14 +27,6 @@ static KM_RESULT choose_log(const km_arguments *arguments, const char *folder, c
     strftime(day, sizeof day, "%Y-%m-%d", gmtime_r(&now, &today));
     *path = km_format("%s/%s.jsonl", folder, day);
     return KM_OK;
-}
-
-/* NULL if the machine has no roots; `upstream.ca` may still give some. */
-static char *choose_roots(void) {
-    const char *path = getenv("SSL_CERT_FILE");
-    if (path == NULL || path[0] == '\0')
-        path = km_roots_system_path();
-    return path != NULL ? km_place_absolute(path) : NULL;
 }
 
 static void add_path(km_strings *list, const char *path) {
@@ -134,7 +125,7 @@ static bool needs_survey(const km_policy *policy) {
 KM_RESULT km_proxy_setup_make(const km_arguments *arguments, const km_policy *policy, bool is_shared,
                               km_proxy_setup *out, km_error *err) {
     km_briefing *briefing = &out->proxy.briefing;
-    *briefing = (km_briefing){.policy = km_policy_retain(policy), .roots_path = choose_roots()};
+    *briefing = (km_briefing){.policy = km_policy_retain(policy), .roots_path = km_place_roots()};
     out->state_folder = km_place_state_folder();
     KM_TRY(choose_log(arguments, out->state_folder, &out->log_path, err));
     out->keeper = (km_keeper_config){.policy = policy,

@@ -151,14 +151,7 @@ static void send_request(km_fetch *fetch, km_link *link) {
     static const km_leg_events events = {on_head, on_body, on_end, on_drain, on_error};
     fetch->route.address = link->address;
     fetch->route.has_address = true;
-    km_leg *leg = fetch->leg = link->open_leg(link);
-    leg->events = &events;
-    leg->user = fetch;
-    leg->ops->send_head(leg, &fetch->message.head);
-    if (fetch->message.head.has_body) {
-        leg->ops->send_body(leg, fetch->message.body);
-        leg->ops->send_end(leg, &(km_ending){0});
-    }
+    fetch->leg = km_fetch_message_send(&fetch->message, link, &events, fetch);
 }
 
 static void on_connected(void *owner, km_link *link, const km_error *err) {

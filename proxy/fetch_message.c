@@ -43,6 +43,19 @@ void km_fetch_message_make(const km_fetch_request *request, km_fetch_message *me
     message->head.length = request->body.len;
 }
 
+km_leg *km_fetch_message_send(const km_fetch_message *message, km_link *link, const km_leg_events *events,
+                              void *user) {
+    km_leg *leg = link->open_leg(link);
+    leg->events = events;
+    leg->user = user;
+    leg->ops->send_head(leg, &message->head);
+    if (message->head.has_body) {
+        leg->ops->send_body(leg, message->body);
+        leg->ops->send_end(leg, &(km_ending){0});
+    }
+    return leg;
+}
+
 void km_fetch_message_drop(km_fetch_message *message) {
     km_buffer_drop(&message->texts);
     free(message->head.fields.items);

@@ -11,4 +11,7 @@ typedef struct {
 } km_fetch_message;
 
 void km_fetch_message_make(const km_fetch_request *request, km_fetch_message *message);
+/* Opens a leg on the link, and hands it all of the request. */
+km_leg *km_fetch_message_send(const km_fetch_message *message, km_link *link, const km_leg_events *events,
+                              void *user);
 void km_fetch_message_drop(km_fetch_message *message);

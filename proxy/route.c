@@ -1,6 +1,7 @@
 #include "proxy/route.h"
 
 #include "proxy/supply/supply.h"
+#include "proxy/upstream_names.h"
 
 static km_flow refuse(km_route *route, const km_error *why) {
     km_verdict_deny(route->verdict, why->code, "%s", why->reason);
@@ -17,36 +18,16 @@ km_flow km_route_survey(km_route *route) {
     return KM_FLOW_REFUSE;
 }
 
-static km_flow ask_resolver(km_route *route, const km_host *host, km_addresses *out) {
-    const km_policy *policy = route->run->policy;
-    const km_machine *machine = &route->run->edition->machine;
-    km_resolver_settings settings = machine->resolver;
-    if (policy->upstream.dns_count > 0)
-        settings.servers.count = 0;
-    for (size_t i = 0; i < KM_MIN(policy->upstream.dns_count, KM_ADDRESSES_MAX); i++) {
-        settings.ports[i] = policy->upstream.dns[i].port;
-        km_addresses_add(&settings.servers, &policy->upstream.dns[i].address);
-    }
-    km_name_sources sources = {&settings, km_buffer_slice(&machine->hosts_file)};
+static km_flow resolve(km_route *route, const km_host *host, km_addresses *out) {
+    const km_run *run = route->run;
+    const km_machine *machine = &run->edition->machine;
+    km_name_sources sources = {&machine->resolver, km_buffer_slice(&machine->hosts_file)};
+    km_resolver *resolver = route->resolver != NULL ? route->resolver : run->resolver;
     km_error err;
-    km_resolver *resolver = route->resolver != NULL ? route->resolver : route->run->resolver;
-    km_resolve_state state = km_resolve(resolver, &sources, host, route->job, out, &err);
+    km_resolve_state state = km_upstream_resolve(run->policy, resolver, sources, host, route->job, out, &err);
     if (state == KM_RESOLVE_FAILED)
         return refuse(route, &err);
     return state == KM_RESOLVE_DONE ? KM_FLOW_NEXT : KM_FLOW_WAIT;
-}
-
-static km_flow resolve(km_route *route, const km_host *host, km_addresses *out) {
-    const km_pinned_host *pinned = km_policy_pinned(route->run->policy, host);
-    out->count = 0;
-    if (host->is_literal)
-        km_addresses_add(out, &host->address);
-    else if (pinned == NULL)
-        return ask_resolver(route, host, out);
-    else
-        for (size_t i = 0; i < pinned->address_count; i++)
-            km_addresses_add(out, &pinned->addresses[i]);
-    return KM_FLOW_NEXT;
 }
 
 static void guard(const km_route *route, const km_address *address, km_verdict *verdict) {
@@ -82,10 +63,8 @@ static km_flow find_passing_addresses(km_route *route, bool must_all_pass) {
     return route->way.addresses.count > 0 ? KM_FLOW_NEXT : refuse_address(route, &found.items[0]);
 }
 
-/* A name in `upstream.hosts` would mean nothing to the proxy. */
 static bool goes_by_proxy(const km_route *route) {
-    const km_policy *policy = route->run->policy;
-    return policy->upstream.has_proxy && km_policy_pinned(policy, route->host) == NULL;
+    return km_upstream_goes_by_proxy(route->run->policy, route->host);
 }
 
 static km_flow await_login(km_route *route, const km_secret_spec *login) {
