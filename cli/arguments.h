@@ -29,6 +29,7 @@ enum {
     KM_TAKES_FOR_RUN = 1 << 13,
     KM_TAKES_STRICT = 1 << 15,
     KM_TAKES_OUTPUT = 1 << 14,
+    KM_TAKES_LLM = 1 << 16,
     KM_TAKES_FILTERS = 1 << 17, /* which logs, and which of their records */
     KM_TAKES_VIEW = 1 << 18,
 };
@@ -47,6 +48,7 @@ typedef struct {
     const char *ttl, *proxy;
     const char *ca_file, *ca_path;
     bool stays_in_foreground;
+    const char *llm_url, *llm_model, *llm_key_variable;
     const char *output_path;
     bool is_forced;
     struct {
