@@ -18,7 +18,8 @@ fuzz-programs: $(FUZZ_TARGETS:%=$(BUILD)/%_fuzz)
 	@:
 
 # From an archive a target takes only what it calls, and libFuzzer has fewer counters to scan at each run.
-$(BUILD)/fuzzed.a: $(FUZZ_SUPPORT) $(proxy_OBJECTS) $(BUILD)/sandbox/files/git_entries.o
+$(BUILD)/fuzzed.a: $(FUZZ_SUPPORT) $(proxy_OBJECTS) $(BUILD)/sandbox/files/git_entries.o \
+                   $(call objects_of,cli/author) $(BUILD)/cli/arguments.o
 	@rm -f $@ && $(AR) qcs $@ $^
 
 $(FUZZ_NAMES:%=$(BUILD)/%_fuzz): $(BUILD)/%: $(BUILD)/tests/fuzz/%.o $(BUILD)/fuzzed.a
