@@ -27,8 +27,10 @@ typedef struct {
 } reload;
 
 static KM_RESULT read_briefing(const json_t *message, const km_fds *fds, km_briefing *out, km_error *err) {
-    if (fds->count != FD_COUNT)
-        return km_steering_read_outcome(message, err);
+    if (fds->count != FD_COUNT) {
+        KM_TRY(km_steering_read_outcome(message, err));
+        return km_fail(err, KM_E_CONTROL, "the reload came without a policy");
+    }
     KM_AUTO(km_buffer_drop) km_buffer dossier = {.is_sensitive = true};
     KM_TRY(km_steering_read_reload(message, out, err));
     KM_TRY(km_fd_read(fds->items[DOSSIER_FD], "the policy", KM_KEEPER_MAX_BYTES, &dossier, err));

@@ -9,17 +9,10 @@ static const char *kind_name(const km_node *node) {
     return node->kind == KM_NODE_MAP ? "a map" : node->kind == KM_NODE_LIST ? "a list" : "a single value";
 }
 
-static bool is_built(const km_field *field) {
-    return field->text != NULL || field->node != NULL;
-}
-
 static void list_keys(const km_field *fields, size_t count, km_buffer *out) {
     const char *before = "; its keys are ";
-    for (size_t i = 0; i < count; i++)
-        if (is_built(&fields[i])) {
-            km_buffer_format(out, "%s%s", before, fields[i].key);
-            before = ", ";
-        }
+    for (size_t i = 0; i < count; i++, before = ", ")
+        km_buffer_format(out, "%s%s", before, fields[i].key);
 }
 
 /* A key of another place may well be a typo of one here, as 'hosts' is in a rule. */
@@ -73,7 +66,7 @@ static KM_RESULT check_key(km_slice key, const char *what, const km_field *field
                            km_error *err) {
     for (size_t i = 0; i < count; i++)
         if (km_slice_eq(key, km_slice_of(fields[i].key)))
-            return is_built(&fields[i]) ? KM_OK : km_fail_not_built(err, "'%s' in %s", fields[i].key, what);
+            return KM_OK;
     return refuse_unknown(key, what, fields, count, err);
 }
 

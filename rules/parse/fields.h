@@ -12,7 +12,7 @@ enum {
     KM_PATH = 1 << 4,      /* a bare ~, which is YAML's null, is the home in a list and an error elsewhere */
 };
 
-/* With neither reader, it is a key of the format that this version doesn't have. */
+/* It has one of the two readers. */
 typedef struct {
     const char *key;
     km_text_reader *text;
@@ -27,7 +27,3 @@ KM_RESULT km_read_fields(km_builder *builder, const km_node *map, const char *wh
 KM_RESULT km_read_field(km_builder *builder, const km_node *value, const km_field *field, km_error *err);
 /* The same for the value that `map` has under the field's key, if any. */
 KM_RESULT km_read_key(km_builder *builder, const km_node *map, const km_field *field, km_error *err);
-
-/* `feature` is as in "exec: sources". */
-#define km_fail_not_built(err, feature, ...)                                                                 \
-    km_fail(err, KM_E_POLICY, "this version of keymoat doesn't have " feature, ##__VA_ARGS__)

@@ -63,7 +63,8 @@ def test_a_log_on_the_servers_standard_output_is_hidden_as_the_file_that_it_is(k
 
 def test_the_default_folder_loses_its_oldest_quiet_days(keymoat):
     folder = keymoat.mkdir(keymoat.home / ".local/state/keymoat")
-    quiet, alert = '{"path":"\\",\\"kind\\":\\"alert\\""}'.ljust(1024), '{"v":1,"kind":"alert"}'.rjust(1 << 20)
+    quiet = '{"path":"\\",\\"kind\\":\\"alert\\""}'.ljust(1024)
+    alert = '{"v":1,"kind":"alert"}'.rjust(1 << 20)
     days = {"2001-01-01.jsonl": quiet, "2001-01-01.jsonl.20010101T120000.000Z": quiet,
             "2001-01-02.jsonl": quiet, "2001-01-02.jsonl.20010102T120000.000Z": " " * 10 + alert,
             "2001-01-03.jsonl": quiet, "2001-01-03.keep": "", "2001-01-04.jsonl": quiet,

@@ -160,22 +160,6 @@ TEST(the_network_and_the_tests_are_checked) {
     REFUSED(cases);
 }
 
-TEST(what_this_version_lacks_is_never_ignored) {
-    static const char *const cases[][2] = {
-        {TOP("@: ~"), "audit"},
-    };
-    for (size_t i = 0; i < KM_COUNT(cases); i++) {
-        km_slice after = km_slice_of(cases[i][0]);
-        km_slice before = km_slice_cut(&after, '@');
-        for (km_slice words = km_slice_of(cases[i][1]); words.len > 0;) {
-            km_slice word = km_slice_word(&words);
-            KM_AUTO(km_free_drop)
-            char *text = km_format("%.*s%.*s%s", KM_SLICE_ARGS(before), KM_SLICE_ARGS(word), after.ptr);
-            rig_refused(km_slice_of(text), "this version of keymoat doesn't have");
-        }
-    }
-}
-
 TEST(nesting_is_limited_even_through_aliases) {
     static const char open[] = "[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[";
     static const char close[] = "]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]";
@@ -210,7 +194,6 @@ int main(void) {
         cmocka_unit_test(a_rule_that_would_not_do_what_it_says_is_refused),
         cmocka_unit_test(a_key_cannot_be_given_away),
         cmocka_unit_test(the_network_and_the_tests_are_checked),
-        cmocka_unit_test(what_this_version_lacks_is_never_ignored),
         cmocka_unit_test(nesting_is_limited_even_through_aliases),
         cmocka_unit_test(size_is_limited_even_through_aliases),
     };
