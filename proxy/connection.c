@@ -10,15 +10,19 @@
 #include "proxy/dns_server.h"
 #include "proxy/exchange.h"
 #include "proxy/record.h"
+#include "proxy/registry/stock.h"
 #include "proxy/relay.h"
 #include "proxy/wire/h1_server.h"
 #include "proxy/wire/h2_server.h"
 
 void km_connection_decide(const km_connection *connection, const km_host *host, km_verdict *verdict) {
-    if (connection->bar != NULL)
+    const km_client *client = &connection->client;
+    if (connection->bar != NULL) {
         *verdict = *connection->bar;
-    else
-        km_decide_connection(connection->client.run->task, host, connection->client.port, verdict);
+        return;
+    }
+    km_decide_connection(client->run->task, host, client->port, verdict);
+    km_stock_admit(client->run, host, client->port, verdict);
 }
 
 void km_connection_bar(km_connection *connection, const km_verdict *verdict) {

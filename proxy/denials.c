@@ -37,13 +37,19 @@ static bool has_name(const entry *known, const char *name) {
     return known->name == NULL || name == NULL ? known->name == name : strcmp(known->name, name) == 0;
 }
 
+/* Each package has its own reason. */
+static bool is_about_same(const entry *known, const km_denial *denial) {
+    return has_name(known, denial->name) &&
+           (known->code != KM_E_PACKAGE_NOT_ALLOWED || strcmp(known->reason, denial->verdict->reason) == 0);
+}
+
 void km_denials_add(km_denials *denials, const km_denial *denial) {
     static const km_host unknown = {.text = "(unknown)", .len = 9};
     const km_host *host = denial->host != NULL ? denial->host : &unknown;
     for (size_t i = 0; i < denials->count; i++) {
         entry *known = &denials->entries[i];
         if (known->code == denial->verdict->code && known->port == denial->port &&
-            km_host_eq(&known->host, host) && has_name(known, denial->name)) {
+            km_host_eq(&known->host, host) && is_about_same(known, denial)) {
             known->count++;
             return;
         }
@@ -62,6 +68,17 @@ void km_denials_add(km_denials *denials, const km_denial *denial) {
                                                .reason = km_strdup(denial->verdict->reason),
                                                .option = option_for(denial)};
     denials->count++;
+}
+
+void km_denials_add_hidden(km_denials *denials, const char *reason) {
+    char **hidden = denials->hidden;
+    size_t place = 0;
+    while (place + 1 < KM_COUNT(denials->hidden) && hidden[place] != NULL &&
+           strcmp(hidden[place], reason) != 0)
+        place++;
+    free(hidden[place]);
+    memmove(hidden + 1, hidden, place * sizeof *hidden);
+    hidden[0] = km_strdup(reason);
 }
 
 /* A denied lookup says nothing new once a connection to that host was denied as well. */
@@ -106,6 +123,12 @@ void km_denials_report(km_denials *denials, const km_mask *mask, json_t *reply) 
             json_array_append_new(list, describe(&denials->entries[i], mask));
     json_object_set_new(reply, "denials", list);
     json_object_set_new(reply, "more", json_integer((json_int_t)denials->unlisted));
+    if (denials->hidden[0] == NULL)
+        return;
+    json_t *hidden = km_must(json_array());
+    for (size_t i = 0; i < KM_COUNT(denials->hidden) && denials->hidden[i] != NULL; i++)
+        json_array_append_new(hidden, masked(mask, km_slice_of(denials->hidden[i])));
+    json_object_set_new(reply, "hidden", hidden);
 }
 
 void km_denials_drop(km_denials *denials) {
@@ -114,6 +137,8 @@ void km_denials_drop(km_denials *denials) {
         free(denials->entries[i].reason);
         free(denials->entries[i].option);
     }
+    for (size_t i = 0; i < KM_COUNT(denials->hidden); i++)
+        free(denials->hidden[i]);
     free(denials->entries);
     *denials = (km_denials){0};
 }

@@ -22,9 +22,11 @@ typedef struct {
     struct km_denial_entry *entries;
     size_t count;
     uint64_t unlisted;
+    char *hidden[5]; /* why releases were left out of packages' pages, the latest first */
 } km_denials;
 
 void km_denials_add(km_denials *denials, const km_denial *denial);
-/* Sets `denials` and `more` in the reply to `finish`. */
+void km_denials_add_hidden(km_denials *denials, const char *reason);
+/* Sets `denials`, `more` and `hidden` in the reply to `finish`. */
 void km_denials_report(km_denials *denials, const km_mask *mask, json_t *reply);
 void km_denials_drop(km_denials *denials);

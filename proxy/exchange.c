@@ -9,6 +9,7 @@
 #include "proxy/exchange_json.h"
 #include "proxy/exchange_keys.h"
 #include "proxy/exchange_refresh.h"
+#include "proxy/exchange_registry.h"
 #include "proxy/judge/hearing.h"
 
 static km_stage *const usual_way[] = {
@@ -18,6 +19,7 @@ static km_stage *const usual_way[] = {
     km_stage_refuse_foreign,   /* a secret's host gets no credential but the fakes */
     km_stage_suit_judge,       /* if it needs the judge, it is of a kind that can go there */
     km_stage_suit_json,        /* if a rule must read its body, that is of a kind that can be read */
+    km_stage_suit_registry,    /* to a package registry, it is a plain read */
     km_stage_check_git,        /* a push's refs, which open its body */
     km_stage_foresee_approval, /* if it is escalated: is the answer known, or would none matter? */
     km_stage_read_signature,   /* AWS's: its form, and whether its scope fits the host */
@@ -29,6 +31,7 @@ static km_stage *const usual_way[] = {
     km_stage_await_record,     /* and nothing does until the record is written */
     km_stage_await_approval,   /* nor until a person's answer is on record too */
     km_stage_ready_keys,       /* each key is read again or renewed, if that is due */
+    km_stage_check_package,    /* a download is listed and old enough, by the registry's own word */
     km_stage_turn_to_judge,    /* from here on a judge may stand for the origin */
     km_stage_survey,           /* the machine's resolver settings and own addresses */
     km_stage_find_way,         /* a pooled connection or the host's addresses, each past the guard */
@@ -52,6 +55,7 @@ void km_exchange_release_upstream(km_exchange *exchange) {
     if (exchange->upstream_leg != NULL)
         exchange->upstream_leg->ops->release(exchange->upstream_leg);
     km_job_cancel(&exchange->thaw_job);
+    km_order_rest(exchange->order);
     km_scrub_free(exchange->scrub);
     exchange->scrub = NULL;
     exchange->connector = NULL;
@@ -126,6 +130,7 @@ void km_exchange_finish(km_exchange *exchange, const km_error *broken_by) {
         km_push_end(exchange);
     if (exchange->signing != NULL)
         km_signing_end(exchange->signing);
+    km_order_free(exchange->order);
     km_share_charge(&run->share, &exchange->charged, 0);
     DL_DELETE(run->exchanges, exchange);
     km_defer_destroy(&run->worker->loop, &exchange->receipt.job, destroy);

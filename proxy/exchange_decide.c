@@ -1,4 +1,5 @@
 /* The stages that judge a request by what it says. */
+#include "proxy/exchange_registry.h"
 #include "proxy/exchange_state.h"
 #include "proxy/review.h"
 #include "proxy/secrets/foreign.h"
@@ -102,6 +103,8 @@ static km_flow decide_as(km_exchange *exchange, km_slice method) {
     km_request_facts facts = exchange->facts;
     facts.method = method;
     km_decide_request(exchange->run->task, &facts, &exchange->verdict);
+    if (exchange->run->stock != NULL)
+        km_exchange_decide_linked(exchange, &facts);
     return exchange->verdict.decision != KM_DENY ? check_secrets(exchange, &facts) : KM_FLOW_REFUSE;
 }
 

@@ -37,19 +37,21 @@ static const char *advice_for(km_code code) {
     }
 }
 
-/* git shows its user an error's body only if that is plain text. */
-static bool wants_plain_text(const km_head *request) {
+static bool is_from(const km_head *request, const char *product) {
     const km_field *agent = km_fields_find(request->fields, KM_SLICE("user-agent"));
-    return agent != NULL && km_slice_starts(agent->value, KM_SLICE("git/"));
+    return agent != NULL && km_slice_starts(agent->value, km_slice_of(product));
+}
+
+static void add_message(const km_verdict *verdict, km_buffer *out) {
+    if (verdict->retry_after_s > 0)
+        km_buffer_format(out, "keymoat: %s. Try again in %u s.", verdict->reason, verdict->retry_after_s);
+    else
+        km_buffer_format(out, "keymoat: %s.%s", verdict->reason, advice_for(verdict->code));
 }
 
 void km_refusal_write_body(const km_verdict *verdict, bool is_plain, km_buffer *body) {
     KM_AUTO(km_buffer_drop) km_buffer message = {0};
-    if (verdict->retry_after_s > 0)
-        km_buffer_format(&message, "keymoat: %s. Try again in %u s.", verdict->reason,
-                         verdict->retry_after_s);
-    else
-        km_buffer_format(&message, "keymoat: %s.%s", verdict->reason, advice_for(verdict->code));
+    add_message(verdict, &message);
     if (is_plain) {
         km_text_add_printable(body, km_buffer_slice(&message));
     } else {
@@ -61,10 +63,37 @@ void km_refusal_write_body(const km_verdict *verdict, bool is_plain, km_buffer *
     km_buffer_add_byte(body, '\n');
 }
 
-/* Returns its content type. */
+/* npm prints `error`, which must be a string. */
+static void write_for_npm(const km_verdict *verdict, km_buffer *body) {
+    KM_AUTO(km_buffer_drop) km_buffer message = {0};
+    add_message(verdict, &message);
+    km_buffer_add_text(body, "{\"error\": ");
+    km_text_add_json(body, km_buffer_slice(&message));
+    km_buffer_format(body, ", \"code\": \"%s\"}\n", km_code_name(verdict->code));
+}
+
+/* pip prints no body. Of a download it prints the status line. Of a project's page it prints no error at all,
+ * but it does quote the Content-Type of a 200 that it has to skip. `space` holds the new text. */
+static void adapt_for_pip(const km_exchange *exchange, km_head *head, km_field *type, km_buffer *space) {
+    KM_AUTO(km_buffer_drop) km_buffer message = {0};
+    add_message(&exchange->verdict, &message);
+    bool is_page = exchange->verdict.code == KM_E_PACKAGE_NOT_ALLOWED &&
+                   km_slice_eq(exchange->request->method, KM_SLICE("GET")) &&
+                   km_slice_ends(km_head_path(exchange->request), KM_SLICE("/"));
+    km_buffer_add_text(space, is_page ? "text/plain; refused=" : "");
+    (is_page ? km_text_add_json : km_text_add_printable)(space, km_buffer_slice(&message));
+    *(is_page ? &type->value : &head->phrase) = km_buffer_slice(space);
+    head->status = is_page ? 200 : head->status;
+}
+
+/* Returns its content type. git shows its user an error's body only if that is plain text. */
 static km_slice write_error(const km_exchange *exchange, km_buffer *body) {
-    bool is_plain = wants_plain_text(exchange->request);
-    km_refusal_write_body(&exchange->verdict, is_plain, body);
+    const km_head *request = exchange->request;
+    bool is_plain = is_from(request, "git/");
+    if (is_from(request, "npm/") || is_from(request, "pnpm/") || is_from(request, "yarn/"))
+        write_for_npm(&exchange->verdict, body);
+    else
+        km_refusal_write_body(&exchange->verdict, is_plain, body);
     return is_plain ? KM_SLICE("text/plain; charset=utf-8") : KM_SLICE("application/json");
 }
 
@@ -91,6 +120,9 @@ km_flow km_stage_answer_refusal(km_exchange *exchange) {
                     .has_length = true,
                     .length = km_buffer_len(&body),
                     .closes_connection = request->has_body || exchange->client->bar != NULL};
+    KM_AUTO(km_buffer_drop) km_buffer for_pip = {0};
+    if (is_from(request, "pip/"))
+        adapt_for_pip(exchange, &head, &fields[0], &for_pip);
     km_leg *client = exchange->client_leg;
     client->ops->send_head(client, &head);
     if (head.has_body) {

@@ -1,5 +1,6 @@
 /* Relays an exchange's two messages until it ends. */
 #include "proxy/exchange_keys.h"
+#include "proxy/exchange_registry.h"
 #include "proxy/exchange_state.h"
 #include "proxy/judge/hearing.h"
 
@@ -52,6 +53,7 @@ void km_exchange_open_pipes(km_exchange *exchange) {
     km_pipe_open(&exchange->up, exchange->client_leg, exchange->upstream_leg);
     km_pipe_open(&exchange->down, exchange->upstream_leg, exchange->client_leg);
     km_pipe_add_filter(&exchange->down, &exchange->head_filter, &head_ops);
+    km_exchange_add_registry_filter(exchange);
     km_exchange_add_scrub(exchange);
     km_replay_attach(&exchange->replay, &exchange->up);
     /* Ahead of the replay, so that a resent body counts once. */
@@ -106,6 +108,7 @@ static void on_request_end(void *user, km_ending *ending) {
 static void on_client_drain(void *user) {
     km_exchange *exchange = user;
     km_scrub_wake(exchange->scrub);
+    km_order_wake(exchange->order);
     if (exchange->upstream_leg != NULL)
         km_pipe_pace(&exchange->down);
 }

@@ -2,6 +2,7 @@
 #include "proxy/exchange.h"
 #include "proxy/exchange_git.h"
 #include "proxy/exchange_json.h"
+#include "proxy/exchange_registry.h"
 #include "proxy/exchange_state.h"
 #include "proxy/judge/hearing.h"
 #include "proxy/record.h"
@@ -26,7 +27,8 @@ static bool is_still_allowed(km_exchange *exchange, const km_verdict *former) {
         km_verdict_deny(verdict, KM_E_REQUEST_NOT_ALLOWED,
                         "a json rule now asks something of the request that it was not checked for");
     return verdict->decision != KM_DENY && km_stage_refuse_foreign(exchange) == KM_FLOW_NEXT &&
-           km_exchange_git_still_holds(exchange) && routes_still_hold(exchange);
+           km_exchange_review_registry(exchange) == KM_FLOW_NEXT && km_exchange_git_still_holds(exchange) &&
+           routes_still_hold(exchange);
 }
 
 static void cut(km_exchange *exchange) {

@@ -47,6 +47,7 @@ struct km_exchange {
     struct km_inspection *inspection; /* NULL unless a `json` rule reads its body */
     struct km_push *push;             /* NULL unless a `git` rule reads the start of its body */
     struct km_rate_slot *rate_slot;   /* NULL unless a `rate` has counted it */
+    struct km_order *order;           /* NULL unless it asks a registry for a package */
     km_approval approval;
     struct km_showing *showing; /* NULL unless its body is being readied for a person to see */
 

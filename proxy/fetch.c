@@ -41,6 +41,7 @@ struct km_fetch {
     km_fetch_answer answer;
     km_buffer received;
     size_t max_answer_bytes;
+    km_filter *reader;
 };
 
 static void record_decision(km_fetch *fetch, km_receipt *receipt) {
@@ -122,12 +123,19 @@ static void on_head(void *user, km_head *response) {
     const km_field *delay = km_fields_find(response->fields, KM_SLICE("retry-after"));
     if (delay == NULL || !km_slice_number(delay->value, UINT32_MAX, &fetch->answer.retry_after_s))
         fetch->answer.retry_after_s = 0;
-    if (!response->has_body)
+    bool has_failed =
+        fetch->reader != NULL && km_failed(km_filter_head(fetch->reader, response, &fetch->answer.error));
+    if (has_failed || !response->has_body)
         finish(fetch);
 }
 
 static void on_body(void *user, km_slice data) {
     km_fetch *fetch = user;
+    if (fetch->reader != NULL) {
+        if (km_failed(km_filter_body(fetch->reader, data, &fetch->answer.error)))
+            finish(fetch);
+        return;
+    }
     if (data.len <= fetch->max_answer_bytes - km_buffer_len(&fetch->received)) {
         km_buffer_add(&fetch->received, data);
         return;
@@ -240,6 +248,7 @@ km_fetch *km_fetch_start(km_run *run, const km_fetch_request *request, km_fetche
                   .may_be_private = request->is_hook},
         .received.is_sensitive = true,
         .max_answer_bytes = request->max_answer_bytes,
+        .reader = request->reader,
     };
     km_fetch_message_make(request, &fetch->message);
     km_verdict_allow(&fetch->verdict, NULL, (const char *[]){request->purpose, NULL});
@@ -252,9 +261,13 @@ bool km_fetch_is_sent(const km_fetch *fetch) {
     return fetch->leg != NULL;
 }
 
-void km_fetch_cancel(km_fetch *fetch) {
-    km_error_set(&fetch->answer.error, KM_E_SYSTEM, "the run ended");
+void km_fetch_abandon(km_fetch *fetch, const char *why) {
+    km_error_set(&fetch->answer.error, KM_E_SYSTEM, "%s", why);
     if (fetch->stage == stages) /* it is not even on record */
-        km_verdict_deny(&fetch->verdict, KM_E_SECRET_UNAVAILABLE, "the run ended before it was sent");
+        km_verdict_deny(&fetch->verdict, KM_E_SECRET_UNAVAILABLE, "%s before it was sent", why);
     close_fetch(fetch);
+}
+
+void km_fetch_cancel(km_fetch *fetch) {
+    km_fetch_abandon(fetch, "the run ended");
 }

@@ -2,6 +2,7 @@
  * proxy, verified TLS), but no `allow` rule is asked, and no redirect is followed. */
 #pragma once
 
+#include "proxy/pipe.h"
 #include "proxy/run.h"
 
 typedef struct km_fetch km_fetch;
@@ -19,6 +20,9 @@ typedef struct {
     const char *secret;  /* the name of the one that it carries, or NULL */
     uint64_t timeout_ms; /* for all of it */
     size_t max_answer_bytes;
+    /* May be NULL. It gets the head and the body as they come, in place of the answer, and may fail the
+     * fetch. */
+    km_filter *reader;
     /* It is for `notify`: its path is a secret, its address may be private, and a frozen run doesn't hold it.
      */
     bool is_hook;
@@ -40,3 +44,5 @@ km_fetch *km_fetch_start(km_run *run, const km_fetch_request *request, km_fetche
 /* One that is sent may go on after its run is stopped, until that is freed. Any other must be cancelled. */
 bool km_fetch_is_sent(const km_fetch *fetch);
 void km_fetch_cancel(km_fetch *fetch);
+/* The same in a run that goes on. `why` is for the record. */
+void km_fetch_abandon(km_fetch *fetch, const char *why);

@@ -1,6 +1,7 @@
 #include "proxy/lookup.h"
 
 #include "proxy/record.h"
+#include "proxy/registry/stock.h"
 #include "proxy/wire/dns_message.h"
 
 enum { TTL_SECONDS = 60 };
@@ -15,6 +16,7 @@ static km_dns_rcode decide(const km_run *run, const km_dns_query *query, km_verd
         return KM_DNS_NO_SUCH_NAME;
     }
     km_decide_name(run->task, &query->host, verdict);
+    km_stock_admit(run, &query->host, 0, verdict);
     return verdict->code == KM_E_METADATA ? KM_DNS_NO_SUCH_NAME : KM_DNS_NO_ERROR;
 }
 

@@ -13,6 +13,7 @@
 #include "proxy/monitor/restraint.h"
 #include "proxy/monitor/signals.h"
 #include "proxy/notify.h"
+#include "proxy/registry/stock.h"
 #include "proxy/scrub/needles.h"
 #include "proxy/supply/supply.h"
 
@@ -91,6 +92,7 @@ void km_run_stop(km_run *run) {
     km_approvals_close(run);
     km_inlets_close(run);
     km_connections_abort(run);
+    km_stock_close(run);
     km_supplies_close(run);
     km_pool_free(run->pool);
     run->pool = NULL;

@@ -78,6 +78,7 @@ typedef struct km_run {
     km_pool *pool;
     km_pool *judge_pool; /* made when first needed */
     uint64_t fetches;
+    struct km_stock *stock; /* NULL until a package is asked for */
     struct km_inlet *inlets;
     struct km_connection *connections;
     struct km_exchange *exchanges;

@@ -43,6 +43,8 @@ int km_ending_report(km_proxy_link *proxy, km_run_end *end, km_result_file *resu
     km_console_close(); /* only now, as it can block */
     if (!end->is_quiet)
         km_summary_say(reply, end->explanation);
+    if (!end->is_quiet && end->outcome.status != 0)
+        km_summary_say_hidden(reply);
     return status;
 }
 

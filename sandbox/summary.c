@@ -54,3 +54,12 @@ void km_summary_say(const json_t *reply, const char *said) {
     if (more > 0)
         km_console_say("denied %" JSON_INTEGER_FORMAT " more; the audit log has them all", more);
 }
+
+void km_summary_say_hidden(const json_t *reply) {
+    const json_t *hidden = json_object_get(reply, "hidden");
+    for (size_t i = 0; i < json_array_size(hidden); i++) {
+        KM_AUTO(km_free_drop) char *reason = km_json_to_string(json_array_get(hidden, i));
+        if (reason != NULL)
+            km_console_say("hidden: %s", reason);
+    }
+}

@@ -112,6 +112,8 @@ static bool apply_rule(const km_rule *rule, void *user) {
         return true;
     km_package package;
     read_package(rule->registry, self->asked->path, &package);
+    if (self->asked->is_linked && package.part == KM_PACKAGE_UNKNOWN) /* it may redirect within itself */
+        return true;
     self->is_refused = !check_form(request, package.part, self->verdict) ||
                        (package.name[0] != '\0' && !check_name(rule, package.name, self->verdict));
     if (self->is_refused) {
@@ -178,7 +180,7 @@ bool km_registry_demand(const km_task *task, const km_request_facts *request, km
     km_verdict unused;
     inquiry self = {.demand = out, .verdict = &unused};
     km_question_ask(km_question_of(task, request), inquire, &self);
-    return self.is_claimed;
+    return self.is_claimed && !self.is_refused;
 }
 
 /* Not inlined, for its large frame. */
