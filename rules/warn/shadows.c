@@ -1,4 +1,5 @@
 /* Rules that change nothing, because others decide all that they match. */
+#include "rules/registry/rule.h"
 #include "rules/warn/warn.h"
 
 /* A rule is compared only with those on the shelves that its hosts and paths lead to, and with only so many
@@ -196,6 +197,11 @@ static void report(km_review *review, piece narrow, piece wide, bool has_several
                                   : "escalates");
 }
 
+/* What a registry rule's `files` adds is only a part of that rule. */
+static bool is_for_files(const km_rule *rule) {
+    return rule->registry != NULL && rule->registry->index != NULL;
+}
+
 static void check_rule(km_review *review, surroundings near, const km_rule_draft *rule) {
     const piece *first = find_shadow(review->arena, near, piece_of(rule, 0));
     bool has_several = false;
@@ -221,7 +227,7 @@ void km_warn_of_shadows(km_review *review) {
             add_rule(review->arena, own, &draft->rules[j]);
         surroundings near = {own, km_noted(&catalogues, draft->parent)};
         for (size_t j = 0; j < draft->rule_count; j++)
-            if (draft->rules[j].is_own)
+            if (draft->rules[j].is_own && !is_for_files(draft->rules[j].rule))
                 check_rule(review, near, &draft->rules[j]);
     }
 }
