@@ -47,19 +47,19 @@ void km_log_file_rewind(km_log_file *file) {
     file->is_skipping = false;
 }
 
-/* Its size alone would not show that a file was emptied and has grown again, or that its inode is in new use.
- */
+static size_t read_head(int fd, char head[KM_LOG_HEAD_BYTES]) {
+    ssize_t got = pread(fd, head, KM_LOG_HEAD_BYTES, 0);
+    return got > 0 ? (size_t)got : 0;
+}
+
+/* Its size alone would not show that a file was emptied and has grown again, or that its inode is in new use. */
 static void rewind_if_replaced(km_log_file *file, int fd, const struct stat *status) {
-    char head[sizeof file->head];
-    ssize_t got = pread(fd, head, sizeof head, 0);
-    size_t len = got > 0 ? (size_t)got : 0;
-    if (status->st_size < file->offset ||
-        !km_slice_starts((km_slice){head, len}, (km_slice){file->head, file->head_len})) {
-        km_log_file_rewind(file);
-        file->lines_before_rewind = 0;
-    }
-    memcpy(file->head, head, len);
-    file->head_len = len;
+    char head[KM_LOG_HEAD_BYTES];
+    size_t len = read_head(fd, head);
+    if (status->st_size >= file->offset && km_slice_starts((km_slice){head, len}, (km_slice){file->head, file->head_len}))
+        return;
+    km_log_file_rewind(file);
+    file->lines_before_rewind = file->head_len = 0;
 }
 
 typedef struct {
@@ -112,7 +112,10 @@ KM_RESULT km_log_file_read(km_log_file *file, const km_shelf_reader *reader, km_
     file->status = file->status_read = status;
     if (lseek(fd, file->offset, SEEK_SET) < 0)
         return km_fail_errno(err, "cannot read %s", file->path);
-    return read_entries(file, fd, reader->follows, reader, err);
+    KM_TRY(read_entries(file, fd, reader->follows, reader, err));
+    if (file->head_len < sizeof file->head)
+        file->head_len = read_head(fd, file->head);
+    return KM_OK;
 }
 
 KM_RESULT km_log_file_spool(km_log_file *file, const char *folder, km_error *err) {

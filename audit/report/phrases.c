@@ -133,6 +133,8 @@ static void add_grounds(km_buffer *line, const km_event *event) {
 static void say_request(km_buffer *line, const km_event *event) {
     add_target(line, km_event_text(event, "method"), event->host, km_event_count(event, "port"),
                km_event_text(event, "path"));
+    add_field(line, "  pushes ", event, "refs");
+    add_field(line, "  parts removed: ", event, "removed");
     add_secrets(line, event);
     add_grounds(line, event);
 }

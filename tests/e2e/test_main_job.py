@@ -217,7 +217,7 @@ def test_the_demo_shows_its_story_on_one_screen_and_leaves_nothing(keymoat, worl
     assert list(scratch.iterdir()) == [] and world.resolver.queries == world.api.connections == []
 
 
-@pytest.mark.parametrize("command", ["run", "demo", "check", "explain", "log verify"])
+@pytest.mark.parametrize("command", ["run", "demo", "check", "explain", "log", "log verify"])
 def test_every_command_has_help(keymoat, command):
     assert output_of(keymoat.cli(*command.split(), "--help"))[0].startswith(f"Usage: keymoat {command}")
     assert f"  {command} " in keymoat.cli("--help").stdout

@@ -1,4 +1,4 @@
-/* The log's reader and verifier: on any bytes, and on a true log that the input has tampered with. */
+/* The log's reader, verifier and views: on any bytes, and on a true log that the input has tampered with. */
 #include <unistd.h>
 
 #include "audit/reader.h"
@@ -8,6 +8,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "tests/fuzz/fuzz.h"
+#include "tests/unit/audit/viewing.h"
 
 #define INTACT "verified: 3 records in 1 run\n"
 
@@ -56,6 +57,52 @@ static char *verify(km_slice log) {
         REQUIRE(km_slice_starts(line, rest.len > 0 ? KM_SLICE("log:") : verdict));
     }
     return report;
+}
+
+/* JSON's escapes are for exactly what steers a terminal, and for quotes and backslashes. */
+static void require_harmless(km_slice line) {
+    KM_AUTO(km_buffer_drop) km_buffer escaped = {0};
+    size_t quoted = 0;
+    for (size_t i = 0; i < line.len; i++)
+        quoted += line.ptr[i] == '"' || line.ptr[i] == '\\';
+    km_text_escape_json(&escaped, line);
+    REQUIRE(km_buffer_len(&escaped) == line.len + quoted);
+}
+
+static void require_object(km_slice line) {
+    json_t *object = json_loadb(line.ptr, line.len, JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, NULL);
+    REQUIRE(json_is_object(object) || km_slice_starts(line, KM_SLICE("keymoat: log:")));
+    json_decref(object);
+}
+
+/* Each view prints only text, and the same whether or not the search passes over lines unparsed. */
+static void check_views(km_slice log) {
+    static km_view *(*const views[])(const km_screen *) = {km_view_timeline, km_view_summary, km_view_json,
+                                                           km_view_summary_json};
+    static const km_filter filters[] = {{.run = KM_SLICE_INIT("r")},
+                                        {.host = KM_SLICE_INIT("a.test")},
+                                        {.secret = KM_SLICE_INIT("KEY")},
+                                        {.decision = KM_SLICE_INIT("deny")},
+                                        {.trace = KM_SLICE_INIT("t")},
+                                        {.since_ms = 1000},
+                                        {.since_ms = 0}};
+    uint64_t seed = fuzz_seed_of(log);
+    KM_AUTO(km_buffer_drop) km_buffer shown = {0};
+    KM_AUTO(km_buffer_drop) km_buffer parsed = {0};
+    size_t view = seed % KM_COUNT(views);
+    viewing how = {.make_view = views[view],
+                   .filter = filters[seed % KM_COUNT(filters)],
+                   .columns = seed % 3 * (seed % 61)};
+    km_coverage coverage = viewing_run(how, log, &shown);
+    how.parses_all = true;
+    km_coverage parsed_coverage = viewing_run(how, log, &parsed);
+    REQUIRE(fuzz_buffers_eq(&shown, &parsed) && memcmp(&coverage, &parsed_coverage, sizeof coverage) == 0);
+    for (km_slice rest = km_buffer_slice(&shown); rest.len > 0;) {
+        km_slice line = km_slice_cut(&rest, '\n');
+        require_harmless(line);
+        if (views[view] == km_view_json || views[view] == km_view_summary_json)
+            require_object(line);
+    }
 }
 
 static void write_true_log(km_slice text, km_buffer *out) {
@@ -111,6 +158,7 @@ static void check_true_log(km_slice input) {
 
 static void check(km_slice input) {
     free(verify(input));
+    check_views(input);
     check_true_log(input);
 }
 
