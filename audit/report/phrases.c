@@ -279,8 +279,8 @@ static void say_alarm(km_buffer *line, const km_event *event) {
 }
 
 static bool is_on_every_line(km_slice name) {
-    static const char *const names[] = {"v",    "seq",   "time", "run",  "task",
-                                        "tool", "trace", "kind", "prev", "lost"};
+    static const char *const names[] = {"v",    "seq",  "time", "run",  "task",   "tool", "trace",
+                                        "kind", "prev", "lost", "torn", "signer", "sig",  "seal"};
     for (size_t i = 0; i < KM_COUNT(names); i++)
         if (km_slice_is(name, names[i]))
             return true;

@@ -8,6 +8,7 @@
 
 #include "audit/progress.h"
 #include "audit/report/log_file.h"
+#include "audit/report/log_names.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/text.h"
@@ -82,22 +83,17 @@ KM_RESULT km_shelf_add(km_shelf *shelf, km_place_kind kind, const char *path, km
     return KM_OK;
 }
 
-/* What keymoat or logrotate puts behind a log's name: .20261225T093001.250Z, .1 or -20261225. */
-static bool is_rotation_suffix(const char *suffix) {
-    return (suffix[0] == '.' || suffix[0] == '-') && suffix[1] >= '0' && suffix[1] <= '9' &&
-           suffix[strspn(suffix, "0123456789.-TZ")] == '\0';
-}
-
-/* The length of FILE in FILE.20261225T093001.250Z, or 0 if the name is not of that form. */
-static size_t stem_of_rotated(const char *name) {
-    size_t len = strlen(name), suffix = strlen(".20261225T093001.250Z");
-    return len > suffix && is_rotation_suffix(name + len - suffix) && name[len - 1] == 'Z' ? len - suffix : 0;
-}
-
 static void note_file(km_shelf *shelf, const char *folder, km_slice name, bool is_only_beside) {
     KM_AUTO(km_free_drop) char *path = km_format("%s%.*s", folder, KM_SLICE_ARGS(name));
     struct stat status;
-    if (stat(path, &status) < 0 || !S_ISREG(status.st_mode))
+    if (stat(path, &status) < 0) {
+        if (errno != ENOENT && !is_only_beside && !shelf->has_failures) {
+            km_say("cannot open the log %s: %s", path, strerror(errno));
+            shelf->has_failures = true;
+        }
+        return;
+    }
+    if (!S_ISREG(status.st_mode))
         return;
     for (km_log_file *file = shelf->files; file < shelf->files + shelf->file_count; file++)
         if (file->pipe < 0 && km_is_same_file(&file->status, &status)) {
@@ -115,10 +111,10 @@ static void note_name(km_shelf *shelf, const place *at, const char *name) {
     const char *stem = at->name != NULL ? at->name : ".jsonl";
     const char *found = strstr(name, stem);
     const char *suffix = found == name || (found != NULL && at->name == NULL) ? found + strlen(stem) : NULL;
-    bool is_rotated_here = at->name == NULL && stem_of_rotated(name) > 0;
+    bool is_rotated_here = at->name == NULL && km_log_name_stem(name) > 0;
     if (is_rotated_here)
-        note_file(shelf, at->folder, (km_slice){name, stem_of_rotated(name)}, false);
-    if (is_rotated_here || (suffix != NULL && (suffix[0] == '\0' || is_rotation_suffix(suffix))))
+        note_file(shelf, at->folder, (km_slice){name, km_log_name_stem(name)}, false);
+    if (is_rotated_here || (suffix != NULL && (suffix[0] == '\0' || km_log_name_is_suffix(suffix))))
         note_file(shelf, at->folder, km_slice_of(name), at->is_alone && strcmp(name, stem) != 0);
     else if (suffix != NULL && !at->is_alone && !at->was_listed && (suffix[0] == '.' || suffix[0] == '-'))
         km_say("%s%s is left out; if it is a compressed log, unpack it into 'keymoat log -'", at->folder,
@@ -147,7 +143,7 @@ static int oldest_first(const void *first, const void *second) {
     const km_log_file *a = first, *b = second;
     if (a->first_ms != b->first_ms)
         return a->first_ms < b->first_ms ? -1 : 1;
-    bool is_a_rotated = stem_of_rotated(a->path) > 0, is_b_rotated = stem_of_rotated(b->path) > 0;
+    bool is_a_rotated = km_log_name_stem(a->path) > 0, is_b_rotated = km_log_name_stem(b->path) > 0;
     return is_a_rotated != is_b_rotated ? is_b_rotated - is_a_rotated : strcmp(a->path, b->path);
 }
 
@@ -211,4 +207,10 @@ km_shelf_facts km_shelf_describe(const km_shelf *shelf) {
         facts.has_pipe = facts.has_pipe || (file->pipe >= 0 && !file->is_spooled);
     }
     return facts;
+}
+
+void km_shelf_list(const km_shelf *shelf, km_strings *paths) {
+    for (size_t i = 0; i < shelf->file_count; i++)
+        if (!shelf->files[i].is_ignored)
+            km_strings_add(paths, km_slice_of(shelf->files[i].path));
 }

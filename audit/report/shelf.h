@@ -3,6 +3,7 @@
 #pragma once
 
 #include "audit/reader.h"
+#include "base/strings.h"
 
 typedef enum {
     KM_PLACE_GIVEN,  /* a file, a folder's logs, or "-" for standard input */
@@ -47,3 +48,5 @@ typedef struct {
 } km_shelf_facts;
 
 km_shelf_facts km_shelf_describe(const km_shelf *shelf);
+/* Adds the paths of its files, oldest first. */
+void km_shelf_list(const km_shelf *shelf, km_strings *paths);

@@ -23,9 +23,10 @@ def parse_arguments():
     parser.add_argument("--seconds", type=int, default=5, help="of load for each sample (default 5)")
     parser.add_argument("--only", choices=MEASURES, action="append", help="take just this measure")
     parser.add_argument("--sandboxes", type=int, default=500, help="in the fleet measure (default 500)")
+    parser.add_argument("--records", type=int, default=1_000_000, help="in the long log (default a million)")
     arguments = parser.parse_args()
-    if min(arguments.rounds, arguments.seconds, arguments.sandboxes) < 1:
-        parser.error("--rounds, --seconds and --sandboxes must be at least 1")
+    if min(arguments.rounds, arguments.seconds, arguments.sandboxes, arguments.records // 10) < 1:
+        parser.error("--rounds, --seconds and --sandboxes must be at least 1, and --records 10")
     return arguments
 
 

@@ -16,7 +16,8 @@ _COMPACT = json.JSONEncoder(separators=(",", ":")).encode
 def _decision(kind, host, is_allowed):
     verdict = ({"decision": "allow", "code": "allowed", "rule": "allow[0]"} if is_allowed
                else {"decision": "deny", "code": "host-not-allowed"})
-    return {"kind": kind, **verdict, "reason": f"{host} is {'' if is_allowed else 'not '}allowed", "host": host}
+    reason = f"{host} is {'' if is_allowed else 'not '}allowed"
+    return {"kind": kind, **verdict, "reason": reason, "host": host}
 
 
 def _records_of_a_run():
@@ -32,8 +33,8 @@ def _records_of_a_run():
         yield {**_decision("request", host, is_allowed), **ids, "req": req, "port": 443, "method": "POST",
                "path": f"/v1/items/{req}", **({"secrets": ["KEY"]} if has_key else {})}
         if is_allowed:
-            yield {"kind": "response", **ids, "req": req, "status": 200, "address": "203.0.113.10", "sent": 900,
-                   "received": 4000 + req, "ms": 85}
+            yield {"kind": "response", **ids, "req": req, "status": 200, "address": "203.0.113.10",
+                   "sent": 900, "received": 4000 + req, "ms": 85}
     yield {"kind": "exit", "status": 0, "cause": "exit", "requests": REQUESTS_A_RUN}
 
 

@@ -33,7 +33,7 @@ def test_a_server_rotates_by_size_and_its_runs_verify_across_the_files(keymoat, 
     files = [*rotated(), server.log_path]
     assert all(path.stat().st_size >= 8192 and path.stat().st_mode & 0o777 == 0o600 for path in rotated())
     assert len(Log.read(*files).where(kind="request")) == len(world.api.requests) == 60
-    for given in [files]:
+    for given in files, sorted(files), [folder]:
         assert "in 4 runs" in output_of(keymoat.cli("log", "verify", "--key", key.public, *given))[-1]
     assert keymoat.cli("log", "verify", *files[1:]).status == 1
     assert keymoat.cli("log", "verify", "--allow-partial", "--key", key.public, *files[1:]).status == 0

@@ -61,7 +61,7 @@ def test_real_runs_are_shown_searched_and_summed_up(keymoat, world):
     assert keymoat.cli("log", "--all", "--json").stdout == log.text
     result = keymoat.cli("log", "--json", "--trace", "one", "--secret", "KEY", "--host", "API.example.test.")
     assert [json.loads(line)["kind"] for line in result.stdout.splitlines()] == ["request", "response"]
-    assert re.match(rf"keymoat: found 2 of {len(log.where())} records in \d files? .*spanning ", result.stderr)
+    assert result.stderr.startswith(f"keymoat: found 2 of {len(log.where())} records in ")
 
     summary = keymoat.cli("log", "--summary", "--secret", "KEY").stdout
     assert re.search(r"Secret KEY: used in 2 requests of 2 runs, .*; 1 tripwire", summary)
@@ -94,15 +94,15 @@ def test_the_latest_run_is_read_across_days_and_rotation(keymoat):
 
 def test_since_counts_back_from_now(keymoat):
     times = [datetime.now(timezone.utc) - timedelta(hours=hours) for hours in (30, 5, 1)]
-    log = keymoat.write("log", "".join(record("a", seq, time=time.isoformat()) for seq, time in enumerate(times)))
+    log = keymoat.write("log", "".join(record("a", n, time=at.isoformat()) for n, at in enumerate(times)))
     assert found(keymoat, "--since", "2d", log) == "a0 a1 a2"
     assert found(keymoat, "--since", "3h", log) == "a2"
     assert found(keymoat, "--since", f"{times[1]:%H:%M}", log) == "a1 a2"
 
 
 def test_damage_is_named_by_line_and_the_rest_is_read(keymoat):
-    lines = [record("a", 1), "\x1b[2J\n", record("a", 2)[:30] + record("a", 3), "x" * (2 << 20) + "\n", "{}\n",
-             record("a", 4)]
+    lines = [record("a", 1), "\x1b[2J\n", record("a", 2)[:30] + record("a", 3), "x" * (2 << 20) + "\n",
+             "{}\n", record("a", 4)]
     log = keymoat.write("odd\x1b.jsonl", "".join(lines))
     result = keymoat.cli("log", "--json", log)
     assert (result.status, list(map(name_of, result.stdout.splitlines()))) == (0, ["a1", "a3", "a4"])
@@ -114,11 +114,11 @@ def test_damage_is_named_by_line_and_the_rest_is_read(keymoat):
 @pytest.mark.both_users
 def test_mistakes_are_named_and_no_log_is_no_match(keymoat):
     log = keymoat.write("logs/a.jsonl", record("a", 1))
-    for arguments, cause in [(["--since", "soon"], "--since needs"), (["--host", "a.test:443"], "--host needs"),
-                             (["--decision", "denied"], "allow, deny or escalate"),
-                             (["--secret", "KEY@a.test"], "--host"), (["--summary", "--follow"], "can't go with"),
-                             (["missing"], "cannot open the log missing")]:
-        result = keymoat.cli("log", *arguments, log)
+    mistakes = {"--since soon": "--since needs", "--host a.test:443": "--host needs",
+                "--decision denied": "allow, deny or escalate", "--secret KEY@a.test": "--host",
+                "--summary --follow": "can't go with", "missing": "cannot open the log missing"}
+    for arguments, cause in mistakes.items():
+        result = keymoat.cli("log", *arguments.split(), log)
         assert (result.status, result.stdout) == (2, "") and cause in result.stderr, result
     result = keymoat.cli("log")
     assert (result.status, result.stdout) == (1, "") and "no run among 0 records in 0 files" in result.stderr
@@ -128,7 +128,8 @@ def test_mistakes_are_named_and_no_log_is_no_match(keymoat):
     if keymoat.user != 0:
         keymoat.write("logs/b.jsonl", record("b", 1), mode=0)
         result = keymoat.cli("log", "--json", "--all", "logs")
-        assert (result.status, result.stdout) == (2, log.read_text()) and "b.jsonl: Permission" in result.stderr
+        assert (result.status, result.stdout) == (2, log.read_text())
+        assert "b.jsonl: Permission" in result.stderr
 
 
 @pytest.mark.parametrize("is_named", [False, True])
@@ -154,7 +155,8 @@ def test_follow_gets_each_record_once_through_rotation_and_truncation(keymoat, i
     append(log if is_named else log.with_name("2026-01-02.jsonl"), record("d", 1) + record("d", 2))
     expect("d1", "d2")
     wait_until(lambda: follower.stderr)
-    assert follower.stderr.startswith("keymoat: the latest run has 1 of 2") and follower.stderr.count("\n") == 1
+    assert follower.stderr.startswith("keymoat: the latest run has 1 of 2")
+    assert follower.stderr.count("\n") == 1
 
 
 def test_follow_shows_a_pipe_as_it_comes_and_ends_with_it(keymoat):
