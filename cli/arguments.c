@@ -20,6 +20,7 @@ typedef struct {
 static const option options[] = {
     {"--policy", "FILE", KM_TAKES_POLICY_FILE, TEXT, AT(policy_path),
      "the policy (else $KEYMOAT_POLICY, else ~/.config/keymoat/policy.yaml)"},
+    {"--policy", "FILE", KM_TAKES_LEARNING, TEXT, AT(policy_path), "the policy to extend (else a new one)"},
     {"--task", "NAME", KM_TAKES_TASK | KM_TAKES_LLM, TEXT, AT(policy.task),
      "the task in the policy (else \"default\")"},
     {"--tool", "NAME", KM_TAKES_TASK, TEXT, AT(policy.tool), "one of the task's tools; needed if it has any"},
@@ -44,6 +45,7 @@ static const option options[] = {
     {"--drain", "TIME", KM_TAKES_SERVER, TEXT, AT(drain), "how long runs may go on after SIGTERM (else 25s)"},
     {"--audit", "FILE", KM_TAKES_AUDIT, TEXT, AT(audit_path),
      "the log (else the day's file in ~/.local/state/keymoat)"},
+    {"--learn", NULL, KM_TAKES_LAUNCH, FLAG, AT(policy.learns), "allow and log any public host and any command; for trusted code only"},
     {"--result", "FILE", KM_TAKES_LAUNCH, TEXT, AT(result_path), "write how the run ended here, as JSON"},
     {"--trace", "ID", KM_TAKES_LAUNCH | KM_TAKES_TARGET, TEXT, AT(trace),
      "put this id on every record (else $TRACEPARENT)"},
@@ -66,9 +68,9 @@ static const option options[] = {
      "how long to wait for a run to answer (else 10s)"},
     {"--for-run", NULL, KM_TAKES_FOR_RUN, FLAG, AT(is_for_run), "answer its like too, until the run ends"},
     {"--audit", "FILE", KM_TAKES_FILTERS, TEXT, AT(audit_path), "read this log and its rotated files"},
-    {"--run", "ID", KM_TAKES_FILTERS, TEXT, AT(filter.run), "only this run; the start of its id will do"},
-    {"--task", "NAME", KM_TAKES_FILTERS, TEXT, AT(filter.task), "only runs of this task"},
-    {"--tool", "NAME", KM_TAKES_FILTERS, TEXT, AT(filter.tool), "only runs of this tool"},
+    {"--run", "ID", KM_TAKES_FILTERS | KM_TAKES_LEARNING, TEXT, AT(filter.run), "only this run; the start of its id will do"},
+    {"--task", "NAME", KM_TAKES_FILTERS | KM_TAKES_LEARNING, TEXT, AT(filter.task), "only runs of this task"},
+    {"--tool", "NAME", KM_TAKES_FILTERS | KM_TAKES_LEARNING, TEXT, AT(filter.tool), "only runs of this tool"},
     {"--trace", "ID", KM_TAKES_FILTERS, TEXT, AT(filter.trace), "only runs with this trace, or trace id"},
     {"--host", "HOST", KM_TAKES_FILTERS, TEXT, AT(filter.host), "only this host and its subdomains"},
     {"--decision", "WORD", KM_TAKES_FILTERS, TEXT, AT(filter.decision), "only allow, deny or escalate"},
@@ -96,9 +98,6 @@ static const option options[] = {
     {"--help", NULL, ~0U, FLAG, AT(wants_help), "show this help"},
 };
 
-/* Reserved for controls that this version lacks. Whoever asks for one must not run without it. */
-static const char *const reserved[] = {"--learn"};
-
 static bool takes(const km_command *command, const option *candidate) {
     return candidate->group == ~0U || (command->takes & candidate->group) != 0;
 }
@@ -121,9 +120,6 @@ static KM_RESULT find_option(const km_command *command, km_slice name, const opt
             *out = &options[i];
             return KM_OK;
         }
-    for (size_t i = 0; i < KM_COUNT(reserved); i++)
-        if (km_slice_eq(name, km_slice_of(reserved[i])))
-            return km_fail(err, KM_E_USAGE, "this version of keymoat has no %s", reserved[i]);
     return km_fail(err, KM_E_USAGE, "%s has no option %.*s%s", command->name, KM_SLICE_ARGS(name),
                    hint_at_option(command, name).text);
 }

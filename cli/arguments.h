@@ -31,6 +31,7 @@ enum {
     KM_TAKES_OUTPUT = 1 << 14,
     KM_TAKES_LLM = 1 << 16,
     KM_TAKES_FILTERS = 1 << 17, /* which logs, and which of their records */
+    KM_TAKES_LEARNING = 1 << 24,
     KM_TAKES_VIEW = 1 << 18,
 };
 

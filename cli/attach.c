@@ -129,7 +129,7 @@ static int become_holder(const km_arguments *arguments, const km_policy *policy,
     KM_AUTO(km_json_drop) json_t *wishes = NULL;
     km_error err;
     km_status reached = policy != NULL
-                            ? km_lone_proxy_start(arguments, policy, &attachment.proxy.socket, &err)
+                            ? km_lone_proxy_start(arguments, policy, &attachment.proxy.socket, NULL, &err)
                             : km_shared_proxy_connect(arguments, &attachment.proxy.socket, &wishes, &err);
     km_detach_borrow_streams(waiter);
     if (km_failed(reached) || km_failed(attach(arguments, pid, wishes, &attachment, &err)))

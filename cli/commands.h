@@ -11,6 +11,7 @@ extern const km_command km_command_init;
 extern const km_command km_command_explain;
 extern const km_command km_command_presets;
 extern const km_command km_command_compile;
+extern const km_command km_command_learn;
 extern const km_command km_command_serve;
 extern const km_command km_command_attach;
 extern const km_command km_command_token;

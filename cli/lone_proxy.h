@@ -3,6 +3,6 @@
 
 #include "cli/arguments.h"
 
-/* Both end when `*control_socket` is closed. */
+/* Both end when `*control_socket` is closed. `log_path`, unless it is NULL, gets a text to be freed. */
 KM_RESULT km_lone_proxy_start(const km_arguments *arguments, const km_policy *policy, int *control_socket,
-                              km_error *err);
+                              char **log_path, km_error *err);

@@ -13,12 +13,12 @@
 #include "sandbox/launcher.h"
 
 static const km_command *const commands[] = {
-    &km_command_run,     &km_command_demo,    &km_command_doctor,  &km_command_init,
-    &km_command_check,   &km_command_explain, &km_command_presets, &km_command_compile,
-    &km_command_serve,   &km_command_attach,  &km_command_token,   &km_command_ps,
-    &km_command_freeze,  &km_command_thaw,    &km_command_kill,    &km_command_pending,
-    &km_command_approve, &km_command_deny,    &km_command_ca_init, &km_command_log_verify,
-    &km_command_log,
+    &km_command_run,        &km_command_demo,    &km_command_doctor,  &km_command_init,
+    &km_command_check,      &km_command_explain, &km_command_presets, &km_command_learn,
+    &km_command_compile,    &km_command_serve,   &km_command_attach,  &km_command_token,
+    &km_command_ps,         &km_command_freeze,  &km_command_thaw,    &km_command_kill,
+    &km_command_pending,    &km_command_approve, &km_command_deny,    &km_command_ca_init,
+    &km_command_log_verify, &km_command_log,
 };
 
 static void show_commands(FILE *out) {

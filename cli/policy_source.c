@@ -29,8 +29,7 @@ static bool is_absent(const char *path) {
     return is_missing && stat(nearest, &status) == 0;
 }
 
-/* To be freed; NULL for the empty policy. */
-static char *choose_file(const km_arguments *arguments) {
+char *km_policy_choose_file(const km_arguments *arguments) {
     const char *named = arguments->policy_path != NULL ? arguments->policy_path : getenv("KEYMOAT_POLICY");
     if (named != NULL && named[0] != '\0')
         return km_strdup(named);
@@ -93,7 +92,7 @@ static KM_RESULT parse_as(const km_arguments *arguments, const char *name, const
 
 static KM_RESULT load(const km_arguments *arguments, km_buffer *dossier, const km_policy **out,
                       km_error *err) {
-    KM_AUTO(km_free_drop) char *name = choose_file(arguments);
+    KM_AUTO(km_free_drop) char *name = km_policy_choose_file(arguments);
     if (name == NULL)
         return parse_as(arguments, NULL, NULL, dossier, out, err);
     KM_AUTO(km_buffer_drop) km_buffer text = {0};

@@ -3,6 +3,8 @@
 
 #include "cli/arguments.h"
 
+/* To be freed; NULL for the empty policy. */
+char *km_policy_choose_file(const km_arguments *arguments);
 KM_RESULT km_policy_load(const km_arguments *arguments, const km_policy **out, km_error *err);
 /* The same for a server, whose callers each have their own "~". Adds to `dossier` all that was read, for
  * km_policy_parse_dossier. */

@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/lone_proxy.h"
 #include "cli/places.h"
@@ -13,7 +14,7 @@
 #include "sandbox/publish/ports.h"
 #include "sandbox/result.h"
 
-static KM_RESULT start_proxy(const km_arguments *arguments, int *control_socket, json_t **wishes,
+static KM_RESULT start_proxy(const km_arguments *arguments, int *control_socket, json_t **wishes, char **log_path,
                              km_error *err) {
     if (arguments->operands.count == 0)
         return km_fail(err, KM_E_USAGE,
@@ -24,7 +25,7 @@ static KM_RESULT start_proxy(const km_arguments *arguments, int *control_socket,
         return km_shared_proxy_connect(arguments, control_socket, wishes, err);
     KM_AUTO(km_policy_drop) const km_policy *policy = NULL;
     KM_TRY(km_policy_load(arguments, &policy, err));
-    return km_lone_proxy_start(arguments, policy, control_socket, err);
+    return km_lone_proxy_start(arguments, policy, control_socket, log_path, err);
 }
 
 static bool is_same_file(const char *path, const char *other) {
@@ -45,15 +46,31 @@ static KM_RESULT find_result_path(const km_arguments *arguments, char **out, km_
     return *out != NULL ? KM_OK : km_fail_errno(err, "--result: cannot find the working directory");
 }
 
+/* Returns the command to run next, to be freed. */
+static char *announce_learning(const km_arguments *arguments, const char *log_path) {
+    km_say("WARNING: --learn lets this run reach any public host and run any command; use it only on code and "
+           "input that you trust");
+    KM_AUTO(km_buffer_drop) km_buffer command = {0};
+    km_buffer_add_text(&command, "keymoat learn ");
+    km_text_add_word(&command, km_slice_of(log_path));
+    KM_AUTO(km_free_drop) char *policy = km_policy_choose_file(arguments);
+    if (policy != NULL) {
+        km_buffer_add_text(&command, " --policy ");
+        km_text_add_word(&command, km_slice_of(policy));
+    }
+    return km_slice_dup(km_buffer_slice(&command));
+}
+
 static int run(const km_arguments *arguments) {
     int control_socket = -1;
     KM_AUTO(km_json_drop) json_t *wishes = NULL;
     KM_AUTO(km_free_drop) char *result_path = NULL;
+    KM_AUTO(km_free_drop) char *log_path = NULL;
     KM_AUTO(km_result_drop) km_result_file result = KM_NO_RESULT;
     km_error err;
     if (km_failed(find_result_path(arguments, &result_path, &err)) ||
         km_failed(km_result_open(result_path, &result, &err)) ||
-        km_failed(start_proxy(arguments, &control_socket, &wishes, &err))) {
+        km_failed(start_proxy(arguments, &control_socket, &wishes, &log_path, &err))) {
         km_policy_complain(&err);
         return km_result_write_failure(&result, err.reason);
     }
@@ -61,12 +78,14 @@ static int run(const km_arguments *arguments) {
     KM_AUTO(km_strings_drop) km_strings protect = {0};
     if (arguments->socket_path != NULL)
         km_shared_proxy_list_paths(arguments, &hide, &protect);
+    KM_AUTO(km_free_drop) char *learn_command = arguments->policy.learns ? announce_learning(arguments, log_path) : NULL;
     km_launch_request request = {.task = km_arguments_task(arguments),
                                  .tool = arguments->policy.tool,
                                  .result_path = result_path,
                                  .trace = km_arguments_trace(arguments),
                                  .socket_path = arguments->socket_path,
-                                 .argv = &arguments->operands,
+                                 .learn_command = learn_command,
+.argv = &arguments->operands,
                                  .labels = &arguments->labels,
                                  .publish = &arguments->publish,
                                  .wishes = wishes,

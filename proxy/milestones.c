@@ -95,6 +95,8 @@ static void record_start(km_run *run, const launch *facts, km_receipt *receipt) 
         km_record_map(chain, "attached", &facts->target);
     km_record_map(chain, "labels", &facts->labels);
     km_record_word(chain, "policy", run->policy->hash);
+    if (run->task->is_learning)
+        km_record_flag(chain, "learn", true);
     km_record_list(chain, "controls", (const char *const *)facts->controls.items, facts->controls.count);
     km_milestone_add_keys(run);
     km_run_commit(run, receipt);

@@ -138,9 +138,12 @@ static bool escalates(const km_task *task, const km_program *file, const km_exec
     return false;
 }
 
+static const km_program *named_file(const km_exec_facts *facts) {
+    return facts->is_script_executed && facts->script.path != NULL ? &facts->script : &facts->program;
+}
+
 static void escalate_otherwise(const km_task *task, const km_exec_facts *facts, km_verdict *out) {
-    const km_program *file =
-        facts->is_script_executed && facts->script.path != NULL ? &facts->script : &facts->program;
+    const km_program *file = named_file(facts);
     km_verdict_escalate(
         out, NULL,
         (const char *[]){file->path, " needs approval for ", task->title, ", as no rule allows it",
@@ -170,6 +173,8 @@ static void decide_by_rules(const km_task *task, const km_exec_facts *facts, km_
     } else {
         refuse(task, &facts->program, program, out);
     }
+    if (out->decision == KM_DENY && task->is_learning)
+        km_verdict_learn(out, named_file(facts)->path, task);
     if (out->decision == KM_DENY && task->escalates_otherwise)
         escalate_otherwise(task, facts, out);
     else if (out->decision == KM_ALLOW && !escalates(task, &facts->script, facts, facts->script_at + 1, out))

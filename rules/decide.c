@@ -126,8 +126,9 @@ static void escalate(const km_question *asked, const km_rule *rule, const km_rul
     }
 }
 
-/* Nobody is asked about a request whose path can't be read with certainty, or whose port is for a relay. */
-static bool can_be_approved(const km_question *asked) {
+/* Neither a person nor --learn lets on a request whose path can't be read with certainty, or whose port is
+ * for a relay. */
+static bool needs_only_a_rule(const km_question *asked) {
     const km_rule *for_port = km_host_rules_first(asked->allow, allows_port, asked);
     return asked->path_flaw == NULL && (for_port == NULL || for_port->protocol == KM_PROTOCOL_HTTP);
 }
@@ -166,8 +167,8 @@ static void answer(const km_question *asked, void *verdict) {
     const km_rule *escalating = escalating_rule(asked, allowing);
     bool escalates = allowing != NULL
                          ? escalating != NULL
-                         : (escalating != NULL || asked->task->escalates_otherwise) && can_be_approved(asked);
-    bool has_way = allowing != NULL || escalates;
+                         : (escalating != NULL || asked->task->escalates_otherwise) && needs_only_a_rule(asked);
+    bool has_way = allowing != NULL || escalates || (asked->task->is_learning && needs_only_a_rule(asked));
     if (km_host_is_metadata(host))
         refuse_metadata(host, out);
     else if (denying != NULL)
@@ -180,6 +181,8 @@ static void answer(const km_question *asked, void *verdict) {
         refuse_private(asked->task, host, out);
     else if (escalates)
         escalate(asked, escalating, allowing, out);
+    else if (allowing == NULL)
+        km_verdict_learn(out, host->text, asked->task);
     else
         allow_by_rule(asked, allowing, out);
     if (asked->request != NULL && out->decision != KM_DENY)

@@ -45,6 +45,10 @@ int km_ending_report(km_proxy_link *proxy, km_run_end *end, km_result_file *resu
         km_summary_say(reply, end->explanation);
     if (!end->is_quiet && end->outcome.status != 0)
         km_summary_say_hidden(reply);
+    if (end->learn_command != NULL && end->run_id != NULL) {
+        km_say("WARNING: under --learn, this run could reach any public host and run any command");
+        km_say("for a policy that allows only what it did: %s --run %s", end->learn_command, end->run_id);
+    }
     return status;
 }
 

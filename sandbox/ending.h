@@ -9,6 +9,7 @@ typedef struct {
     km_outcome outcome;
     char *explanation; /* as the user was told, or NULL */
     json_t *usage;     /* or NULL */
+    const char *learn_command; /* or NULL */
     bool is_quiet;
 } km_run_end;
 

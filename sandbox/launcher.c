@@ -95,6 +95,7 @@ int km_launch_resume(int argc, char **argv) {
     else
         end.outcome = km_run_sandbox(&proxy, &plan, &end.usage, &end.explanation);
     end.run_id = plan.run_id;
+    end.learn_command = plan.learn_command;
     end.is_quiet = plan.is_quiet;
     return km_ending_report(&proxy, &end, &result);
 }

@@ -12,6 +12,7 @@
 typedef struct {
     const char *task;
     const char *tool, *trace, *result_path, *socket_path; /* or NULL */
+    const char *learn_command;                            /* under --learn: what to run next, but for --run */
     const km_strings *argv;
     const km_strings *labels;         /* KEY=VALUE */
     const km_strings *publish;        /* as km_ports_parse takes them */

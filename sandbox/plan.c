@@ -86,6 +86,8 @@ KM_RESULT km_plan_save(const km_launch_request *request, json_t *reply, km_slice
         km_out_of_memory();
     if (request->socket_path != NULL)
         json_object_set_new(plan, "socket", km_json_from_text(request->socket_path));
+    if (request->learn_command != NULL)
+        json_object_set_new(plan, "learn", km_json_from_text(request->learn_command));
     KM_AUTO(km_buffer_drop) km_buffer text = {0};
     km_message_encode(plan, &text);
     return km_memfd_of(km_buffer_slice(&text), fd, err);
@@ -123,6 +125,7 @@ static bool read_request(const json_t *saved, km_plan *plan) {
     plan->is_quiet = json_is_true(json_object_get(saved, "quiet"));
     plan->home = km_json_to_string(json_object_get(saved, "home"));
     plan->socket_path = km_json_to_string(json_object_get(saved, "socket"));
+    plan->learn_command = km_json_to_string(json_object_get(saved, "learn"));
     plan->result_path = km_json_to_string(json_object_get(saved, "result"));
     return plan->home != NULL &&
            km_json_to_strings(json_object_get(saved, "host_variables"), &plan->host_variables) &&
@@ -168,6 +171,7 @@ void km_plan_drop(km_plan *plan) {
     free(plan->run_id);
     free(plan->result_path);
     free(plan->socket_path);
+    free(plan->learn_command);
     free(plan->home);
     free(plan->ca_hashed_name);
     *plan = (km_plan){0};

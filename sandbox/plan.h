@@ -35,6 +35,7 @@ typedef struct {
     km_strings host_variables;     /* NAME=value: the few of the user's that the launcher itself goes by */
     char *result_path;             /* or NULL */
     char *socket_path;             /* the server's, or NULL for a lone run */
+    char *learn_command;           /* or NULL */
     bool is_quiet;
 } km_plan;
 

@@ -39,7 +39,8 @@ static KM_RESULT in_dialect(km_page *page, km_draft_entry entry, km_draft_entry 
         return KM_OK;
     const km_node *value = NULL;
     km_position at;
-    KM_TRY(km_document_read(&page->arena, &(km_policy_file){.text = km_slice_of(entry.value)}, &value, &at, err));
+    KM_TRY(km_document_read(&page->arena, &(km_policy_file){.text = km_slice_of(entry.value)}, &value, &at,
+                            err));
     KM_AUTO(km_buffer_drop) km_buffer json = {0};
     km_flow_add(&json, value, true);
     *out = (km_draft_entry){km_arena_text(&page->arena, km_buffer_slice(&json)), NULL};
@@ -100,21 +101,54 @@ static KM_RESULT take_step(km_page *page, change *wanted, km_error *err) {
     return add_key(page, spot, rest[0], wanted->is_made ? wanted->entries[0] : empty, err);
 }
 
-static bool shows_change(const km_page *page, const change *wanted) {
-    km_key_path rest = wanted->path;
-    const km_node *node = follow(page, &rest, false).node;
-    return rest[0] == NULL && (!wanted->is_list || node->count == wanted->final_count);
+static bool is_same(const km_node *old, const km_node *new) {
+    if (new == NULL)
+        return false;
+    KM_AUTO(km_buffer_drop) km_buffer before = {0};
+    KM_AUTO(km_buffer_drop) km_buffer after = {0};
+    km_flow_add(&before, old, false);
+    km_flow_add(&after, new, false);
+    return km_slice_eq(km_buffer_slice(&before), km_buffer_slice(&after));
+}
+
+/* `except` is the key of a value that may differ, or NULL. */
+static bool starts_alike(const km_node *old, const km_node *new, const char *except) {
+    new = new->first;
+    for (old = old->first; old != NULL; old = old->next, new = new->next)
+        if (new == NULL ||
+            (old->key != NULL && (new->key == NULL || !km_slice_eq(old->key->text, new->key->text))) ||
+            ((except == NULL || !km_slice_eq(old->key->text, km_slice_of(except))) && !is_same(old, new)))
+            return false;
+    return true;
+}
+
+/* YAML has too many layouts to trust an edit unread. */
+static bool differs_only_by(const km_node *old, const km_node *new, const change *wanted) {
+    for (km_key_path key = wanted->path; *key != NULL; key++) {
+        if (old != NULL && !starts_alike(old, new, *key))
+            return false;
+        old = old != NULL ? km_node_get(old, *key) : NULL;
+        new = km_node_get(new, *key);
+        if (new == NULL)
+            return false;
+    }
+    if (wanted->is_list && new->count != wanted->final_count)
+        return false;
+    bool was_lone = old != NULL && (old->kind == KM_NODE_TEXT || old->kind == KM_NODE_MAP);
+    return old == NULL || (was_lone ? is_same(old, new->first) : starts_alike(old, new, NULL));
 }
 
 static KM_RESULT make_change(km_draft *draft, change wanted, km_error *err) {
     KM_AUTO(km_buffer_drop) km_buffer text = {0};
+    KM_AUTO(km_page_drop) km_page original = {0};
+    KM_TRY(km_page_open(&original, draft->name, &draft->text, err));
     km_buffer_add(&text, km_buffer_slice(&draft->text));
     for (int step = 0; step < MAX_STEPS; step++) {
         KM_AUTO(km_page_drop) km_page page = {0};
         km_status opened = km_page_open(&page, draft->name, &text, err);
-        if (km_failed(opened) && (step == 0 || km_buffer_len(&text) > KM_POLICY_MAX_BYTES))
+        if (km_failed(opened) && km_buffer_len(&text) > KM_POLICY_MAX_BYTES)
             return opened;
-        if (km_failed(opened) || (wanted.is_made && !shows_change(&page, &wanted)))
+        if (km_failed(opened) || (wanted.is_made && !differs_only_by(original.root, page.root, &wanted)))
             break;
         if (wanted.is_made) {
             km_buffer_clear(&draft->text);
@@ -126,13 +160,15 @@ static KM_RESULT make_change(km_draft *draft, change wanted, km_error *err) {
     KM_AUTO(km_buffer_drop) km_buffer place = {0};
     for (km_key_path key = wanted.path; *key != NULL; key++)
         km_buffer_format(&place, "%s%s", key > wanted.path ? "." : "", *key);
-    return km_fail(err, KM_E_USAGE, "cannot add to %s in %s as it is laid out; write that part in block style",
+    return km_fail(err, KM_E_USAGE,
+                   "cannot add to %s in %s as it is laid out; write that part in block style",
                    km_buffer_text(&place), draft->name);
 }
 
 KM_RESULT km_draft_append(km_draft *draft, km_key_path path, const km_draft_entry *entries, size_t count,
                           km_error *err) {
-    return make_change(draft, (change){.path = path, .entries = entries, .count = count, .is_list = true}, err);
+    return make_change(draft, (change){.path = path, .entries = entries, .count = count, .is_list = true},
+                       err);
 }
 
 KM_RESULT km_draft_set(km_draft *draft, km_key_path path, km_draft_entry entry, km_error *err) {

@@ -32,6 +32,14 @@ static bool does_script_matter(const km_task *task, const km_exec_facts *facts, 
     return without.decision != verdict->decision || strcmp(without.rule, verdict->rule) != 0;
 }
 
+static void record_script(const km_exec_facts *facts, km_chain *chain) {
+    km_record_text(chain, "script", km_slice_of(facts->script.path));
+    if (facts->script.is_writable)
+        km_record_flag(chain, "script_writable", true);
+    if (facts->is_script_fixed)
+        km_record_flag(chain, "script_fixed", true);
+}
+
 static void record(const km_exec_case *exec, const json_t *report) {
     km_chain *chain = exec->run->chain;
     uint64_t parent = 0;
@@ -40,8 +48,10 @@ static void record(const km_exec_case *exec, const json_t *report) {
     km_process_record(&exec->process, chain);
     if (km_json_to_count(json_object_get(report, "ppid"), &parent))
         km_record_number(chain, "ppid", parent);
+    if (exec->facts.program.is_writable)
+        km_record_flag(chain, "writable", true);
     if (exec->script != NULL)
-        km_record_text(chain, "script", km_slice_of(exec->script));
+        record_script(&exec->facts, chain);
     if (exec->folder != NULL)
         km_record_text(chain, "folder", km_slice_of(exec->folder));
     km_record_argv(chain, &exec->facts.argv);

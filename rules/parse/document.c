@@ -19,7 +19,7 @@ typedef struct {
 typedef struct {
     km_arena *arena;
     km_position *at;
-    const yaml_event_t *event;
+    yaml_mark_t event_end;
     km_index anchors;
     open_node open[MAX_LEVELS];
     size_t depth;
@@ -28,8 +28,8 @@ typedef struct {
 } tree;
 
 static void end_with_event(const tree *doc, km_node *node) {
-    node->end_line = (unsigned)doc->event->end_mark.line + 1;
-    node->end_column = (unsigned)doc->event->end_mark.column + 1;
+    node->end_line = (unsigned)doc->event_end.line + 1;
+    node->end_column = (unsigned)doc->event_end.column + 1;
 }
 
 static km_node *new_node(tree *doc, km_node_kind kind) {
@@ -125,13 +125,12 @@ static KM_RESULT add_alias(tree *doc, const char *anchor, km_error *err) {
     return attach(doc, node, NULL, err);
 }
 
-static KM_RESULT open_collection(tree *doc, km_node_kind kind, const yaml_char_t *anchor,
+static KM_RESULT open_collection(tree *doc, km_node_kind kind, bool is_flow, const yaml_char_t *anchor,
                                  const yaml_char_t *tag, km_error *err) {
     km_node *node = new_node(doc, kind);
     node->levels = 1;
-    node->is_flow = kind == KM_NODE_LIST ? doc->event->data.sequence_start.style == YAML_FLOW_SEQUENCE_STYLE
-                                         : doc->event->data.mapping_start.style == YAML_FLOW_MAPPING_STYLE;
-    node->indent = (unsigned)doc->event->end_mark.column;
+    node->is_flow = is_flow;
+    node->indent = (unsigned)doc->event_end.column;
     KM_TRY(admit(doc, node, tag, err));
     doc->open[doc->depth++] = (open_node){.node = node, .anchor = keep(doc, anchor)};
     return KM_OK;
@@ -179,7 +178,7 @@ static KM_RESULT close_collection(tree *doc, km_error *err) {
 
 static KM_RESULT add_event(tree *doc, const yaml_event_t *event, km_error *err) {
     km_position_move(doc->at, event->start_mark);
-    doc->event = event;
+    doc->event_end = event->end_mark;
     switch (event->type) {
     case YAML_DOCUMENT_START_EVENT:
         return doc->root == NULL
@@ -190,10 +189,10 @@ static KM_RESULT add_event(tree *doc, const yaml_event_t *event, km_error *err) 
     case YAML_ALIAS_EVENT:
         return add_alias(doc, (const char *)event->data.alias.anchor, err);
     case YAML_SEQUENCE_START_EVENT:
-        return open_collection(doc, KM_NODE_LIST, event->data.sequence_start.anchor,
+        return open_collection(doc, KM_NODE_LIST, event->data.sequence_start.style == YAML_FLOW_SEQUENCE_STYLE, event->data.sequence_start.anchor,
                                event->data.sequence_start.tag, err);
     case YAML_MAPPING_START_EVENT:
-        return open_collection(doc, KM_NODE_MAP, event->data.mapping_start.anchor,
+        return open_collection(doc, KM_NODE_MAP, event->data.mapping_start.style == YAML_FLOW_MAPPING_STYLE, event->data.mapping_start.anchor,
                                event->data.mapping_start.tag, err);
     case YAML_SEQUENCE_END_EVENT:
     case YAML_MAPPING_END_EVENT:

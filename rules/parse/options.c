@@ -85,6 +85,8 @@ void km_options_serialise(const km_policy_options *options, km_buffer *out) {
             km_buffer_format(out, "%c%.*s%s%s%c%s%c%s", '\0', KM_SLICE_ARGS(task_of(options)),
                              tool != NULL ? " " : "", tool != NULL ? tool : "", '\0', kinds[kind].name, '\0',
                              values_of(options, kind).items[i]);
+    if (options->learns)
+        km_buffer_format(out, "%c--learn", '\0');
 }
 
 bool km_policy_options_add(const km_policy_options *options) {
@@ -117,7 +119,18 @@ static KM_RESULT apply(km_builder *builder, size_t kind, const char *value, km_e
     return KM_OK;
 }
 
+/* It takes the place of `otherwise`. */
+static void start_learning(km_builder *builder) {
+    const km_task_draft *draft = chosen_draft(builder);
+    if (draft == NULL)
+        return;
+    draft->task->is_learning = true;
+    draft->task->escalates_otherwise = false;
+}
+
 KM_RESULT km_apply_options(km_builder *builder, km_error *err) {
+    if (builder->options->learns)
+        start_learning(builder);
     builder->file_secret_count = builder->policy->secret_count;
     for (size_t kind = 0; kind < KM_COUNT(kinds); kind++)
         for (size_t i = 0; i < values_of(builder->options, kind).count; i++)

@@ -46,6 +46,7 @@ static bool lies_at(const inquiry *self, const km_found *file, const char *path)
 static void describe(const inquiry *self, const km_found *file, const char *name, km_program *program) {
     char *path = km_found_path(file);
     program->path = path != NULL ? path : km_strdup("");
+    program->is_writable = km_found_is_writable(self->from, file);
     if (self->catalogue == NULL)
         return;
     if (!lies_at(self, file, program->path))
@@ -53,7 +54,6 @@ static void describe(const inquiry *self, const km_found *file, const char *name
             self->forecast,
             km_format("%.200s is a file in memory or with no path in the sandbox, which no rule can name",
                       program->path));
-    program->is_writable = km_found_is_writable(self->from, file);
     km_catalogue_describe(self->catalogue, file, name, program);
 }
 

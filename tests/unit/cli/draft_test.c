@@ -61,6 +61,7 @@ TEST(what_cannot_be_done_is_named_and_changes_nothing) {
         {"t: &k {b: 1}\nu: *k\n", "p:1:4: cannot add to this value: an alias shares it"},
         {"t: [x]\n", "p:1:4: cannot add to this value: it is not a map"},
         {"t: {a}\n", "cannot add to t.a in p as it is laid out"},
+        {"t:\n  a:\n  - |\n    x", "cannot add to t.a in p as it is laid out"},
         {"\xff\xfet", "not in UTF-8"},
     };
     for (size_t i = 0; i < KM_COUNT(cases); i++) {

@@ -1,0 +1,154 @@
+#include "cli/author/path_patterns.h"
+
+#include <stdlib.h>
+
+#include "cli/author/path_shape.h"
+#include "rules/glob.h"
+#include "rules/index.h"
+
+enum { MANY_SIBLINGS = 8, DEEPEST_SIBLING = 16, MAX_WIDE_PATTERNS = 256 };
+
+typedef struct {
+    const char *text;
+    km_glob glob;
+    bool is_usable; /* it is valid, and covers nothing that was refused */
+} pattern;
+
+typedef struct {
+    km_arena *arena;
+    km_index known;
+    km_path_case *cases;
+    size_t count;
+    const km_strings *refused;
+} chooser;
+
+static bool matches(const km_glob *glob, const char *sent) {
+    km_path path;
+    return km_path_read(km_slice_of(sent), &path) == NULL && km_glob_matches(glob, &path);
+}
+
+static bool covers_refused(const chooser *self, km_slice text) {
+    km_glob generous;
+    km_error unused;
+    if (self->refused->count > 0 &&
+        km_failed(km_glob_compile(self->arena, text, KM_GLOB_GENEROUS, &generous, &unused)))
+        return true;
+    for (size_t i = 0; i < self->refused->count; i++)
+        if (matches(&generous, self->refused->items[i]))
+            return true;
+    return false;
+}
+
+static const pattern *pattern_of(chooser *self, km_slice text) {
+    pattern *found = km_index_get(&self->known, text);
+    if (found != NULL)
+        return found;
+    km_error unused;
+    found = KM_ARENA_NEW(self->arena, pattern);
+    found->text = km_arena_text(self->arena, text);
+    found->is_usable = !km_failed(km_glob_compile(self->arena, text, KM_GLOB_STRICT, &found->glob, &unused)) &&
+                       !covers_refused(self, text);
+    km_index_put(&self->known, self->arena, km_slice_of(found->text), found);
+    return found;
+}
+
+/* The engine's own matcher has the last word. */
+static bool adopt(chooser *self, km_path_case *taker, km_slice text) {
+    if (text.len > KM_GLOB_TEXT_MAX)
+        return false;
+    const pattern *offered = pattern_of(self, text);
+    bool fits = offered->is_usable && matches(&offered->glob, taker->path);
+    if (fits)
+        taker->pattern = offered->text;
+    return fits;
+}
+
+/* One id is no reason to allow everything at its depth. */
+static bool has_a_name(const char *text) {
+    return text[strspn(text, "/*")] != '\0';
+}
+
+static void choose_alone(chooser *self, km_path_case *taker) {
+    KM_AUTO(km_buffer_drop) km_buffer literal = {0};
+    KM_AUTO(km_buffer_drop) km_buffer general = {0};
+    km_shape_add_literal(&literal, km_slice_of(taker->path));
+    km_shape_add_general(&general, km_buffer_slice(&literal));
+    taker->pattern = NULL;
+    if (!has_a_name(km_buffer_text(&general)) || !adopt(self, taker, km_buffer_slice(&general)))
+        adopt(self, taker, km_buffer_slice(&literal));
+}
+
+/* The patterns that differ in one segment. */
+typedef struct {
+    km_slice text;
+    size_t members;
+} family;
+
+static family *join_family(km_index *families, km_arena *arena, const char *member, size_t position) {
+    KM_AUTO(km_buffer_drop) km_buffer text = {0};
+    if (!km_shape_add_sibling(&text, km_slice_of(member), position))
+        return NULL;
+    family *found = km_index_get(families, km_buffer_slice(&text));
+    if (found == NULL) {
+        found = KM_ARENA_NEW(arena, family);
+        found->text = km_slice_of(km_arena_text(arena, km_buffer_slice(&text)));
+        km_index_put(families, arena, found->text, found);
+    }
+    found->members++;
+    return found;
+}
+
+static const char *pattern_or_nothing(const km_path_case *taker) {
+    return taker->pattern != NULL ? taker->pattern : "";
+}
+
+static void fold_siblings(chooser *self, size_t position) {
+    KM_AUTO(km_arena_drop) km_arena scratch = {0};
+    km_index families = {0};
+    km_index family_of = {0};
+    for (size_t i = 0; i < self->count; i++) {
+        const char *member = pattern_or_nothing(&self->cases[i]);
+        if (km_index_get(&family_of, km_slice_of(member)) == NULL)
+            km_index_put(&family_of, &scratch, km_slice_of(member),
+                         join_family(&families, &scratch, member, position));
+    }
+    for (size_t i = 0; i < self->count; i++) {
+        const family *own = km_index_get(&family_of, km_slice_of(pattern_or_nothing(&self->cases[i])));
+        if (own != NULL && own->members >= MANY_SIBLINGS)
+            adopt(self, &self->cases[i], own->text);
+    }
+}
+
+static int shortest_first(const void *left, const void *right) {
+    const char *a = *(const char *const *)left;
+    const char *b = *(const char *const *)right;
+    return strlen(a) != strlen(b) ? (strlen(a) < strlen(b) ? -1 : 1) : strcmp(a, b);
+}
+
+/* A path needs no pattern of its own if a wider one is there anyway. */
+static void drop_needless(chooser *self) {
+    km_index listed = {0};
+    km_strings wide = {0};
+    for (size_t i = 0; i < self->count; i++) {
+        const char *text = pattern_or_nothing(&self->cases[i]);
+        if (strchr(text, '*') != NULL && km_index_get(&listed, km_slice_of(text)) == NULL) {
+            km_index_put(&listed, self->arena, km_slice_of(text), text);
+            km_arena_add_string(self->arena, &wide, text);
+        }
+    }
+    if (wide.count > 1)
+        qsort((void *)wide.items, wide.count, sizeof *wide.items, shortest_first);
+    for (size_t i = 0; wide.count <= MAX_WIDE_PATTERNS && i < self->count; i++)
+        for (size_t j = 0; j < wide.count; j++)
+            if (adopt(self, &self->cases[i], km_slice_of(wide.items[j])))
+                break;
+}
+
+void km_patterns_choose(km_arena *arena, km_path_case *cases, size_t count, const km_strings *refused) {
+    chooser self = {.arena = arena, .cases = cases, .count = count, .refused = refused};
+    for (size_t i = 0; i < count; i++)
+        choose_alone(&self, &cases[i]);
+    for (size_t position = DEEPEST_SIBLING; count >= MANY_SIBLINGS && position-- > 0;)
+        fold_siblings(&self, position);
+    drop_needless(&self);
+}
