@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "proxy/keeper/command.h"
 #include "rules/presets/blanks.h"
+#include "sandbox/files/path.h"
 
 enum { TIMEOUT_MS = 30000 };
 
@@ -154,11 +155,19 @@ static KM_RESULT ask(const client_kind *kind, const km_exposure *exposure, km_bu
     return status;
 }
 
+/* No sandbox starts in such a folder unless `files.write` names it, but `check` may well be run there. */
+static bool works_at_or_above_home(void) {
+    KM_AUTO(km_free_drop) char *named = km_home_find();
+    KM_AUTO(km_free_drop) char *home = named != NULL ? realpath(named, NULL) : NULL;
+    KM_AUTO(km_free_drop) char *folder = getcwd(NULL, 0);
+    return home != NULL && folder != NULL && km_path_is_within(home, folder);
+}
+
 KM_RESULT km_package_client_ask(km_package_client client, const km_policy *policy, bool is_shared, char **url,
                                 km_error *err) {
     KM_AUTO(km_exposure_drop) km_exposure exposure = {0};
     KM_AUTO(km_buffer_drop) km_buffer answer = {0};
-    km_exposure_survey(policy, is_shared, &exposure);
+    km_exposure_survey(policy, is_shared || works_at_or_above_home(), &exposure);
     if (km_failed(ask(&kinds[client], &exposure, &answer, err)))
         return km_fail(err, KM_E_USAGE, "preset %s: %s", kinds[client].preset, err->reason);
     *url = km_slice_dup(km_buffer_slice(&answer));

@@ -9,10 +9,11 @@ tasks:
     secrets: [GITHUB_TOKEN, GH_TOKEN]
     allow:
       - {host: "api.github.com:443", methods: [GET, HEAD]}
-      - {host: "github.com:443", methods: [POST], paths: [/*/*/git-upload-pack]}
+      # Its paths leave pushes to a rule of your own.
+      - {host: "github.com:443", paths: [/*/*/info/refs, /*/*/git-upload-pack], git: {}}
       - host: github.com:443
         methods: [GET, HEAD]
-        paths: [/*/*/info/refs, /*/*/archive/**, /*/*/raw/**, /*/*/releases/download/**, /*/*/releases/latest/download/*]
+        paths: [/*/*/archive/**, /*/*/raw/**, /*/*/releases/download/**, /*/*/releases/latest/download/*]
       # Downloads are sent on to these.
       - {host: "raw.githubusercontent.com:443", methods: [GET, HEAD]}
       - {host: "codeload.github.com:443", methods: [GET, HEAD]}

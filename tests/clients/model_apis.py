@@ -16,10 +16,11 @@ def _stream(exchange, events):
 
 
 class _Api:
-    """`outputs` is what the agent reported of the command. Requests get a 401 unless `accepts` them."""
+    """`bodies` came, and `outputs` is what they reported of the command. Requests get a 401 unless `accepts` them."""
 
     def __init__(self, origin, path, command, accepts):
         self.origin = origin
+        self.bodies = []
         self.outputs = []
         self._command = command
         self._accepts = accepts
@@ -39,11 +40,14 @@ class _Api:
         if not self._accepts(key):
             return self._fail(exchange, 401, "authentication_error")
         body = _DECODERS[headers["content-encoding"]](exchange.read_body())
-        _stream(exchange, self._answer(json.loads(body)))
+        self.bodies.append(json.loads(body))
+        _stream(exchange, self._answer(self.bodies[-1]))
 
 
 class Messages(_Api):
-    """Anthropic's."""
+    """Anthropic's. `call` is another tool's name and input, in place of the shell's."""
+
+    call = None
 
     def _answer(self, request):
         results = [block for message in request["messages"] if isinstance(message["content"], list)
@@ -53,8 +57,9 @@ class Messages(_Api):
             block, stop = {"type": "text", "text": ""}, "end_turn"
             delta = {"type": "text_delta", "text": DONE}
         else:
-            block, stop = {"type": "tool_use", "id": "toolu_1", "name": "Bash", "input": {}}, "tool_use"
-            delta = {"type": "input_json_delta", "partial_json": json.dumps({"command": self._command})}
+            name, arguments = self.call or ("Bash", {"command": self._command})
+            block, stop = {"type": "tool_use", "id": "toolu_1", "name": name, "input": {}}, "tool_use"
+            delta = {"type": "input_json_delta", "partial_json": json.dumps(arguments)}
         usage = {"input_tokens": 1, "output_tokens": 1}
         message = {"id": f"msg_{len(self.outputs)}", "type": "message", "role": "assistant",
                    "model": request["model"], "content": [], "usage": usage}

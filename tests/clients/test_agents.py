@@ -38,10 +38,14 @@ class Codex:
                "-c", "analytics.enabled=false", "Run the tests"]
 
     @staticmethod
+    def serve_key(world, accepts):
+        return Responses(world.add_origin("api.openai.com"), "/v1/responses", COMMAND, accepts)
+
+    @staticmethod
     def serve(world, way, accepts):
         chatgpt = world.add_origin("chatgpt.com")
         if way == "key":
-            return Responses(world.add_origin("api.openai.com"), "/v1/responses", COMMAND, accepts)
+            return Codex.serve_key(world, accepts)
         account = {"id": CodexLogin.ACCOUNT, "workspace_backend_origin": "NO_CONSTRAINT",
                    "account_routing_override": "NO_CONSTRAINT"}
         chatgpt.on("/backend-api/wham/accounts/check")(
