@@ -101,10 +101,10 @@ const km_command km_command_check = {
     .name = "check",
     .operands = "",
     .summary = "Validate the policy, warn of likely mistakes and run its tests",
-    .details =
-        "It reads no keys, uses no network and runs nothing. A test's command is looked up from here.\n"
-        "Exit status: 0 all is well, 1 a test failed or, with --strict, there was a warning,\n"
-        "2 the policy or the command line is wrong.\n",
+    .details = "It reads no keys, uses no network and runs nothing but npm or pip, for their presets.\n"
+               "A test's command is looked up from here.\n"
+               "Exit status: 0 all is well, 1 a test failed or, with --strict, there was a warning,\n"
+               "2 the policy or the command line is wrong.\n",
     .takes = KM_TAKES_POLICY | KM_TAKES_STRICT,
     .usage_status = KM_EXIT_USAGE,
     .run = check,

@@ -24,7 +24,7 @@ static const km_command *const commands[] = {
 static void show_commands(FILE *out) {
     fputs("Usage: keymoat COMMAND [OPTIONS]\n\n"
           "Runs untrusted code that can reach only the hosts you allow, and never holds a real key:\n\n"
-          "  keymoat run --secret ANTHROPIC_API_KEY@api.anthropic.com -- python3 agent.py\n\n"
+          "  keymoat run --use anthropic -- python3 agent.py\n\n"
           "Commands:\n",
           out);
     for (size_t i = 0; i < KM_COUNT(commands); i++)

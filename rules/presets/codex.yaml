@@ -17,7 +17,7 @@ tasks:
   default:
     secrets: [CODEX_API_KEY, CODEX_SAVED_KEY, CODEX_LOGIN]
     allow:
-      # The GET opens a WebSocket, whose messages no rule could read. At keymoat's 426 Codex turns to POST.
+      # A GET would open a WebSocket, whose messages no rule could read. At keymoat's 426 Codex turns to POST.
       - host: api.openai.com:443
         methods: [GET, POST]
         paths: [/v1/responses, /v1/responses/compact]
@@ -62,6 +62,9 @@ tasks:
           analytics.enabled = false
           features.plugins = false
           features.apps = false
+          # OpenAI as it is built in, but with no attempt at a WebSocket.
+          model_provider = "openai-http"
+          model_providers.openai-http = {name = "OpenAI", requires_openai_auth = true}
 tests:
   - {request: "POST https://api.openai.com/v1/responses", expect: allow}
   - {request: "POST https://chatgpt.com/backend-api/codex/responses", expect: allow}

@@ -13,7 +13,7 @@ typedef struct {
     const char *variables;    /* from which it takes a key, with spaces between; may be empty */
 } km_preset;
 
-enum { KM_PRESET_COUNT = 9, KM_PRESET_SECRET_COUNT = 12 /* at most, in all of them */ };
+enum { KM_PRESET_COUNT = 9, KM_PRESET_SECRET_COUNT = 16 /* at most, in all of them */ };
 
 extern const km_preset km_presets[KM_PRESET_COUNT];
 

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from clients.conftest import NODE_MODULES
-from clients.test_agents import Claude, Codex, finish
+from clients.test_agents import TURN_S, Claude, Codex, finish
 from clients.test_package_managers import sha256, wheel_of
 from harness.clients import REAL_KEY, output_of
 
@@ -39,11 +39,12 @@ def test_an_agent_starts_with_a_key_and_resumes_with_a_login(keymoat, world, age
     assert login.access_token.encode() in by_login.origin.received
 
 
-def test_codex_with_a_saved_key_asks_for_web_search_and_the_origin_sees_none(keymoat, world):
+def test_codex_with_a_saved_key_gets_no_websocket_and_no_web_search(keymoat, world):
     api = Codex.serve(world, "key", lambda key: key == REAL_KEY)
     keymoat.write(keymoat.home / ".codex/auth.json", json.dumps({"OPENAI_API_KEY": REAL_KEY}), 0o600)
-    command = [*CODEX, "-c", "web_search=live", "--model", "gpt-5", "Search"]
-    log = take_turn(keymoat, api, command, ["--use", "codex"], [REAL_KEY])
+    command = [*CODEX, "-c", "web_search=live", "-c", "model_provider=openai", "--model", "gpt-5", "Search"]
+    log = keymoat.run(command, ["--read", NODE_MODULES, "--use", "codex"], timeout=TURN_S).log
+    assert {record["code"] for record in log.where(decision="deny", probe=None)} == {"upgrade-not-allowed"}
     assert any(record.get("removed") for record in log.where(kind="request"))
     kinds = {tool["type"] for body in api.bodies for tool in body["tools"]}
     assert "function" in kinds and "web_search" not in kinds
@@ -52,7 +53,7 @@ def test_codex_with_a_saved_key_asks_for_web_search_and_the_origin_sees_none(key
 def test_claude_code_asks_for_web_search_and_the_origin_sees_none(keymoat, world):
     api = Claude.serve(world, "key", lambda key: key == REAL_KEY)
     api.call = "WebSearch", {"query": "anything at all"}
-    result = keymoat.run(Claude.command, ["--read", NODE_MODULES, "--use", "claude-code"], timeout=60,
+    result = keymoat.run(Claude.command, ["--read", NODE_MODULES, "--use", "claude-code"], timeout=TURN_S,
                          env={Claude.variable: REAL_KEY})
     assert any(record.get("removed") for record in result.log.where(kind="request")), result
     assert not any("type" in tool for body in api.bodies for tool in body.get("tools", []))
