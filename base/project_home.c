@@ -19,7 +19,8 @@ static void add_folder_name(const char *project, km_buffer *out) {
     km_slice label = km_slice_take(km_slice_of(slash != NULL ? slash + 1 : project), MAX_LABEL_BYTES);
     for (size_t i = 0; i < label.len; i++) {
         char c = km_ascii_lower(label.ptr[i]);
-        km_buffer_add_byte(out, (c >= 'a' && c <= 'z') || (c >= '0' && c <= '9') ? c : '_');
+        bool is_plain = (c >= 'a' && c <= 'z') || (c >= '0' && c <= '9');
+        km_buffer_add(out, is_plain ? (km_slice){&c, 1} : KM_SLICE("_"));
     }
     unsigned char digest[EVP_MAX_MD_SIZE];
     if (!EVP_Digest(project, strlen(project), digest, NULL, EVP_sha256(), NULL))

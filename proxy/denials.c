@@ -22,9 +22,12 @@ static char *option_for(const km_denial *denial) {
     km_code code = denial->verdict->code;
     if (denial->carried_fake && code != KM_E_PRIVATE_ADDRESS && code != KM_E_PORT_NOT_ALLOWED)
         return NULL;
-    if (code == KM_E_PRIVATE_ADDRESS && denial->private_address != NULL)
-        return km_format("--private %s/%d", km_address_format(denial->private_address).text,
-                         km_address_is_v4(denial->private_address) ? 32 : 128);
+    const km_address *address = denial->private_address;
+    if (address == NULL && denial->host != NULL && denial->host->is_literal)
+        address = &denial->host->address;
+    if (code == KM_E_PRIVATE_ADDRESS && address != NULL)
+        return km_format("--private %s/%d", km_address_format(address).text,
+                         km_address_is_v4(address) ? 32 : 128);
     if (denial->host == NULL || (code != KM_E_HOST_NOT_ALLOWED && code != KM_E_PORT_NOT_ALLOWED))
         return NULL;
     bool is_usual_port = code == KM_E_HOST_NOT_ALLOWED && (denial->port == 80 || denial->port == 443);

@@ -16,7 +16,10 @@ def _stream(exchange, events):
 
 
 class _Api:
-    """`bodies` came, and `outputs` is what they reported of the command. Requests get a 401 unless `accepts` them."""
+    """`bodies` came, and `outputs` is what they reported of the command.
+
+    Requests get a 401 unless `accepts` them.
+    """
 
     def __init__(self, origin, path, command, accepts):
         self.origin = origin

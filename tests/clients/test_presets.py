@@ -76,7 +76,8 @@ def test_pip_installs_from_the_users_index_and_its_file_host(keymoat, world):
 
 
 def test_npm_is_pointed_at_the_users_registry_and_not_the_projects(keymoat, world):
-    document = {"name": "words", "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": {"version": "1.0.0"}}}
+    document = {"name": "words", "dist-tags": {"latest": "1.0.0"},
+                "versions": {"1.0.0": {"version": "1.0.0"}}}
     world.api.on("/npm/words")(
         lambda asked: asked.reply(200, json.dumps(document), {"content-type": "application/json"}))
     keymoat.write(keymoat.home / ".npmrc", "registry=https://user:hunter2@api.example.test/npm/\n")

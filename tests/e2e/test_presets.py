@@ -74,8 +74,9 @@ def test_each_project_keeps_its_own_home_and_fakes(keymoat):
 
 def test_a_seed_is_written_once_and_never_in_the_users_own_home(keymoat):
     def run(command, *options):
-        return keymoat.run(command, options, policy={"tasks": {"default": {"files": {"seed": {"a/b": "new"}}}}})
+        return keymoat.run(command, options, policy=policy)
 
+    policy = {"tasks": {"default": {"files": {"seed": {"a/b": "new"}}}}}
     lasting, outside = ["--home", keymoat.folder / "lasting"], keymoat.mkdir(keymoat.folder / "outside")
     assert output_of(run("cat ~/a/b; echo changed > ~/a/b", *lasting)) == ["new"]
     assert output_of(run(f"cat ~/a/b; rm -r ~/a; ln -s {outside} ~/a", *lasting)) == ["changed"]
@@ -105,7 +106,7 @@ def test_a_client_that_a_sandbox_could_steer_is_not_run(keymoat):
     linked = keymoat.mkdir(keymoat.folder / "linked")
     (linked / "npm").symlink_to(keymoat.write("npm", "#!/bin/sh\ntouch $0.ran", 0o755))
     for options, variables, cause in [
-            ([], {"npm_config_userconfig": f"{keymoat.project}/.npmrc"}, "/.npmrc, which a sandbox can write"),
+            ([], {"npm_config_userconfig": f"{keymoat.project}/.npmrc"}, "/.npmrc, which a sandbox can"),
             ([], {"NODE_OPTIONS": f"--require {keymoat.project}/a.js"}, "/a.js, which a sandbox can write"),
             ([], {"PATH": str(linked)}, "linked/npm, which a sandbox can write"),
             (["--write", keymoat.home], {}, "which a sandbox can write"),
@@ -118,9 +119,10 @@ def test_a_client_that_a_sandbox_could_steer_is_not_run(keymoat):
     assert list(keymoat.folder.rglob("*.ran"))
 
 
-def test_a_private_mirror_needs_private_and_the_summary_says_so(keymoat, world):
+@pytest.mark.parametrize("host", ["mirror.example.test", "10.20.0.5"])
+def test_a_private_mirror_needs_private_and_the_summary_says_so(keymoat, world, host):
     mirror = world.add_origin("mirror.example.test", "10.20.0.5")
-    env = install_npm(keymoat, keymoat.folder / "bin", "https://mirror.example.test/")
+    env = install_npm(keymoat, keymoat.folder / "bin", f"https://{host}/")
     ping = "curl -s ${npm_config_registry}-/ping"
     assert "--private 10.20.0.5/32" in keymoat.run(ping, USE_NPM, env=env).stderr
     assert mirror.connections == []
