@@ -3,6 +3,7 @@
 import base64
 import contextlib
 import json
+import socket
 
 import pytest
 
@@ -129,6 +130,25 @@ def test_commands_and_conditions_count_as_exercised(keymoat, compile_):
     assert "no rule came" not in result.stdout and "{task: notes, command: [cat]" in result.stdout
 
 
+def test_git_registry_and_json_rules_are_tried_by_the_engine(keymoat, model, compile_):
+    def rules(tool):
+        return {"rules": [
+            {"sentence": 2, "allow": {"host": "git.example.test", "git": {}}},
+            {"sentence": 2, "allow": {"host": "npm.example.test",
+                                      "registry": {"type": "npm", "deny": "bad"}}},
+            {"sentence": 2, "allow": {"host": "llm.example.test",
+                                      "json": {"remove": {"at": "/tools/*", "where": {"type": tool}}}}}]}
+
+    scenarios = [scenario(2, "POST https://git.example.test/a.git/git-upload-pack", "allow"),
+                 scenario(2, "POST https://git.example.test/a.git/git-receive-pack", "deny"),
+                 scenario(2, "GET https://npm.example.test/good", "allow"),
+                 scenario(2, "GET https://npm.example.test/bad", "deny"),
+                 {**scenario(2, "POST https://llm.example.test/", "allow"),
+                  "body": json.dumps({"tools": [{"type": "web_search"}]}), "removed": 1}]
+    assert_passes_check(keymoat, compile_({"scenarios": scenarios}, rules("other"), rules("web_*")), 5)
+    assert "another number of parts was removed" in model.prompts[2]
+
+
 BASE = """\
 # Mine.
 version: 1
@@ -147,9 +167,24 @@ tests:
 """
 
 
-def test_the_users_policy_is_kept_tested_obeyed_and_not_sent(keymoat, world, model, compile_):
+@pytest.fixture
+def corporate(world):
     world.resolver.set("proxy.corp.test", "10.9.8.7")
-    corporate = world.enter_context(contextlib.closing(ConnectProxy("10.9.8.7", 3128, dict(ADDRESSES))))
+    return world.enter_context(contextlib.closing(ConnectProxy("10.9.8.7", 3128, dict(ADDRESSES))))
+
+
+def test_a_proxy_may_resolve_the_name_but_gets_no_key_in_the_clear(world, model, compile_, corporate):
+    policy = {"upstream": {"proxy": "http://proxy.corp.test:3128", "resolve": "proxy",
+                           "proxy_auth": "exec:echo a:b"}}
+    settings = {"policy": policy, "options": ["--llm-key", "MODEL_KEY"]}
+    assert "plain HTTP" in compile_(url=model.url.replace("https", "http"), **settings).stderr
+    assert corporate.tunnels == []
+    assert compile_(SCENARIOS, RULES, **settings).status == 0
+    assert corporate.tunnels[0].headers["proxy-authorization"] == "Basic YTpi"
+    assert world.resolver.names == {"proxy.corp.test"}
+
+
+def test_the_users_policy_is_kept_tested_obeyed_and_not_sent(keymoat, model, compile_, corporate):
     anywhere = {"sentence": 3, "escalate": {"host": "*", "methods": ["POST"]}}
     keys = {"sentence": 2, "deny": {"host": "api.example.test", "paths": ["/repos/acme/keys"]}}
     result = compile_(SCENARIOS, {"rules": [READ, anywhere]}, {"rules": [READ, ASK, keys]}, policy=BASE)
@@ -212,7 +247,8 @@ def test_an_endpoint_that_fails_is_named_and_not_asked_again(world, model, compi
             (lambda exchange: exchange.reply(200, json.dumps(cut_short)), 1, "cut off")]:
         result = compile_(answer)
         assert (result.status, result.stdout, len(model.asked)) == (status, "", 1) and cause in result.stderr
-    result = compile_(lambda exchange: exchange.stall(), options=["--timeout", "100ms"])
+    with socket.create_server((world.other.address, 81)):  # which never accepts
+        result = compile_(url=f"http://{world.other.address}:81/v1/messages", options=["--timeout", "100ms"])
     assert result.status == 2 and "no whole answer within 100ms" in result.stderr
     assert world.api.connections == []
 
