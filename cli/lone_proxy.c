@@ -81,7 +81,7 @@ static KM_RESULT bind_control_door(const km_task *task, int *door, char **path, 
 }
 
 KM_RESULT km_lone_proxy_start(const km_arguments *arguments, const km_policy *policy, int *control_socket,
- char **log_path, km_error *err) {
+                              char **log_path, km_error *err) {
     KM_AUTO(km_proxy_setup_drop) km_proxy_setup setup = KM_NO_SETUP;
     km_keeper_config *keeper = &setup.keeper;
     KM_TRY(km_proxy_setup_make(arguments, policy, false, &setup, err));

@@ -14,8 +14,8 @@
 #include "sandbox/publish/ports.h"
 #include "sandbox/result.h"
 
-static KM_RESULT start_proxy(const km_arguments *arguments, int *control_socket, json_t **wishes, char **log_path,
-                             km_error *err) {
+static KM_RESULT start_proxy(const km_arguments *arguments, int *control_socket, json_t **wishes,
+                             char **log_path, km_error *err) {
     if (arguments->operands.count == 0)
         return km_fail(err, KM_E_USAGE,
                        "run needs a command, as in: keymoat run --allow example.org -- curl ...");
@@ -48,8 +48,9 @@ static KM_RESULT find_result_path(const km_arguments *arguments, char **out, km_
 
 /* Returns the command to run next, to be freed. */
 static char *announce_learning(const km_arguments *arguments, const char *log_path) {
-    km_say("WARNING: --learn lets this run reach any public host and run any command; use it only on code and "
-           "input that you trust");
+    km_say(
+        "WARNING: --learn lets this run reach any public host and run any command; use it only on code and "
+        "input that you trust");
     KM_AUTO(km_buffer_drop) km_buffer command = {0};
     km_buffer_add_text(&command, "keymoat learn ");
     km_text_add_word(&command, km_slice_of(log_path));
@@ -78,14 +79,16 @@ static int run(const km_arguments *arguments) {
     KM_AUTO(km_strings_drop) km_strings protect = {0};
     if (arguments->socket_path != NULL)
         km_shared_proxy_list_paths(arguments, &hide, &protect);
-    KM_AUTO(km_free_drop) char *learn_command = arguments->policy.learns ? announce_learning(arguments, log_path) : NULL;
+    KM_AUTO(km_free_drop)
+    char *learn_command =
+        arguments->policy.learns && log_path != NULL ? announce_learning(arguments, log_path) : NULL;
     km_launch_request request = {.task = km_arguments_task(arguments),
                                  .tool = arguments->policy.tool,
                                  .result_path = result_path,
                                  .trace = km_arguments_trace(arguments),
                                  .socket_path = arguments->socket_path,
                                  .learn_command = learn_command,
-.argv = &arguments->operands,
+                                 .argv = &arguments->operands,
                                  .labels = &arguments->labels,
                                  .publish = &arguments->publish,
                                  .wishes = wishes,

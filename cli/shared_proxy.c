@@ -15,7 +15,7 @@ static KM_RESULT check_options(const km_arguments *arguments, km_error *err) {
                            : options->allow.count > 0          ? "--allow"
                            : options->secrets.count > 0        ? "--secret"
                            : options->private_ranges.count > 0 ? "--private"
-                           : options->learns ? "--learn"
+                           : options->learns                   ? "--learn"
                                                                : NULL;
     if (widening != NULL)
         return km_fail(err, KM_E_USAGE,

@@ -165,9 +165,9 @@ static void answer(const km_question *asked, void *verdict) {
     const km_rule *denying = km_host_rules_first(asked->deny, holds_back, asked);
     const km_rule *allowing = allowing_rule(asked);
     const km_rule *escalating = escalating_rule(asked, allowing);
-    bool escalates = allowing != NULL
-                         ? escalating != NULL
-                         : (escalating != NULL || asked->task->escalates_otherwise) && needs_only_a_rule(asked);
+    bool escalates = allowing != NULL ? escalating != NULL
+                                      : (escalating != NULL || asked->task->escalates_otherwise) &&
+                                            needs_only_a_rule(asked);
     bool has_way = allowing != NULL || escalates || (asked->task->is_learning && needs_only_a_rule(asked));
     if (km_host_is_metadata(host))
         refuse_metadata(host, out);

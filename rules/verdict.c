@@ -52,5 +52,6 @@ void km_verdict_deny(km_verdict *out, km_code code, const char *format, ...) {
 }
 
 void km_verdict_learn(km_verdict *out, const char *what, const km_task *task) {
-    km_verdict_allow(out, "--learn", (const char *[]){what, " is allowed for ", task->title, " by --learn", NULL});
+    km_verdict_allow(out, "--learn",
+                     (const char *[]){what, " is allowed for ", task->title, " by --learn", NULL});
 }

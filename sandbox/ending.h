@@ -7,8 +7,8 @@
 typedef struct {
     const char *run_id; /* NULL if it is unknown */
     km_outcome outcome;
-    char *explanation; /* as the user was told, or NULL */
-    json_t *usage;     /* or NULL */
+    char *explanation;         /* as the user was told, or NULL */
+    json_t *usage;             /* or NULL */
     const char *learn_command; /* or NULL */
     bool is_quiet;
 } km_run_end;

@@ -43,9 +43,9 @@ km_sighting *km_evidence_sighting(km_evidence *evidence, km_history *history, km
     for (size_t i = 0; i < KM_COUNT(texts); i++)
         *texts[i] = *texts[i] != NULL ? *texts[i] : "";
     KM_AUTO(km_free_drop)
-    char *key = km_format("sighting %s %s %d %s %u %d %zu %zu %s%s%s", history->task, history->tool, seen.kind,
-                          seen.host, seen.port, seen.is_writable, strlen(seen.name), strlen(seen.project),
-                          seen.name, seen.project, seen.path);
+    char *key = km_format("sighting %s %s %d %s %u %d %zu %zu %s%s%s", history->task, history->tool,
+                          seen.kind, seen.host, seen.port, seen.is_writable, strlen(seen.name),
+                          strlen(seen.project), seen.name, seen.project, seen.path);
     bool is_new = false;
     km_sighting *kept = km_evidence_slot(evidence, key, sizeof *kept, &is_new);
     if (is_new) {
@@ -75,9 +75,10 @@ static int compare_histories(const void *left, const void *right) {
 static int compare_sightings(const void *left, const void *right) {
     const km_sighting *a = *(km_sighting *const *)left;
     const km_sighting *b = *(km_sighting *const *)right;
-    const int orders[] = {(int)a->kind - (int)b->kind,    strcmp(a->host, b->host), a->port - b->port,
-                          strcmp(a->name, b->name),       strcmp(a->path, b->path), strcmp(a->project, b->project),
-                          a->is_writable - b->is_writable};
+    const int orders[] = {
+        (int)a->kind - (int)b->kind,    strcmp(a->host, b->host), a->port - b->port,
+        strcmp(a->name, b->name),       strcmp(a->path, b->path), strcmp(a->project, b->project),
+        a->is_writable - b->is_writable};
     for (size_t i = 0; i < KM_COUNT(orders); i++)
         if (orders[i] != 0)
             return orders[i];

@@ -213,7 +213,9 @@ static void propose_requests(km_lesson *lesson, const endpoint *place, km_propos
     if (all.count > MAX_PATTERNS) {
         for (size_t i = 0; i < count; i++)
             lacking[i]->is_proposed = false;
-        km_notes_add(&lesson->learner->left_out, "%s: port %u of %s: its paths are over the limit of %d patterns", lesson->title, place->port, place->host.text, MAX_PATTERNS);
+        km_notes_add(&lesson->learner->left_out,
+                     "%s: port %u of %s: its paths are over the limit of %d patterns", lesson->title,
+                     place->port, place->host.text, MAX_PATTERNS);
         return;
     }
     if (all.count > 1)

@@ -46,8 +46,9 @@ static const pattern *pattern_of(chooser *self, km_slice text) {
     km_error unused;
     found = KM_ARENA_NEW(self->arena, pattern);
     found->text = km_arena_text(self->arena, text);
-    found->is_usable = !km_failed(km_glob_compile(self->arena, text, KM_GLOB_STRICT, &found->glob, &unused)) &&
-                       !covers_refused(self, text);
+    found->is_usable =
+        !km_failed(km_glob_compile(self->arena, text, KM_GLOB_STRICT, &found->glob, &unused)) &&
+        !covers_refused(self, text);
     km_index_put(&self->known, self->arena, km_slice_of(found->text), found);
     return found;
 }

@@ -1,12 +1,18 @@
 #include "cli/author/path_shape.h"
 
-
 #define DIGITS "0123456789"
 #define HEX_DIGITS DIGITS "abcdefABCDEF"
 #define CAPITALS "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 #define ALPHANUMERICS DIGITS CAPITALS "abcdefghijklmnopqrstuvwxyz"
 
-enum { ESCAPE_LEN = 3, SHORTEST_NUMBER = 4, SHORTEST_HASH = 7, SHORTEST_TOKEN = 16, UUID_LEN = 36, SHARD_LEN = 2 };
+enum {
+    ESCAPE_LEN = 3,
+    SHORTEST_NUMBER = 4,
+    SHORTEST_HASH = 7,
+    SHORTEST_TOKEN = 16,
+    UUID_LEN = 36,
+    SHARD_LEN = 2
+};
 
 /* How many of its first bytes are among `bytes`. */
 static size_t span(km_slice text, const char *bytes) {
@@ -43,7 +49,8 @@ static bool starts_uuid(km_slice rest) {
 static size_t version_len(km_slice rest) {
     size_t first = span(rest, DIGITS);
     size_t len = first;
-    while (len > 0 && len < rest.len && rest.ptr[len] == '.' && span(km_slice_skip(rest, len + 1), DIGITS) > 0)
+    while (len > 0 && len < rest.len && rest.ptr[len] == '.' &&
+           span(km_slice_skip(rest, len + 1), DIGITS) > 0)
         len += 1 + span(km_slice_skip(rest, len + 1), DIGITS);
     return len > first ? len + span(km_slice_skip(rest, len), ALPHANUMERICS) : 0;
 }
@@ -134,7 +141,8 @@ bool km_shape_add_sibling(km_buffer *out, km_slice pattern, size_t position) {
         if (at == position)
             name = segment;
         km_slice tail = km_slice_skip(segment, name.len);
-        bool has_name = name.len > 0 && km_slice_starts(segment, name) && (tail.len == 0 || span(tail, "-_.") > 0);
+        bool has_name =
+            name.len > 0 && km_slice_starts(segment, name) && (tail.len == 0 || span(tail, "-_.") > 0);
         km_buffer_add_text(out, has_name ? "/*" : "/");
         km_buffer_add(out, has_name ? tail : segment);
     }

@@ -21,7 +21,8 @@ bool km_program_is_writable(const km_task *task, const km_sighting *seen) {
 static const char *real_path(km_programs *programs, const char *folder, const char *written) {
     while (km_slice_starts(km_slice_of(written), KM_SLICE("./")))
         written += strlen("./");
-    KM_AUTO(km_free_drop) char *path = strcmp(written, ".") == 0 ? km_strdup(folder) : km_path_join(folder, written);
+    KM_AUTO(km_free_drop)
+    char *path = strcmp(written, ".") == 0 ? km_strdup(folder) : km_path_join(folder, written);
     const char *known = km_index_get(&programs->real_paths, km_slice_of(path));
     if (known != NULL)
         return known;
@@ -36,8 +37,10 @@ static const char *real_path(km_programs *programs, const char *folder, const ch
 static bool is_found_as(km_programs *programs, const km_sighting *seen, const char *name) {
     const char *search_path = getenv("PATH");
     if (strchr(name, '/') != NULL)
-        return strcmp(name, seen->path) == 0 || strcmp(real_path(programs, seen->project, name), seen->path) == 0;
-    for (km_slice rest = km_slice_of(search_path != NULL && name[0] != '\0' ? search_path : ""); rest.len > 0;) {
+        return strcmp(name, seen->path) == 0 ||
+               strcmp(real_path(programs, seen->project, name), seen->path) == 0;
+    for (km_slice rest = km_slice_of(search_path != NULL && name[0] != '\0' ? search_path : "");
+         rest.len > 0;) {
         KM_AUTO(km_free_drop) char *folder = km_slice_dup(km_slice_cut(&rest, ':'));
         if (folder[0] != '/' || is_in_project(seen, folder))
             continue;
@@ -56,7 +59,8 @@ const char *km_program_name(km_programs *programs, const km_sighting *seen) {
     return seen->path;
 }
 
-km_verdict km_program_decide(km_programs *programs, const km_task *task, const km_sighting *seen, bool *is_named) {
+km_verdict km_program_decide(km_programs *programs, const km_task *task, const km_sighting *seen,
+                             bool *is_named) {
     const km_command_scope *scope = &task->commands;
     KM_AUTO(km_exec_facts_drop) km_exec_facts facts = {0};
     km_program *program = &facts.program;

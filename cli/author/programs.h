@@ -15,4 +15,5 @@ bool km_program_is_writable(const km_task *task, const km_sighting *seen);
 /* A name by which PATH finds it, or else its path. */
 const char *km_program_name(km_programs *programs, const km_sighting *seen);
 /* The verdict on it without arguments. `is_named` tells whether any rule is about this file. */
-km_verdict km_program_decide(km_programs *programs, const km_task *task, const km_sighting *seen, bool *is_named);
+km_verdict km_program_decide(km_programs *programs, const km_task *task, const km_sighting *seen,
+                             bool *is_named);

@@ -81,7 +81,8 @@ static unsigned margin_of(const km_page *page, unsigned line) {
 /* An anchor may stand on a line before a list's first dash. */
 static unsigned indent_of(const km_page *page, const km_node *block) {
     km_slice text = km_buffer_slice(page->text);
-    for (unsigned line = block->position.line; block->kind == KM_NODE_LIST && line <= block->end_line; line++) {
+    for (unsigned line = block->position.line; block->kind == KM_NODE_LIST && line <= block->end_line;
+         line++) {
         unsigned margin = margin_of(page, line);
         if (km_slice_starts(km_slice_skip(text, km_page_line_start(page, line) + margin), KM_SLICE("-")))
             return margin;
@@ -100,8 +101,8 @@ static void add_above_bracket(km_page *page, const km_node *collection, items ne
     }
     const km_node *last = last_of(collection);
     size_t end = km_page_end(page, last);
-    bool needs_comma =
-        !has_comma(km_slice_skip(km_slice_take(km_buffer_slice(page->text), km_page_end(page, collection)), end));
+    bool needs_comma = !has_comma(
+        km_slice_skip(km_slice_take(km_buffer_slice(page->text), km_page_end(page, collection)), end));
     unsigned last_line = (last->key != NULL ? last->key : last)->position.line;
     km_page_insert_lines(page, collection->end_line, km_buffer_text(&lines),
                          margin_of(page, last_line) + (last_line == collection->position.line ? STEP : 0));

@@ -10,6 +10,7 @@ typedef struct {
 } km_spot;
 
 /* Into a list, a map or an empty value, which becomes a `kind`. An item of a map reads "KEY: VALUE". */
-void km_splice_items(km_page *page, km_spot spot, km_node_kind kind, const km_draft_entry *items, size_t count);
+void km_splice_items(km_page *page, km_spot spot, km_node_kind kind, const km_draft_entry *entries,
+                     size_t count);
 /* Makes a lone value the only item of a list. */
 void km_splice_wrap(km_page *page, km_spot spot);

@@ -62,7 +62,8 @@ unsigned km_witness_fate(const km_witness *witness) {
         return KM_FATE_ALLOWED | (rule[0] != '\0' && rule[0] != '-' ? KM_FATE_RULED : 0);
     if (is_mishap(witness))
         return 0;
-    return rule[0] == '\0' && has_code_among(witness, lacks, KM_COUNT(lacks)) ? KM_FATE_LACKED : KM_FATE_REFUSED;
+    return rule[0] == '\0' && has_code_among(witness, lacks, KM_COUNT(lacks)) ? KM_FATE_LACKED
+                                                                              : KM_FATE_REFUSED;
 }
 
 /* Keeps `text`, unless it is long or is there already. */
@@ -116,12 +117,14 @@ static const char *check_common_fields(const json_t *record) {
         return "not a record in format 1";
     if (km_failed(km_check_label(km_slice_of(km_witness_text(record, "run")), "", &unused)) ||
         km_failed(km_check_label(km_slice_of(km_witness_text(record, "task")), "", &unused)) ||
-        (json_object_get(record, "tool") != NULL && km_failed(km_check_label(km_slice_of(tool), "", &unused))))
+        (json_object_get(record, "tool") != NULL &&
+         km_failed(km_check_label(km_slice_of(tool), "", &unused))))
         return "its run, task or tool is not a name";
     return NULL;
 }
 
-/* The server's own records, and those of a run that never started, are of nothing that a policy could allow. */
+/* The server's own records, and those of a run that never started, are of nothing that a policy could allow.
+ */
 static bool is_about_a_run(const json_t *record, const char *kind) {
     return strcmp(km_witness_text(record, "task"), "(serve)") != 0 &&
            strcmp(km_witness_text(record, "code"), km_code_name(KM_E_NO_SCOPE)) != 0 &&
@@ -134,10 +137,11 @@ const char *km_witness_read(km_evidence *evidence, const json_t *record) {
     static const struct {
         const char *kind;
         const char *(*read)(const km_witness *witness);
-    } readers[] = {{"request", km_witness_request}, {"judge", km_witness_request}, {"connect", km_witness_connection},
-                   {"dns", km_witness_lookup},      {"alert", km_witness_alert},   {"exec", km_witness_exec},
-                   {"approval", read_approval},     {"run", km_witness_start},     {"cap", km_witness_cap},
-                   {"exit", km_witness_exit}};
+    } readers[] = {
+        {"request", km_witness_request}, {"judge", km_witness_request}, {"connect", km_witness_connection},
+        {"dns", km_witness_lookup},      {"alert", km_witness_alert},   {"exec", km_witness_exec},
+        {"approval", read_approval},     {"run", km_witness_start},     {"cap", km_witness_cap},
+        {"exit", km_witness_exit}};
     const char *kind = km_witness_text(record, "kind");
     if (!is_about_a_run(record, kind))
         return NULL;
@@ -148,8 +152,8 @@ const char *km_witness_read(km_evidence *evidence, const json_t *record) {
         KM_AUTO(km_free_drop) char *key = km_format("run %s", km_witness_text(record, "run"));
         km_history *history =
             km_evidence_history(evidence, km_witness_text(record, "task"), km_witness_text(record, "tool"));
-        return readers[i].read(
-            &(km_witness){evidence, history, km_evidence_slot(evidence, key, sizeof(km_witnessed_run), NULL), record});
+        return readers[i].read(&(km_witness){
+            evidence, history, km_evidence_slot(evidence, key, sizeof(km_witnessed_run), NULL), record});
     }
     return fault;
 }

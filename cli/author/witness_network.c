@@ -25,12 +25,14 @@ static bool has_code(const km_witness *witness, km_code code) {
     return km_witness_says(witness, "code", km_code_name(code));
 }
 
-static void mark(const km_witness *witness, km_index *index, const km_host *host, uint16_t port, km_code code) {
+static void mark(const km_witness *witness, km_index *index, const km_host *host, uint16_t port,
+                 km_code code) {
     KM_AUTO(km_buffer_drop) km_buffer name = {0};
     km_authority_format(host, port, &name);
     if (km_index_get(index, km_buffer_slice(&name)) == NULL)
         km_index_put(index, &witness->evidence->arena,
-                     km_slice_of(km_evidence_keep(witness->evidence, km_buffer_text(&name))), km_code_name(code));
+                     km_slice_of(km_evidence_keep(witness->evidence, km_buffer_text(&name))),
+                     km_code_name(code));
 }
 
 /* The guard refuses a host for where it leads, whatever is asked of it. */

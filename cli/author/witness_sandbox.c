@@ -45,10 +45,10 @@ const char *km_witness_exec(const km_witness *witness) {
         return km_witness_says(witness, "decision", "deny") ? NULL : "it names no program";
     bool is_brought = is_brought_by_env(witness, program);
     if (script[0] != '\0') {
-        km_witness_decision(
-            witness, (km_sighting){KM_SIGHTING_PROGRAM, .path = script, .project = project,
-                                   .called = {name_in(argument_of(witness, 1)), name_in(argument_of(witness, 2))},
-                                   .is_writable = has_flag(witness, "script_writable")});
+        km_witness_decision(witness, (km_sighting){KM_SIGHTING_PROGRAM, .path = script, .project = project,
+                                                   .called = {name_in(argument_of(witness, 1)),
+                                                              name_in(argument_of(witness, 2))},
+                                                   .is_writable = has_flag(witness, "script_writable")});
         is_brought = has_flag(witness, "script_fixed") || km_witness_fate(witness) == KM_FATE_REFUSED;
     }
     if (!is_brought)
@@ -72,7 +72,8 @@ static bool has_control(const km_witness *witness, const char *prefix, const cha
 }
 
 static bool had_cgroup_for(const km_witness *witness, km_cap cap) {
-    return has_control(witness, "default:", km_cap_name(cap)) || has_control(witness, "cap:", km_cap_name(cap));
+    return has_control(witness, "default:", km_cap_name(cap)) ||
+           has_control(witness, "cap:", km_cap_name(cap));
 }
 
 const char *km_witness_start(const km_witness *witness) {

@@ -6,7 +6,7 @@
 enum { KM_WITNESS_ENV_EXECS = 8 };
 
 typedef struct {
-    const char *project;                 /* NULL until its `run` record is read */
+    const char *project; /* NULL until its `run` record is read */
     bool is_enforceable[KM_CAP_COUNT];
     uint64_t env_pids[KM_WITNESS_ENV_EXECS]; /* where env is about to start a script's interpreter */
     size_t env_count;

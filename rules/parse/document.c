@@ -189,11 +189,12 @@ static KM_RESULT add_event(tree *doc, const yaml_event_t *event, km_error *err) 
     case YAML_ALIAS_EVENT:
         return add_alias(doc, (const char *)event->data.alias.anchor, err);
     case YAML_SEQUENCE_START_EVENT:
-        return open_collection(doc, KM_NODE_LIST, event->data.sequence_start.style == YAML_FLOW_SEQUENCE_STYLE, event->data.sequence_start.anchor,
-                               event->data.sequence_start.tag, err);
+        return open_collection(doc, KM_NODE_LIST,
+                               event->data.sequence_start.style == YAML_FLOW_SEQUENCE_STYLE,
+                               event->data.sequence_start.anchor, event->data.sequence_start.tag, err);
     case YAML_MAPPING_START_EVENT:
-        return open_collection(doc, KM_NODE_MAP, event->data.mapping_start.style == YAML_FLOW_MAPPING_STYLE, event->data.mapping_start.anchor,
-                               event->data.mapping_start.tag, err);
+        return open_collection(doc, KM_NODE_MAP, event->data.mapping_start.style == YAML_FLOW_MAPPING_STYLE,
+                               event->data.mapping_start.anchor, event->data.mapping_start.tag, err);
     case YAML_SEQUENCE_END_EVENT:
     case YAML_MAPPING_END_EVENT:
         return close_collection(doc, err);

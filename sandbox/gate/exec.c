@@ -52,8 +52,7 @@ static int read_call(km_exec *exec, request asked, int root, const km_catalogue 
     if (failure != 0)
         return failure;
     exec->folder = km_found_of(km_syscaller_open(exec->thread, "cwd"));
-    km_viewpoint from = {
-        .root = root, .folder = exec->folder.fd, .thread = exec->thread, .judges = true};
+    km_viewpoint from = {.root = root, .folder = exec->folder.fd, .thread = exec->thread, .judges = true};
     KM_AUTO(km_found_drop) km_found file = km_walk(&from, exec->name);
     KM_AUTO(km_strings_drop) km_strings argv = {0};
     if (exec->folder.failure != 0 || (file.failure == EACCES && file.is_through_proc))

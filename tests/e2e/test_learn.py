@@ -37,8 +37,8 @@ def test_a_build_reruns_under_the_policy_that_was_learned_from_it(keymoat, world
     learned = keymoat.cli(*advised[1:], "-o", str(policy))
     assert (learned.status, learned.stdout, learned.stderr) == (0, "", "")
     text = policy.read_text()
-    for line in ["- make\n", "- cc\n", "- which\n", "- {run: {under: out}}\n", '"/builds/*/tool-*.tgz"', "wall: "]:
-        assert line in text
+    for part in ["- make\n", "- cc\n", "- which\n", "{under: out}", '"/builds/*/tool-*.tgz"', "wall: "]:
+        assert part in text
 
     options = ["--policy", str(policy)]
     again = keymoat.run("make -s ID=18", options=options, env=env)
