@@ -4,10 +4,12 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "rules/amount.h"
 #include "rules/conditions.h"
 #include "rules/git/rule.h"
 #include "rules/json/rule.h"
 #include "rules/rate.h"
+#include "rules/registry/rule.h"
 
 typedef struct {
     km_condition kind;
@@ -35,8 +37,12 @@ static void describe_git(const km_rule *rule, km_strings *demands) {
 }
 
 static void describe_registry(const km_rule *rule, km_strings *demands) {
-    (void)rule;
-    km_strings_add(demands, KM_SLICE("a package must pass any 'deny', 'allow' and 'min_age'"));
+    const km_registry_rule *registry = rule->registry;
+    if (registry->type == KM_REGISTRY_PYPI)
+        km_strings_add(demands, KM_SLICE("only files that the index lists"));
+    if (registry->min_age_ms > 0)
+        km_strings_adopt(demands, km_format("only releases that are at least %s old",
+                                            km_amount_format(KM_AMOUNT_TIME, registry->min_age_ms).text));
 }
 
 static void describe_json(const km_rule *rule, km_strings *demands) {

@@ -123,6 +123,8 @@ static void tell_of_hidden(const km_order *order, km_buffer *notice) {
 
 static KM_RESULT begin_answer(km_order *order, km_error *err) {
     KM_AUTO(km_buffer_drop) km_buffer notice = {0};
+    if (order->demand.package.part != KM_PACKAGE_VERSION) /* so that it need not double as it grows */
+        km_buffer_reserve(&order->answer, km_buffer_len(&order->listing.page->text));
     KM_TRY(km_releases_write(&order->listing, order->form, &order->answer, err));
     if (order->listing.hidden_count > 0)
         tell_of_hidden(order, &notice);

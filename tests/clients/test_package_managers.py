@@ -55,14 +55,14 @@ def test_apt_updates_and_downloads(keymoat, host, scheme, authorization):
         "Packages", "Release", *(f"{name}.deb" for name in DEBS)]
 
 
-def wheel_of(name, source):
-    files = {"METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.0\n",
+def wheel_of(name, source, version="1.0"):
+    files = {"METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n",
              "WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n", "RECORD": ""}
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w") as wheel:
         wheel.writestr(f"{name}.py", source)
         for path, text in files.items():
-            wheel.writestr(f"{name}-1.0.dist-info/{path}", text)
+            wheel.writestr(f"{name}-{version}.dist-info/{path}", text)
     return content.getvalue()
 
 
@@ -96,7 +96,7 @@ def write_package(keymoat, folder, source, **fields):
     keymoat.write(f"{folder}/index.js", source)
 
 
-def test_npm_publishes_and_installs_a_scoped_package(keymoat, host):
+def start_verdaccio(host):
     host.start_node("registry")
     host.start_nginx(f"""
         location / {{
@@ -104,6 +104,10 @@ def test_npm_publishes_and_installs_a_scoped_package(keymoat, host):
             proxy_set_header Host $host;
             proxy_set_header X-Forwarded-Proto $scheme;
         }}""")
+
+
+def test_npm_publishes_and_installs_a_scoped_package(keymoat, host):
+    start_verdaccio(host)
     token = token_of_a_new_user()
     write_package(keymoat, "words", "module.exports = 'hello from npm'", name="words")
     write_package(keymoat, "greeter", "console.log(require('words'))", name="@acme/greeter",
