@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "proxy/wire/http.h"
 
 typedef enum { HREF, REQUIRES_PYTHON, YANKED, METADATA, OLD_METADATA, UPLOAD_TIME, ATTRIBUTES } attribute;
 
@@ -90,7 +91,7 @@ static km_slice unescape(km_slice text, km_buffer *space) {
 /* From NAME=DIGEST. */
 static void add_hashes(km_slice hash, const char *otherwise, km_buffer *json) {
     km_slice name = km_slice_cut(&hash, '=');
-    if (hash.len == 0) {
+    if (hash.len == 0 || km_has_control_byte(name)) {
         km_buffer_add_text(json, otherwise);
         return;
     }

@@ -107,6 +107,15 @@ def test_more_downloads_than_lookups_at_a_time_all_get_their_turn(keymoat, world
     assert len(world.api.requests) == 48
 
 
+def test_a_page_that_decompresses_past_the_limit_is_refused_and_the_run_goes_on(keymoat, world):
+    endless = gzip.compress(b" " * (1 << 20)) * 1000
+    world.api.on("/npm/a")(lambda exchange: exchange.reply(200, endless, {"content-encoding": "gzip"}))
+    serve(world.api, "/npm/b", packument({"1.0.0": OLD}))
+    with inside_of(keymoat, NPM) as inside:
+        assert b"over the limit of 64 MiB" in inside.http1().ask("/npm/a").body
+        assert inside.http1().ask("/npm/b").status == 200
+
+
 def test_a_redirect_is_followed_to_that_url_alone(keymoat, world):
     serve(world.api, "/npm/a", packument({"1.0.0": OLD, "1.0.1": OLD, "1.0.2": OLD, "2.0.0": hours_ago(1)}))
     redirect(world.api, "/npm/a/-/a-1.0.0.tgz", f"https://{OTHER}/blob?signed=1")

@@ -60,6 +60,8 @@ tasks:
           refuse: [{at: /mcp_servers}, {at: "/**/url", unless: ["/metadata/**"]}]
       - {host: code.example.test, git: {push: ["refs/heads/agent/*"]}, rate: 60/m}
       - {host: mirror.example.test, git: {}, rate: 5/10s}
+      - {host: npm.example.test, registry: {type: npm, min_age: 2d, deny: [left-pad], allow: ["@acme/*", left-*]}}
+      - {host: index.example.test, registry: {type: pypi, path: /pypi/simple, files: [wheels.example.test]}}
       - {host: db.example.test, ports: [5432], protocol: tcp}
       - {host: pinned.example.test, protocol: tls}
     deny:
