@@ -14,7 +14,7 @@ static const struct {
     {"in a command's argument", "regex under"},
     {"in a test", "request command expect task tool body removed"},
     {"under a task's 'env'", "pass set"},
-    {"under a task's 'files'", "read write hide home"},
+    {"under a task's 'files'", "read write hide home seed"},
     {"under 'files.home'", "per_project"},
     {"under a task's 'caps'", "wall cpu_time cpus memory processes disk requests upload log best_effort"},
     {"under a task's 'monitor'",

@@ -73,6 +73,7 @@ tasks:
       set: {CI: "1"}
   local:
     use: [huggingface]
+    users: [alice, 1000]
     secrets: [LOCAL_KEY]
     allow: ["model.test:11434", "[2001:db8::1]:443"]
     private: [127.0.0.0/8, "fd12::/16"]
@@ -141,6 +142,7 @@ judge:
   trusted: false
   timeout: 40s
 notify: {url: "https://hooks.example.test/keymoat", plaintext: false}
+audit: {sign: audit.key, redact: ['xox[bp]-\S+'], rotate: 100M, keep: all, sync: false}
 admins: [alice, 0]
 revoked: [5f2c9a1e7b3d4c60]
 upstream:
