@@ -52,11 +52,12 @@ static size_t read_head(int fd, char head[KM_LOG_HEAD_BYTES]) {
     return got > 0 ? (size_t)got : 0;
 }
 
-/* Its size alone would not show that a file was emptied and has grown again, or that its inode is in new use. */
+/* Its size would not show that a file was emptied and has grown again, or that its inode was reused. */
 static void rewind_if_replaced(km_log_file *file, int fd, const struct stat *status) {
     char head[KM_LOG_HEAD_BYTES];
     size_t len = read_head(fd, head);
-    if (status->st_size >= file->offset && km_slice_starts((km_slice){head, len}, (km_slice){file->head, file->head_len}))
+    if (status->st_size >= file->offset &&
+        km_slice_starts((km_slice){head, len}, (km_slice){file->head, file->head_len}))
         return;
     km_log_file_rewind(file);
     file->lines_before_rewind = file->head_len = 0;

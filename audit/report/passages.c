@@ -175,10 +175,19 @@ static void add_secrets(km_passage *passage, const json_t *names) {
             passage->secrets[passage->secret_count++] = km_value_text(json_array_get(names, i));
 }
 
+static void make_room(km_passages *passages, size_t bytes) {
+    entry *oldest = NULL, *next = NULL;
+    HASH_ITER(hh, passages->open, oldest, next) {
+        if (passages->bytes + bytes <= KM_PASSAGES_MAX_BYTES)
+            return;
+        settle(passages, oldest);
+        passages->forgotten++;
+    }
+}
+
 static void keep(km_passages *passages, entry *made) {
-    for (; passages->open != NULL && passages->bytes + made->bytes > KM_PASSAGES_MAX_BYTES;
-         passages->forgotten++)
-        settle(passages, passages->open); /* NOLINT(clang-analyzer-unix.Malloc): settling takes it out */
+    make_room(passages, made->bytes);
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it can't tell that what was settled has left the table */
     HASH_ADD_KEYPTR(hh, passages->open, made->key.ptr, (unsigned)made->key.len, made);
     passages->open_by_run[bucket_of(made->passage.run)]++;
     passages->bytes += made->bytes;

@@ -27,7 +27,7 @@ typedef struct {
 typedef struct km_shelf km_shelf;
 
 km_shelf *km_shelf_new(void);
-void km_shelf_drop(km_shelf **shelf);
+void km_shelf_drop(km_shelf **variable);
 
 KM_RESULT km_shelf_add(km_shelf *shelf, km_place_kind kind, const char *path, km_error *err);
 /* Looks for new and renamed files. */

@@ -53,7 +53,7 @@ static void a_response_that_comes_much_later_names_its_request(void **state) {
 
 static void hostile_text_stays_text_in_every_view(void **state) {
     (void)state;
-#define HOSTILE "'\\u001b[2J\\n09:30:00.000\xc2\x9b\x7f\xe2\x80\xae'"
+#define HOSTILE "'\\u001b[2J\\n09:30:00.000\xc2\x9b\x7f\xe2\x80\xae\xe2\x80\xac'"
     KM_AUTO(km_buffer_drop) km_buffer log = {0};
     SCRIPT(&log, "a run 'argv':[" HOSTILE "],\r\t'keys':{" HOSTILE ":" HOSTILE "},'task':" HOSTILE,
            "a request " DENY("no") "'host':" HOSTILE ",'path':" HOSTILE ",'reason':" HOSTILE
