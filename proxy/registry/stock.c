@@ -72,11 +72,12 @@ void km_stock_add_page(km_stock *stock, const km_releases *listing) {
     }
     size_t len = km_buffer_len(&text);
     while (stock->pages != NULL && stock->page_bytes + len > MAX_PAGE_BYTES)
-        drop_page(stock, stock->pages);
+        drop_page(stock, stock->pages); /* NOLINT(clang-analyzer-unix.Malloc): HASH_DEL moves the head */
     page *added = km_alloc(sizeof *added + len);
     memcpy(added->text, km_buffer_slice(&text).ptr, len);
     added->releases = (km_slice){added->text + key_len, len - key_len};
     added->read_ms = km_loop_now_ms(stock->share->loop);
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): as above */
     HASH_ADD_KEYPTR(hh, stock->pages, added->text, key_len, added);
     km_share_charge(stock->share, &added->charged, sizeof *added + len);
     stock->page_bytes += added->charged;

@@ -49,8 +49,10 @@ static bool is_npm_pattern(km_slice text) {
 
 static KM_RESULT add_pattern(km_builder *builder, km_slice text, km_strings *list, km_error *err) {
     bool is_npm = registry_of(builder)->type == KM_REGISTRY_NPM;
-    if (text.len > KM_PACKAGE_NAME_MAX || !(is_npm ? is_npm_pattern(text) : km_is_word(text, KM_SLICE("._-*"))))
-        return km_fail(err, KM_E_POLICY, "'%.*s' is not a package's name, with no version, or a pattern as in %s",
+    if (text.len > KM_PACKAGE_NAME_MAX ||
+        !(is_npm ? is_npm_pattern(text) : km_is_word(text, KM_SLICE("._-*"))))
+        return km_fail(err, KM_E_POLICY,
+                       "'%.*s' is not a package's name, with no version, or a pattern as in %s",
                        KM_QUOTED(text), is_npm ? "eslint-* or \"@acme/*\"" : "pytest-*");
     char *pattern = km_arena_text(builder->arena, text);
     if (!is_npm)
@@ -89,7 +91,8 @@ static KM_RESULT settle_paths(km_builder *builder, km_registry_rule *registry, k
     registry->root = km_registry_root(registry->type, registry->pages);
     const char *pattern =
         km_arena_format(&builder->scratch, "%.*s/**", KM_SLICE_ARGS(km_registry_root(registry->type, path)));
-    return km_glob_compile(builder->arena, km_slice_of(pattern), KM_GLOB_GENEROUS, &registry->under_root, err);
+    return km_glob_compile(builder->arena, km_slice_of(pattern), KM_GLOB_GENEROUS, &registry->under_root,
+                           err);
 }
 
 KM_RESULT km_read_registry(km_builder *builder, const km_node *node, km_error *err) {

@@ -50,11 +50,13 @@ def test_npm_falls_back_to_an_old_version_and_says_why_it_gets_no_other(keymoat,
     needs = {"dependencies": {"words": "1.1.0"}}
     keymoat.write("locked/.npmrc", (keymoat.project / ".npmrc").read_text())
     keymoat.write("locked/package.json", json.dumps(needs))
-    keymoat.write("locked/package-lock.json", json.dumps({"lockfileVersion": 3, "packages": {
-        "": needs, "node_modules/words": {"version": "1.1.0", "resolved": f"{URL}/words/-/words-1.1.0.tgz"}}}))
+    pinned = {"version": "1.1.0", "resolved": f"{URL}/words/-/words-1.1.0.tgz"}
+    keymoat.write("locked/package-lock.json",
+                  json.dumps({"lockfileVersion": 3, "packages": {"": needs, "node_modules/words": pinned}}))
     keymoat.write("mine/package.json", json.dumps({"name": "words", "version": "2.0.0"}))
     rule = {"host": NAME, "registry": {"type": "npm", "min_age": "2d", "allow": ["words"]}}
-    policy = {"secrets": {"KEY": {"hosts": [NAME]}}, "tasks": {"default": {"secrets": ["KEY"], "allow": [rule]}}}
+    policy = {"secrets": {"KEY": {"hosts": [NAME]}},
+              "tasks": {"default": {"secrets": ["KEY"], "allow": [rule]}}}
 
     said = sections_of(keymoat.run(
         script_of(locked="(cd locked && npm ci)", old="npm install words", new="npm install words@1.1.0",

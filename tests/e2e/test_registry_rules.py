@@ -86,7 +86,8 @@ def test_a_download_is_checked_with_the_clients_key_even_beside_a_broader_rule(k
         for path in ("a/-/a-1.1.0.tgz", "a/-/a-9.0.0.tgz", "gone/-/gone-1.0.0.tgz", "left-pad", "fresh",
                      "/a/-/a-2.0.0.tgz", "a/-/left-pad-1.0.0.tgz"):
             assert ask(f"/npm/{path}").refusal == REFUSED, path
-        assert ask("/npm/cut").refusal == ask("/npm/cut/-/cut-1.0.0.tgz").refusal == (502, "upstream-protocol")
+        for path in ("/npm/cut", "/npm/cut/-/cut-1.0.0.tgz"):
+            assert ask(path).refusal == (502, "upstream-protocol")
         assert ask("/npm/a", "DELETE").refusal == REFUSED
         assert ask("/npm/a", **{"x-http-method-override": "PUT"}).refusal == REFUSED
         assert inside.http1().ask("/npm/a", "GET", body=b"data").refusal == REFUSED
@@ -185,7 +186,8 @@ def test_the_summary_names_each_package_and_after_a_failure_what_was_hidden(keym
     serve(world.api, "/npm/a", packument({"1.0.0": OLD, "2.0.0": hours_ago(1)}))
     policy = policy_of({**NPM, "deny": ["bad-*"]})
     fetch = f"curl -s https://{API}/npm/a https://{API}/npm/bad-1 https://{API}/npm/bad-2"
-    passed, failed = (keymoat.run(fetch + end, policy=policy, env={"KEY": REAL_KEY}) for end in ("", "; false"))
+    passed, failed = (keymoat.run(fetch + end, policy=policy, env={"KEY": REAL_KEY})
+                      for end in ("", "; false"))
     assert "bad-1 is on the deny list" in passed.stderr and "bad-2 is on the deny list" in passed.stderr
     assert "hidden" not in passed.stderr and "hidden: a@2.0.0 is too new" in failed.stderr
     answer = keymoat.cli("explain", "GET", f"https://{API}/npm/bad-1", policy=policy)
