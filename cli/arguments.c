@@ -82,6 +82,7 @@ static const option options[] = {
     {"--all", NULL, KM_TAKES_VIEW, FLAG, AT(wants_all), "every run, not only the latest"},
     {"--follow", NULL, KM_TAKES_VIEW, FLAG, AT(follows), "go on to show records as they are written"},
     {"--summary", NULL, KM_TAKES_VIEW, FLAG, AT(wants_summary), "sum up by host and by secret"},
+    {"--format", "NAME", KM_TAKES_VIEW, TEXT, AT(format), "text, json (the same as --json) or ocsf"},
     {"--json", NULL, KM_TAKES_JSON, FLAG, AT(wants_json), "print the answer as JSON"},
     {"--key", "FILE", KM_TAKES_TRUST, LIST, AT(keys),
      "require signatures by this public key; may be repeated"},

@@ -55,6 +55,7 @@ typedef struct {
     struct {
         const char *run, *task, *tool, *trace, *host, *decision, *secret, *since;
     } filter;
+    const char *format;
     bool follows, wants_summary, wants_all;
     km_strings operands;
     bool has_separator; /* "--" came before the first operand */

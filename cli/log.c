@@ -14,7 +14,32 @@ static bool wants_colour(void) {
            (terminal == NULL || strcmp(terminal, "dumb") != 0);
 }
 
-static km_view *choose_view(const km_arguments *arguments, const km_log_query *query) {
+typedef km_view *(*view_maker)(const km_screen *screen);
+
+static KM_RESULT choose_view(const km_arguments *arguments, view_maker *out, km_error *err) {
+    static const struct {
+        const char *name;
+        view_maker records, summary;
+    } formats[] = {{"text", km_view_timeline, km_view_summary},
+                   {"json", km_view_json, km_view_summary_json},
+                   {"ocsf", km_view_ocsf, NULL}};
+    const char *name = arguments->wants_json ? "json" : "text";
+    if (arguments->format != NULL)
+        name = arguments->format;
+    if (arguments->wants_json && strcmp(name, "json") != 0)
+        return km_fail(err, KM_E_USAGE, "--json can't go with --format %s", name);
+    if (arguments->wants_summary && arguments->follows)
+        return km_fail(err, KM_E_USAGE, "--summary can't go with --follow: it is printed when the logs end");
+    for (size_t i = 0; i < KM_COUNT(formats); i++) {
+        if (strcmp(name, formats[i].name) != 0)
+            continue;
+        *out = arguments->wants_summary ? formats[i].summary : formats[i].records;
+        return *out != NULL ? KM_OK : km_fail(err, KM_E_USAGE, "--summary can't go with --format %s", name);
+    }
+    return km_fail(err, KM_E_USAGE, "--format needs text, json or ocsf, not '%s'", name);
+}
+
+static km_view *open_view(view_maker make_view, const km_log_query *query) {
     struct winsize size = {0};
     ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
     km_screen screen = {.out = km_progress_output(),
@@ -22,24 +47,20 @@ static km_view *choose_view(const km_arguments *arguments, const km_log_query *q
                         .columns = size.ws_col,
                         .is_one_run = query->wants_latest && !query->follows,
                         .secret = query->filter.secret};
-    if (arguments->wants_summary)
-        return (arguments->wants_json ? km_view_summary_json : km_view_summary)(&screen);
-    return (arguments->wants_json ? km_view_json : km_view_timeline)(&screen);
+    return make_view(&screen);
 }
 
 static int show_log(const km_arguments *arguments) {
-    if (arguments->wants_summary && arguments->follows) {
-        km_say("--summary can't go with --follow: it is printed when the logs end");
-        return KM_EXIT_USAGE;
-    }
+    view_maker make_view = km_view_timeline;
     KM_AUTO(km_log_query_drop) km_log_query query = {0};
     km_error err;
-    if (km_failed(
+    if (km_failed(choose_view(arguments, &make_view, &err)) ||
+        km_failed(
             km_log_query_open(arguments, !arguments->wants_summary && !arguments->wants_all, &query, &err))) {
         km_say("%s", err.reason);
         return KM_EXIT_USAGE;
     }
-    return km_log_query_run(&query, choose_view(arguments, &query));
+    return km_log_query_run(&query, open_view(make_view, &query));
 }
 
 const km_command km_command_log = {

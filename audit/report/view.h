@@ -39,6 +39,8 @@ typedef struct {
 km_view *km_view_timeline(const km_screen *screen);
 /* The records as they are, but that nothing in them can steer a terminal. */
 km_view *km_view_json(const km_screen *screen);
+/* An OCSF event for each record. */
+km_view *km_view_ocsf(const km_screen *screen);
 /* Tables by host and by secret. */
 km_view *km_view_summary(const km_screen *screen);
 km_view *km_view_summary_json(const km_screen *screen);

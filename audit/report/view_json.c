@@ -1,6 +1,7 @@
-/* --json. A record that keymoat wrote comes out byte for byte, so its hash still holds. */
+/* --json and --format ocsf: a line of JSON for each record. */
 #include <stdlib.h>
 
+#include "audit/report/ocsf.h"
 #include "audit/report/view.h"
 #include "base/memory.h"
 #include "base/text.h"
@@ -9,6 +10,7 @@ typedef struct {
     km_view view;
     FILE *out;
     km_buffer line;
+    km_hasher hasher;
 } json_view;
 
 static bool is_printable_ascii(char byte) {
@@ -29,23 +31,43 @@ static void add_safely(km_buffer *out, km_slice line) {
     }
 }
 
-static void show(km_view *view, const km_event *event) {
-    json_view *self = KM_OWNER(view, json_view, view);
+static void print(json_view *self, km_slice json) {
     km_buffer_clear(&self->line);
-    add_safely(&self->line, event->bytes);
+    add_safely(&self->line, json);
     km_buffer_add_byte(&self->line, '\n');
     fwrite(km_buffer_slice(&self->line).ptr, 1, km_buffer_len(&self->line), self->out);
+}
+
+/* A record that keymoat wrote comes out byte for byte, so its hash still holds. */
+static void show_as_is(km_view *view, const km_event *event) {
+    print(KM_OWNER(view, json_view, view), event->bytes);
+}
+
+static void show_as_ocsf(km_view *view, const km_event *event) {
+    json_view *self = KM_OWNER(view, json_view, view);
+    json_t *mapped = km_ocsf_event(event, &self->hasher);
+    KM_AUTO(km_free_drop) char *text = km_must(json_dumps(mapped, JSON_COMPACT));
+    print(self, km_slice_of(text));
+    json_decref(mapped);
 }
 
 static void finish(km_view *view, const km_coverage *coverage) {
     (void)coverage;
     json_view *self = KM_OWNER(view, json_view, view);
     km_buffer_drop(&self->line);
+    km_hasher_drop(&self->hasher);
     free(self);
 }
 
 km_view *km_view_json(const km_screen *screen) {
     json_view *self = KM_NEW(json_view);
-    *self = (json_view){.view = {.show = show, .finish = finish}, .out = screen->out};
+    *self = (json_view){.view = {.show = show_as_is, .finish = finish}, .out = screen->out};
+    return &self->view;
+}
+
+km_view *km_view_ocsf(const km_screen *screen) {
+    json_view *self = KM_NEW(json_view);
+    *self = (json_view){
+        .view = {.show = show_as_ocsf, .finish = finish}, .out = screen->out, .hasher = km_hasher_make()};
     return &self->view;
 }

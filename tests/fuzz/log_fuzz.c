@@ -78,7 +78,7 @@ static void require_object(km_slice line) {
 /* Each view prints only text, and the same whether or not the search passes over lines unparsed. */
 static void check_views(km_slice log) {
     static km_view *(*const views[])(const km_screen *) = {km_view_timeline, km_view_summary, km_view_json,
-                                                           km_view_summary_json};
+                                                           km_view_summary_json, km_view_ocsf};
     static const km_filter filters[] = {{.run = KM_SLICE_INIT("r")},
                                         {.host = KM_SLICE_INIT("a.test")},
                                         {.secret = KM_SLICE_INIT("KEY")},
@@ -100,7 +100,7 @@ static void check_views(km_slice log) {
     for (km_slice rest = km_buffer_slice(&shown); rest.len > 0;) {
         km_slice line = km_slice_cut(&rest, '\n');
         require_harmless(line);
-        if (views[view] == km_view_json || views[view] == km_view_summary_json)
+        if (views[view] != km_view_timeline && views[view] != km_view_summary)
             require_object(line);
     }
 }
