@@ -14,10 +14,15 @@ WEED := build/seaweedfs/bin/weed
 $(WEED):
 	@tools/conda-package seaweedfs weed build/seaweedfs
 
+SYSLOG_NG := build/syslog-ng/unpacked.ok
+
+$(SYSLOG_NG):
+	@tools/unpack-package syslog-ng-core $(@D) && touch $@
+
 .PHONY: test-clients
 test-clients:
 	@tools/packages install build sealed e2e clients guest
 	@[ "$$(uname -m)" != x86_64 ] || tests/vm/kernel build/vm
-	+@$(MAKE) --silent $(NPM_FOLDER)/installed.ok $(WEED)
+	+@$(MAKE) --silent $(NPM_FOLDER)/installed.ok $(WEED) $(SYSLOG_NG)
 	+@$(BUILD_QUIETLY)
 	@echo "== Real clients, $(FLAVOUR)" && $(SEALED) /usr/bin/python3 -B -m pytest -q tests/clients $(PYTEST_FLAGS)

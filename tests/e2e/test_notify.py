@@ -7,9 +7,15 @@ import pytest
 
 from harness.approvals import Operator
 from harness.clients import REAL_KEY
+from harness.gateway import Gateway
 from harness.inside import Inside
+from harness.namespace import Namespace
 from harness.terminal import wait_until
 from harness.world import API, OTHER
+from test_attach import attach  # noqa: F401
+from test_files_sentry import replace
+from test_operating import NOBODY, needs_root
+from test_run_sockets import PATIENT, WAITING
 
 HOOK, PATH = "hooks.example.test", "/made-up-hook-secret"
 
@@ -124,3 +130,66 @@ def test_a_hook_that_never_answers_holds_the_end_only_briefly(keymoat, hook):
             trip(inside, client)
         log = inside.finish()
     assert sum(each["dropped"] for each in log.where(kind="notify")) == 8 and log[-1]["kind"] == "exit"
+
+
+def assert_posted(hook, log, *signals):
+    """The log has alerts of just these signals, and the hook has each of them."""
+    def facts(alerts):
+        return sorted([each[name] for name in ("run", "signal", "action", "reason")] for each in alerts)
+
+    alerts = log.where(kind="alert")
+    assert {each["signal"] for each in alerts} == set(signals)
+    assert facts(messages(hook, len(alerts))) == facts(alerts)
+
+
+def test_the_alerts_of_thresholds_origins_judges_and_files_are_posted(keymoat, world, court, hook):
+    @world.api.on("/echo")
+    def _(exchange):
+        exchange.reply(200, exchange.request.headers["x-api-key"].encode())
+
+    keymoat.write(".envrc", "old")
+    watching = court.policy({"monitor": {"denied_requests": {"over": 0}}})
+    inside = court.inside({**watching, "notify": policy()["notify"]})
+    assert inside.http1().ask("/echo", headers={"x-api-key": inside.key}).status == 200
+    trip(inside, inside.http1(OTHER))
+    court.judge.decide = lambda case: vars(case).update(method="DELETE")
+    assert inside.http1().ask().refusal == (503, "judge-unavailable")
+    replace(keymoat, ".envrc", "new")
+    inside.run.wait_for_record(kind="alert", signal="files")
+    assert_posted(hook, inside.run.log, "scrubbed", "tripwire", "denied_requests", "judge", "files")
+
+
+def test_the_alert_of_a_tokens_run_is_posted(keymoat, hook):
+    with Gateway(keymoat, policy()) as gateway:
+        token = gateway.token()
+        trip(token, gateway.http1(token, OTHER))
+        gateway.server.wait_for_record(kind="alert")
+        assert_posted(hook, gateway.server.log, "tripwire")
+
+
+@needs_root
+def test_a_refused_thaw_is_posted(keymoat, hook, with_cgroups):
+    keymoat.project.chmod(0o777)
+    server = keymoat.serve(policy(users=[NOBODY]), env={"KEY": REAL_KEY})
+    assert server.start(WAITING, user=NOBODY).read_line() == "ready"
+    run = server.wait_for_record(kind="run", task="default")["run"]
+    assert server.cli("freeze", run, *PATIENT).status == 0
+    assert server.cli("thaw", run, *PATIENT, user=NOBODY).status == 1
+    server.wait_for_record(kind="alert")
+    assert_posted(hook, server.log, "thaw")
+
+
+@pytest.mark.parametrize("signal", ["files", "link"])
+def test_an_alert_at_the_very_end_is_posted(keymoat, hook, attach, signal):  # noqa: F811
+    if signal == "files":
+        log = keymoat.run("git init -q && git config core.fsmonitor x", policy=policy(),
+                          env={"KEY": REAL_KEY}).log
+    else:
+        box = Namespace(keymoat)
+        run = attach(box, policy=policy(), env={"KEY": REAL_KEY})
+        box.do("ip link add br0 type bridge")
+        log = run.wait()
+    if log.where(kind="notify"):  # the machine stalled for all of the last call
+        assert log.where(kind="fetched")[-1]["ms"] >= 2000
+    else:
+        assert_posted(hook, log, signal)
