@@ -114,11 +114,14 @@ static bool is_same(const km_node *old, const km_node *new) {
 /* `except` is the key of a value that may differ, or NULL. */
 static bool starts_alike(const km_node *old, const km_node *new, const char *except) {
     new = new->first;
-    for (old = old->first; old != NULL; old = old->next, new = new->next)
-        if (new == NULL ||
-            (old->key != NULL && (new->key == NULL || !km_slice_eq(old->key->text, new->key->text))) ||
-            ((except == NULL || !km_slice_eq(old->key->text, km_slice_of(except))) && !is_same(old, new)))
+    for (old = old->first; old != NULL; old = old->next, new = new->next) {
+        if (new == NULL || (old->key != NULL && !is_same(old->key, new->key)))
             return false;
+        bool may_differ =
+            except != NULL && old->key != NULL && km_slice_eq(old->key->text, km_slice_of(except));
+        if (!may_differ && !is_same(old, new))
+            return false;
+    }
     return true;
 }
 

@@ -55,7 +55,7 @@ static const pattern *pattern_of(chooser *self, km_slice text) {
 
 /* The engine's own matcher has the last word. */
 static bool adopt(chooser *self, km_path_case *taker, km_slice text) {
-    if (text.len > KM_GLOB_TEXT_MAX)
+    if (text.len == 0 || text.len > KM_GLOB_TEXT_MAX)
         return false;
     const pattern *offered = pattern_of(self, text);
     bool fits = offered->is_usable && matches(&offered->glob, taker->path);

@@ -1,6 +1,7 @@
 """`run --learn`, and `learn` on the logs of real runs. tests/unit/cli/learn_test.c has the other cases."""
 import contextlib
 import json
+import re
 import shlex
 
 import pytest
@@ -87,6 +88,24 @@ def test_learning_lifts_only_the_lack_of_a_rule(keymoat, world):
     for host in ["denied", "inner", "other"]:
         assert f"left out: task default: GET {host}.example.test:443/" in learned.stderr
     assert "inner." not in learned.stdout and "other." not in learned.stdout
+
+
+def test_filters_choose_runs_and_a_damaged_line_costs_only_itself(keymoat):
+    def request(run, host, **scope):
+        return json.dumps({"v": 1, "run": run, "task": "ci", "kind": "request", "decision": "allow",
+                           "host": host, "port": 443, "method": "GET", "path": "/", **scope})
+
+    lines = [request("a1", "one.test", tool="x"), "\x1b[2J", request("b2", "two.test", tool="y"),
+             request("c3", "no host", tool="y"), request("d4", "three.test", task="other")]
+    log = keymoat.write(keymoat.folder / "own.jsonl", "\n".join(lines) + "\n")
+    keymoat.write(keymoat.home / ".config/keymoat/policy.yaml", "not read: [")
+    for filters, hosts in [([], ["one", "two", "three"]), (["--task", "ci"], ["one", "two"]),
+                           (["--tool", "y"], ["two"]), (["--run", "a"], ["one"])]:
+        result = keymoat.cli("learn", str(log), *filters)
+        assert (result.status, re.findall(r"host: (\w+)\.test", result.stdout)) == (0, hosts)
+    whole = keymoat.cli("learn", str(log))
+    assert re.findall(r"skipped: .*own.jsonl:(\d+): ", whole.stderr) == ["2", "4"]
+    assert keymoat.cli("learn", "-", input="\n".join(reversed(lines)) + "\n").stdout == whole.stdout
 
 
 def test_bad_usage_is_named_and_costs_no_file(keymoat):
