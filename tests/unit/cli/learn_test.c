@@ -162,6 +162,17 @@ TEST(a_policy_gets_only_what_it_lacks_and_keeps_its_limits) {
                         "relays port 5432 unread, and overlaps allow[2]", "reached its cap on wall"));
 }
 
+TEST(no_rule_leads_past_a_git_or_registry_rule) {
+    static const char policy[] = TASK
+        "    allow: [{host: git.test, git: {}}, {host: index.test, registry: {type: pypi, min_age: 2d}}]\n";
+    assert_learns(policy,
+                  LOG(REQUEST("PUT", "git.test", "/api/refs", ALLOW), GET("index.test", "/other", ALLOW),
+                      GET("files.test", "/a-1.0.whl", ALLOW), GET("files.test", "/blob", RULED)),
+                  policy);
+    assert_left_out(
+        LOG("/api/refs: the policy has a git", "/a-1.0.whl: it may be a package", "/blob: it may be"));
+}
+
 TEST(a_presets_requests_are_learned_as_the_preset) {
     assert_learns(EMPTY,
                   LOG(REQUEST("POST", "api.anthropic.com", "/v1/messages",
@@ -247,6 +258,7 @@ int main(void) {
         cmocka_unit_test(a_refusal_outweighs_any_allow_and_no_star_covers_it),
         cmocka_unit_test(a_key_gets_only_the_hosts_that_it_was_swapped_for),
         cmocka_unit_test(a_policy_gets_only_what_it_lacks_and_keeps_its_limits),
+        cmocka_unit_test(no_rule_leads_past_a_git_or_registry_rule),
         cmocka_unit_test(a_presets_requests_are_learned_as_the_preset),
         cmocka_unit_test(each_task_and_tool_gets_its_own_rules),
         cmocka_unit_test(commands_are_named_as_the_gate_matches_them),
