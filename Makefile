@@ -65,6 +65,7 @@ $(BUILD)/%.o: %.c Makefile | $(BUILD)/packages.ok
 	@$(COMPILE) $(WARNINGS) $(if $(STRICT),-Werror) -o $@ $<
 
 $(BUILD)/rules/presets/presets.o: $(wildcard rules/presets/*.yaml)
+$(BUILD)/audit/report/page.o: audit/report/page.css audit/report/page.js
 
 $(LLHTTP_OBJECTS): $(BUILD)/llhttp/%.o: Makefile | $(BUILD)/packages.ok
 	@mkdir -p $(@D)

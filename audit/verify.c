@@ -102,27 +102,27 @@ static KM_RESULT check_object(km_verifier *verifier, const km_log_entry *entry, 
     return KM_OK;
 }
 
+KM_RESULT km_verifier_take(km_verifier *verifier, const char *path, const km_log_entry *entry,
+                           km_error *err) {
+    km_place at = {path, entry->line};
+    if (entry->kind == KM_ENTRY_OBJECT)
+        return check_object(verifier, entry, at, err);
+    if (entry->kind == KM_ENTRY_TORN)
+        km_verifier_add_fragment(verifier, at, entry->bytes);
+    else if (entry->kind == KM_ENTRY_TOO_LONG)
+        KM_FAULT(verifier, at, NULL, "damaged line: it is longer than any record");
+    else
+        KM_FAULT(verifier, at, NULL, "damaged line: it is not a JSON object");
+    return KM_OK;
+}
+
 KM_RESULT km_verifier_read(km_verifier *verifier, int fd, const char *path, km_error *err) {
     KM_AUTO(km_log_reader_drop) km_log_reader reader = {.fd = fd};
     for (;;) {
         km_log_entry entry = {0};
         KM_TRY(km_log_reader_next(&reader, path, &entry, err));
-        km_place at = {path, entry.line};
-        switch (entry.kind) {
-        case KM_ENTRY_END:
+        if (entry.kind == KM_ENTRY_END)
             return KM_OK;
-        case KM_ENTRY_OBJECT:
-            KM_TRY(check_object(verifier, &entry, at, err));
-            break;
-        case KM_ENTRY_TORN:
-            km_verifier_add_fragment(verifier, at, entry.bytes);
-            break;
-        case KM_ENTRY_DAMAGED:
-            KM_FAULT(verifier, at, NULL, "damaged line: it is not a JSON object");
-            break;
-        case KM_ENTRY_TOO_LONG:
-            KM_FAULT(verifier, at, NULL, "damaged line: it is longer than any record");
-            break;
-        }
+        KM_TRY(km_verifier_take(verifier, path, &entry, err));
     }
 }

@@ -63,8 +63,21 @@ static void write_verdict(const km_verifier *verifier, bool is_verified, leftove
 bool km_verifier_finish(km_verifier *verifier, bool allows_open) {
     km_verifier_close_fragments(verifier);
     leftovers left = close_runs(verifier, allows_open);
+    verifier->open_runs = left.open;
+    verifier->partial_runs = left.partial;
     bool has_open_end = left.open > 0 || verifier->torn > verifier->vouched;
     bool is_verified = verifier->records > 0 && verifier->faults == 0 && (!has_open_end || allows_open);
     write_verdict(verifier, is_verified, left);
     return is_verified;
+}
+
+km_verification km_verifier_outcome(const km_verifier *verifier) {
+    return (km_verification){.records = verifier->records,
+                             .faults = verifier->faults,
+                             .torn = verifier->torn,
+                             .lost = verifier->lost,
+                             .open = verifier->open_runs,
+                             .partial = verifier->partial_runs,
+                             .has_keys = verifier->key_count > 0,
+                             .has_seen_signature = verifier->has_seen_signature};
 }

@@ -54,6 +54,7 @@ struct km_verifier {
     km_fragment fragments[KM_MAX_OPEN_FRAGMENTS];
     size_t fragment_count;
     uint64_t records, faults, torn, vouched, lost, signatures;
+    uint64_t open_runs, partial_runs; /* known at the finish */
 };
 
 /* verify_findings.c */

@@ -17,6 +17,7 @@ extern const km_command km_command_attach;
 extern const km_command km_command_token;
 extern const km_command km_command_ca_init;
 extern const km_command km_command_log;
+extern const km_command km_command_report;
 extern const km_command km_command_log_verify;
 extern const km_command km_command_ps;
 extern const km_command km_command_freeze;

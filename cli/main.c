@@ -18,7 +18,7 @@ static const km_command *const commands[] = {
     &km_command_compile,    &km_command_serve,   &km_command_attach,  &km_command_token,
     &km_command_ps,         &km_command_freeze,  &km_command_thaw,    &km_command_kill,
     &km_command_pending,    &km_command_approve, &km_command_deny,    &km_command_ca_init,
-    &km_command_log_verify, &km_command_log,
+    &km_command_log_verify, &km_command_log,     &km_command_report,
 };
 
 static void show_commands(FILE *out) {

@@ -80,6 +80,15 @@ void km_milestone_add_keys(km_run *run) {
     km_record_map(run->chain, "keys", &pairs);
 }
 
+void km_milestone_add_caps(km_run *run) {
+    KM_AUTO(km_strings_drop) km_strings pairs = {0};
+    for (km_cap cap = KM_CAP_DISK + 1; cap < KM_CAP_COUNT; cap++)
+        if (run->caps.is_named[cap])
+            km_strings_adopt(
+                &pairs, km_format("%s=%s", km_cap_name(cap), km_cap_format(cap, run->caps.values[cap]).text));
+    km_record_map(run->chain, "caps", &pairs);
+}
+
 static void record_start(km_run *run, const launch *facts, km_receipt *receipt) {
     km_chain *chain = run->chain;
     km_run_record(run, "run");
@@ -98,6 +107,7 @@ static void record_start(km_run *run, const launch *facts, km_receipt *receipt) 
     if (run->task->is_learning)
         km_record_flag(chain, "learn", true);
     km_record_list(chain, "controls", (const char *const *)facts->controls.items, facts->controls.count);
+    km_milestone_add_caps(run);
     km_milestone_add_keys(run);
     km_run_commit(run, receipt);
 }

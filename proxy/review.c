@@ -5,6 +5,7 @@
 #include "proxy/approvals/approval.h"
 #include "proxy/connection.h"
 #include "proxy/exchange.h"
+#include "proxy/milestones.h"
 #include "proxy/monitor/signals.h"
 #include "proxy/record.h"
 #include "rules/likeness.h"
@@ -50,6 +51,7 @@ static void record_reload(km_run *run, bool has_changed) {
     km_launch_differences(run->policy, run->launch_task, run->current->policy, run->task, &unapplied);
     km_run_record(run, "reload");
     km_record_word(run->chain, "policy", run->current->policy->hash);
+    km_milestone_add_caps(run);
     if (unapplied.count > 0)
         km_record_list(run->chain, "unapplied", (const char *const *)unapplied.items, unapplied.count);
     km_run_commit(run, NULL);

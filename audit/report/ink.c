@@ -7,12 +7,26 @@
 
 enum { ESCAPE = '\033', MAX_TEXT_BYTES = 512, MIN_ROOM_COLUMNS = 20, NARROW_INDENT = 4 };
 
+static const char *const codes[] = {
+    [KM_INK_PLAIN] = "\033[0m",   [KM_INK_DIM] = "\033[0;2m",       [KM_INK_BOLD] = "\033[0;1m",
+    [KM_INK_GOOD] = "\033[0;32m", [KM_INK_WARY] = "\033[0;33m",     [KM_INK_BAD] = "\033[0;1;31m",
+    [KM_INK_KEY] = "\033[0;36m",  [KM_INK_ALARM] = "\033[0;1;7;31m"};
+
 void km_ink_use(km_buffer *line, km_ink ink) {
-    static const char *const codes[] = {
-        [KM_INK_PLAIN] = "\033[0m",   [KM_INK_DIM] = "\033[0;2m",       [KM_INK_BOLD] = "\033[0;1m",
-        [KM_INK_GOOD] = "\033[0;32m", [KM_INK_WARY] = "\033[0;33m",     [KM_INK_BAD] = "\033[0;1;31m",
-        [KM_INK_KEY] = "\033[0;36m",  [KM_INK_ALARM] = "\033[0;1;7;31m"};
     km_buffer_add_text(line, codes[ink]);
+}
+
+km_slice km_ink_cut(km_slice *rest, km_ink *ink) {
+    for (size_t i = 0; i < KM_COUNT(codes); i++)
+        if (km_slice_starts(*rest, km_slice_of(codes[i]))) {
+            *ink = (km_ink)i;
+            *rest = km_slice_skip(*rest, strlen(codes[i]));
+            return (km_slice){0};
+        }
+    km_slice later = km_slice_skip(*rest, 1);
+    km_slice text = km_slice_take(*rest, 1 + km_slice_cut(&later, ESCAPE).len);
+    *rest = km_slice_skip(*rest, text.len);
+    return text;
 }
 
 void km_ink_add(km_buffer *line, km_ink ink, const char *words) {

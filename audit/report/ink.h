@@ -17,6 +17,9 @@ typedef enum {
 /* What follows has this colour. Only this puts an escape into a line; km_ink_print takes it out if need be.
  */
 void km_ink_use(km_buffer *line, km_ink ink);
+/* Moves `rest` past a change of colour, which it puts in `ink`; or else past the text up to the next one,
+ * which it returns. */
+km_slice km_ink_cut(km_slice *rest, km_ink *ink);
 /* keymoat's own words. */
 void km_ink_add(km_buffer *line, km_ink ink, const char *words);
 /* Outside text as one word, in quotes if it has a blank or anything unprintable. A long one is cut, and says

@@ -329,7 +329,7 @@ static void add_verdict(km_buffer *line, const km_event *event) {
     pad(line, strlen(word), VERDICT_COLUMNS);
 }
 
-void km_phrase_add(km_buffer *line, const km_event *event) {
+void km_phrase_add_story(km_buffer *line, const km_event *event) {
     static const struct {
         const char *kind;
         void (*say)(km_buffer *line, const km_event *event);
@@ -338,13 +338,17 @@ void km_phrase_add(km_buffer *line, const km_event *event) {
                  {"judge", say_request},      {"fetch", say_request},   {"fetched", say_ending},
                  {"syscall", say_syscall},    {"alert", say_alarm},     {"approval", say_approval},
                  {"cap", say_alarm},          {"run", say_run},         {"exit", say_exit}};
-    add_verdict(line, event);
-    km_ink_add_word(line, event->kind);
-    pad(line, event->kind.len, KM_PHRASE_INDENT - VERDICT_COLUMNS);
     size_t i = 0;
     while (i < KM_COUNT(kinds) && !km_slice_is(event->kind, kinds[i].kind))
         i++;
     (i < KM_COUNT(kinds) ? kinds[i].say : say_all)(line, event);
     km_ink_use(line, KM_INK_BAD);
     add_field(line, "\nrecords lost before this one: ", event, "lost");
+}
+
+void km_phrase_add(km_buffer *line, const km_event *event) {
+    add_verdict(line, event);
+    km_ink_add_word(line, event->kind);
+    pad(line, event->kind.len, KM_PHRASE_INDENT - VERDICT_COLUMNS);
+    km_phrase_add_story(line, event);
 }

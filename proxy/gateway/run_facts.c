@@ -35,6 +35,7 @@ void km_run_record_token(km_run *run, const km_token *token, km_receipt *receipt
     km_record_text(run->chain, "machine", km_slice_of(machine.nodename));
     km_token_record(token, run->chain);
     km_record_word(run->chain, "policy", run->current->policy->hash);
+    km_milestone_add_caps(run);
     km_milestone_add_keys(run);
     km_run_commit(run, receipt);
     run->has_started = true;

@@ -1,23 +1,18 @@
 #include "rules/presets/presets.h"
 
+#include "base/embed.h"
 #include "base/spelling.h"
 #include "rules/presets/blanks.h"
 
-/* Defines the file's text as a string. The Makefile tells make of these files. */
-#define EMBED(symbol, file)                                                                                  \
-    __asm__(".pushsection .rodata\n.globl " #symbol "\n.hidden " #symbol "\n" #symbol ":\n"                  \
-            ".incbin \"rules/presets/" file "\"\n.byte 0\n.popsection");                                     \
-    extern const char symbol[] /* NOLINT(bugprone-macro-parentheses) */
-
-EMBED(km_preset_anthropic, "anthropic.yaml");
-EMBED(km_preset_openai, "openai.yaml");
-EMBED(km_preset_gemini, "gemini.yaml");
-EMBED(km_preset_claude_code, "claude-code.yaml");
-EMBED(km_preset_codex, "codex.yaml");
-EMBED(km_preset_github, "github.yaml");
-EMBED(km_preset_huggingface, "huggingface.yaml");
-EMBED(km_preset_npm, "npm.yaml");
-EMBED(km_preset_pypi, "pypi.yaml");
+KM_EMBED(km_preset_anthropic, "rules/presets/anthropic.yaml");
+KM_EMBED(km_preset_openai, "rules/presets/openai.yaml");
+KM_EMBED(km_preset_gemini, "rules/presets/gemini.yaml");
+KM_EMBED(km_preset_claude_code, "rules/presets/claude-code.yaml");
+KM_EMBED(km_preset_codex, "rules/presets/codex.yaml");
+KM_EMBED(km_preset_github, "rules/presets/github.yaml");
+KM_EMBED(km_preset_huggingface, "rules/presets/huggingface.yaml");
+KM_EMBED(km_preset_npm, "rules/presets/npm.yaml");
+KM_EMBED(km_preset_pypi, "rules/presets/pypi.yaml");
 
 const km_preset km_presets[KM_PRESET_COUNT] = {
     {"anthropic", km_preset_anthropic, .needs_key = true, .variables = "ANTHROPIC_API_KEY"},

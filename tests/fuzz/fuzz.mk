@@ -4,7 +4,7 @@ FUZZ_NAMES := $(patsubst tests/fuzz/%_fuzz.c,%,$(wildcard tests/fuzz/*_fuzz.c))
 FUZZ_TARGETS ?= $(FUZZ_NAMES)
 FUZZ_CFLAGS := -O1 -g -fsanitize=fuzzer-no-link
 FUZZ_SUPPORT := $(filter-out %_fuzz.o,$(call objects_of,tests/fuzz)) $(BUILD)/tests/unit/proxy/transcript.o \
-                $(BUILD)/tests/unit/audit/viewing.o
+                $(BUILD)/tests/unit/audit/viewing.o $(BUILD)/tests/unit/audit/drawing.o
 
 .PHONY: fuzz fuzz-programs
 fuzz:

@@ -1,4 +1,5 @@
-/* The log's reader, verifier and views: on any bytes, and on a true log that the input has tampered with. */
+/* The log's reader, verifier, views and report: on any bytes, and on a true log that the input has tampered
+ * with. */
 #include <unistd.h>
 
 #include "audit/reader.h"
@@ -8,6 +9,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "tests/fuzz/fuzz.h"
+#include "tests/unit/audit/drawing.h"
 #include "tests/unit/audit/viewing.h"
 
 #define INTACT "verified: 3 records in 1 run\n"
@@ -105,6 +107,15 @@ static void check_views(km_slice log) {
     }
 }
 
+/* Returns what it says of the chain. */
+static const char *check_page(km_slice log) {
+    KM_AUTO(km_buffer_drop) km_buffer page = {0};
+    km_filter filter = {.host = fuzz_seed_of(log) % 4 == 0 ? KM_SLICE("a.test") : (km_slice){0}};
+    const char *state = drawing_make(filter, log, &page).state;
+    REQUIRE(drawing_fault(km_buffer_slice(&page)) == NULL);
+    return state;
+}
+
 static void write_true_log(km_slice text, km_buffer *out) {
     KM_AUTO(km_fd_drop) int fd = file_of(KM_SLICE(""));
     km_mask *mask = km_mask_new();
@@ -154,11 +165,14 @@ static void check_true_log(km_slice input) {
     read_entries(km_buffer_slice(&tampered), &tampered_records);
     KM_AUTO(km_free_drop) char *tampered_report = verify(km_buffer_slice(&tampered));
     REQUIRE(strcmp(tampered_report, INTACT) != 0 || fuzz_buffers_eq(&records, &tampered_records));
+    bool seems_whole = strcmp(check_page(km_buffer_slice(&tampered)), "Unsigned") == 0;
+    REQUIRE(!seems_whole || km_slice_starts(km_slice_of(tampered_report), KM_SLICE("verified: ")));
 }
 
 static void check(km_slice input) {
     free(verify(input));
     check_views(input);
+    check_page(input);
     check_true_log(input);
 }
 
