@@ -6,22 +6,27 @@ import os
 import pkgutil
 import platform
 import re
-import statistics
+import shutil
 import sys
 from pathlib import Path
 
-from bench import contestants, measures
+from bench import measures, peers
+from bench.comparison import Comparison
 from bench.stage import Stage
 from harness import network
 
+REPOSITORY = Path(__file__).resolve().parents[2]
 MEASURES = [module.name for module in pkgutil.iter_modules(measures.__path__)]
 
 
 def parse_arguments():
     parser = argparse.ArgumentParser(prog="make bench BENCH_FLAGS=", description=__doc__)
-    parser.add_argument("--rounds", type=int, default=7, help="samples of each contestant (default 7)")
-    parser.add_argument("--seconds", type=int, default=5, help="of load for each sample (default 5)")
+    parser.add_argument("--rounds", type=int, default=5, help="samples of each contestant (default 5)")
+    parser.add_argument("--seconds", type=int, default=2, help="of load for each sample (default 2)")
     parser.add_argument("--only", choices=MEASURES, action="append", help="take just this measure")
+    parser.add_argument("--against", choices=peers.BY_NAME, action="append",
+                        help="compare with just this proxy, and take only the measures that have a must")
+    parser.add_argument("--profile", type=Path, metavar="DIR", help="also profile keymoat with perf")
     parser.add_argument("--sandboxes", type=int, default=500, help="in the fleet measure (default 500)")
     parser.add_argument("--records", type=int, default=1_000_000, help="in the long log (default a million)")
     arguments = parser.parse_args()
@@ -30,36 +35,40 @@ def parse_arguments():
     return arguments
 
 
+def prepare_profiles(folder):
+    if not shutil.which("perf"):
+        print("perf is not installed (Debian: linux-perf), so there will be no profiles")
+        return None
+    folder = folder.resolve()
+    is_lost = folder.is_relative_to("/tmp") or folder.is_relative_to("/run")
+    assert folder.is_relative_to(REPOSITORY) or not is_lost, (
+        f"{folder} would vanish with the sealed network's /tmp and /run. Try --profile build/profiles")
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def chosen_measures(arguments):
+    chosen = {name: importlib.import_module(f"bench.measures.{name}") for name in arguments.only or MEASURES}
+    if arguments.against and not arguments.only:
+        return {name: measure for name, measure in chosen.items() if hasattr(measure, "MUST")}
+    return chosen
+
+
 def describe_machine():
     model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
     return (f"{model[1] if model else platform.machine()}, {len(os.sched_getaffinity(0))} cores, "
             f"Linux {platform.release()}, as {'an ordinary user' if os.geteuid() else 'root'}")
 
 
-def take_samples(stage, measure, arguments):
-    """The order turns each round, so that drift and going first favour nobody."""
-    samples = {kind.NAME: [] for kind in contestants.ALL}
+def compare(name, measure, stage, arguments):
+    """Gives the labels of the ratios that miss their must."""
+    comparison = Comparison(measure, list(dict.fromkeys(arguments.against or peers.BY_NAME)))
     for number in range(arguments.rounds):
-        first = number % len(contestants.ALL)
-        for kind in contestants.ALL[first:] + contestants.ALL[:first]:
-            with kind(stage) as contestant:
-                samples[kind.NAME].append(measure.measure(contestant, arguments.seconds))
-        print(f"  round {number + 1}:", ", ".join(f"{name} {samples[name][-1]:.1f}" for name in samples),
-              flush=True)
-    return samples
-
-
-def print_row(label, values, digits, unit=""):
-    median, low, high = (f"{pick(values):.{digits}f}" for pick in (statistics.median, min, max))
-    print(f"  {label:<18}{median:>8} {unit:<3} ({low} to {high})")
-
-
-def report(samples, unit):
-    ours, *peers = samples
-    for name, values in samples.items():
-        print_row(name, values, 1, unit)
-    for peer in peers:
-        print_row(f"{ours} / {peer}", [a / b for a, b in zip(samples[ours], samples[peer])], 2)
+        comparison.take_round(number, stage, arguments.seconds)
+    missed = comparison.report()
+    if arguments.profile:
+        comparison.profile(arguments.profile / name, stage, arguments.seconds)
+    return missed
 
 
 def report_figures(figures):
@@ -76,17 +85,16 @@ def main():
     arguments = parse_arguments()
     if fault := network.seal_fault():
         sys.exit(f"bench: the network is not sealed: {fault}. Use `make bench`")
+    arguments.profile = arguments.profile and prepare_profiles(arguments.profile)
     print(describe_machine())
+    print(f"Medians (least to most) of {arguments.rounds} rounds of {arguments.seconds} s")
     missed = []
     with Stage() as stage:
-        for name in arguments.only or MEASURES:
-            measure = importlib.import_module(f"bench.measures.{name}")
+        for name, measure in chosen_measures(arguments).items():
             print(f"\n{measure.TITLE}", flush=True)
-            if hasattr(measure, "figures"):
-                missed += report_figures(measure.figures(stage, arguments))
-            else:
-                print(f"  Median (least to most) of {arguments.rounds} x {arguments.seconds} s")
-                report(take_samples(stage, measure, arguments), measure.UNIT)
+            labels = (report_figures(measure.figures(stage, arguments)) if hasattr(measure, "figures")
+                      else compare(name, measure, stage, arguments))
+            missed += [f"{name} ({label})" for label in labels]
     assert not missed, f"targets were missed: {'; '.join(missed)}"
 
 

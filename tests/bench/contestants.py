@@ -1,10 +1,12 @@
-"""The proxies that are compared. Each comes with a shell for clients, in which $KEY is not the real key."""
+"""What a load is sent through. Each comes with a shell for clients, in which $KEY is what they send."""
 
 import contextlib
+import json
+import os
 import time
 
-from bench import nginx, stage
-from harness.network import TIMEOUT_S, local_address
+from bench import daemon, perf, stage
+from harness.network import TIMEOUT_S
 
 
 def _cpu_clock_of(pid):
@@ -12,82 +14,123 @@ def _cpu_clock_of(pid):
     return ~pid << 3 | 2
 
 
-class Contestant(contextlib.ExitStack):
-    """`start` sets `shell`, `url`, `log` and `pids`, the processes whose time counts."""
+def cpu_ns_of(pids):
+    return sum(time.clock_gettime_ns(_cpu_clock_of(pid)) for pid in pids)
 
-    def __init__(self, the_stage):
-        super().__init__()
-        self.workplace = self.enter_context(the_stage.workplace())
-        self.start(the_stage)
-        stage.pin(stage.family(self.shell), stage.OTHER_CORES)
-        stage.pin(self.pids, stage.PROXY_CORES)
 
-    def run_client(self, command, timeout):
-        """The lines that a shell command prints."""
+class Client:
+    """A `shell`, whose commands reach the origin at `host` and `port`."""
+
+    host, port = stage.ORIGIN, 443
+
+    def __init__(self, workplace, shell):
+        self.workplace, self.shell = workplace, shell
+
+    def url(self, path="/v1/messages"):
+        return f"https://{self.host}:{self.port}{path}"
+
+    def start_client(self, command):
         self.shell.write(f'{command} </dev/null; echo "ended $?"\n')
+
+    def finish_client(self, timeout=TIMEOUT_S):
+        """The lines that the command has yet to print."""
         lines = []
         while not (line := self.shell.read_line(timeout)).startswith("ended "):
             lines.append(line)
-        assert line == "ended 0", f"`{command}` failed in {self.shell}"
+        assert line == "ended 0", f"a client failed in {self.shell}"
         return lines
 
+    def run_client(self, command, timeout=TIMEOUT_S):
+        self.start_client(command)
+        return self.finish_client(timeout)
+
+    def start_script(self, name, *arguments):
+        """One of bench/inside."""
+        self.start_client(" ".join(map(str, ["python3 -ES", name, *arguments])))
+
+    def run_script(self, name, *arguments, timeout=TIMEOUT_S):
+        """The JSON that it prints."""
+        self.start_script(name, *arguments)
+        return json.loads(self.finish_client(timeout)[-1])
+
+
+class Contestant(Client, contextlib.ExitStack):
+    """`start` sets `shell`, `log` and `pids`, the processes whose time counts."""
+
+    IS_SLOW = False  # then it gets fewer rounds
+
+    def __init__(self, the_stage, origin_port=443, **settings):
+        contextlib.ExitStack.__init__(self)
+        self.authority, self.origin_port = the_stage.authority, origin_port
+        self.workplace = self.enter_context(the_stage.workplace())
+        self.start(the_stage, **settings)
+        stage.pin(stage.family(self.shell), stage.OTHER_CORES)
+        stage.pin(self.pids, stage.PROXY_CORES)
+
     def cpu_ns(self):
-        return sum(time.clock_gettime_ns(_cpu_clock_of(pid)) for pid in self.pids)
+        return cpu_ns_of(self.pids)
+
+    def cpu_ns_for_each(self, load):
+        """`load` sends requests, and says how many were answered."""
+        logged, before_ns = self.count_logged(), self.cpu_ns()
+        requests = load()
+        spent_ns = self.cpu_ns() - before_ns
+        self.require_logged(logged + requests)
+        return spent_ns / requests
+
+    def cpu_ns_for_each_from_now(self, finish):
+        """Of a load that is under way, whose handshakes are to be left out. `finish` awaits its end, and says
+        how many requests were answered in all; the log tells how many of them came from now on."""
+        with open(self.log, "rb") as log:
+            log.seek(0, os.SEEK_END)
+            before_ns = self.cpu_ns()
+            answered = finish()
+            spent_ns = self.cpu_ns() - before_ns
+            requests = log.read().count(self.REQUEST_IN_LOG)
+        self.require_logged(answered)
+        assert requests > 0, f"{self.NAME} took the whole sample to warm up: raise --seconds"
+        return spent_ns / requests
+
+    def count_logged(self):
+        return self.log.read_bytes().count(self.REQUEST_IN_LOG)
 
     def require_logged(self, requests):
-        logged = self.log.read_bytes().count(self.REQUEST_IN_LOG)
-        assert logged >= requests, f"{self.NAME} logged {logged} of {requests} requests"
+        """A line may be written just after its answer."""
+        assert daemon.wait_until(lambda: self.count_logged() >= requests), (
+            f"{self.NAME} logged {self.count_logged()} of {requests} requests")
 
 
 class Keymoat(Contestant):
     NAME = "keymoat"
-    REQUEST_IN_LOG = b'"kind":"request"'
+    REQUEST_IN_LOG = b'"kind":"response"'
 
-    def start(self, _stage):
-        self.url = f"https://{stage.ORIGIN}/v1/messages"
+    def start(self, the_stage, hosts=(), rules=(), more_keys=None):
+        """The key is also for `hosts`, `rules` come before the origin's, and `more_keys` are by name."""
+        self.port = self.origin_port
         self.log = self.workplace.folder / "audit.jsonl"
-        options = ["--secret", f"KEY@{stage.ORIGIN}", "--env", "OPENSSL_CONF"]
-        self.shell = self.workplace.start(["sh"], options, audit=self.log, env={"KEY": stage.REAL_KEY})
-        assert self.run_client('echo "$KEY"', TIMEOUT_S) != [stage.REAL_KEY], "the client has the real key"
+        keys = {**(more_keys or {}), "KEY": stage.REAL_KEY}
+        hosts = [*hosts, f"{stage.ORIGIN}:{self.port}"]
+        policy = {"secrets": {name: {"hosts": hosts} for name in keys},
+                  "tasks": {"default": {"secrets": list(keys), "allow": [*rules, *hosts],
+                                        "env": {"pass": ["OPENSSL_CONF"]}}},
+                  "upstream": {"ca": str(the_stage.authority.path)}}
+        # Without SSL_CERT_FILE it has the system's whole trust store to deal with, as in real use.
+        self.shell = self.workplace.start(["sh"], policy=policy, audit=self.log,
+                                          env={**keys, "SSL_CERT_FILE": None})
+        assert self.run_client('echo "$KEY"') != [stage.REAL_KEY], "the client has the real key"
         client = self.shell.child("sh")
         self.pids = [pid for pid in stage.family(self.shell) if pid != client]
+        self.enter_context(perf.recording(the_stage.profile, self.pids))
 
 
-class Nginx(Contestant):
-    NAME = "nginx"
-    REQUEST_IN_LOG = b'"GET '
-    ADDRESS = "203.0.113.20"
+class Direct(Contestant):
+    """No proxy: the client has the real key."""
+
+    NAME = "direct"
 
     def start(self, the_stage):
-        self.url = f"https://{self.ADDRESS}/v1/messages"
-        self.log = self.workplace.project / "access.log"
-        self.enter_context(local_address(self.ADDRESS))
-        server = nginx.start(self.workplace, the_stage.authority.leaf([stage.ORIGIN]), self.ADDRESS, f"""
-            access_log {self.log};
-            upstream origin {{
-                server {stage.ORIGIN_ADDRESS}:443;
-                keepalive 256;
-                keepalive_requests 1000000000;
-            }}
-            server {{
-                listen {self.ADDRESS}:443 ssl;
-                location / {{
-                    proxy_pass https://origin;
-                    proxy_http_version 1.1;
-                    proxy_set_header Connection "";
-                    proxy_set_header Host {stage.ORIGIN};
-                    proxy_set_header x-api-key {stage.REAL_KEY};
-                    proxy_buffer_size 64k;
-                    proxy_buffers 4 64k;
-                    proxy_ssl_protocols TLSv1.3;
-                    proxy_ssl_server_name on;
-                    proxy_ssl_name {stage.ORIGIN};
-                    proxy_ssl_verify on;
-                    proxy_ssl_trusted_certificate {the_stage.authority.path};
-                }}
-            }}""")
-        self.pids = stage.family(server)
-        self.shell = self.workplace.start_outside(["sh"], env={"KEY": "f" * len(stage.REAL_KEY)})
+        self.port, self.pids = self.origin_port, []
+        self.shell = self.workplace.start_outside(["sh"], env={"KEY": stage.REAL_KEY})
 
-
-ALL = (Keymoat, Nginx)
+    def require_logged(self, requests):
+        pass

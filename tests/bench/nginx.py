@@ -1,11 +1,8 @@
 """Starts an nginx with one worker, which is both the origin and a contestant."""
 
 import resource
-import socket
-import time
 
-from harness.network import TIMEOUT_S
-from harness.process import descendants
+from bench import daemon
 
 _MAX_CONNECTIONS = 16384
 _CONFIGURATION = """
@@ -31,16 +28,5 @@ def start(workplace, leaf, address, http):
     descriptors = min(resource.getrlimit(resource.RLIMIT_NOFILE)[1], _MAX_CONNECTIONS)
     configuration = workplace.write("nginx.conf",
                                     _CONFIGURATION.format(leaf=leaf, http=http, descriptors=descriptors))
-    server = workplace.start_outside(
-        ["nginx", "-e", "stderr", "-p", workplace.project, "-c", configuration],
-        env={"PATH": workplace.env["PATH"] + ":/usr/sbin"})
-    deadline = time.monotonic() + TIMEOUT_S
-    while not (descendants(server.pid) and _is_listening(address)):
-        assert server.status is None and time.monotonic() < deadline, f"nginx did not start: {server}"
-        time.sleep(0.01)
-    return server
-
-
-def _is_listening(address):
-    with socket.socket() as probe:
-        return probe.connect_ex((address, 443)) == 0
+    return daemon.start(workplace, ["nginx", "-e", "stderr", "-p", workplace.project, "-c", configuration],
+                        address, children=1)

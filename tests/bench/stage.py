@@ -1,7 +1,9 @@
 """What is the same for every contestant: the origin, the key, the TLS settings and the cores."""
 
+import base64
 import contextlib
 import os
+import random
 import shutil
 from pathlib import Path
 
@@ -15,13 +17,16 @@ from harness.resolver import Resolver
 
 ORIGIN, ORIGIN_ADDRESS = "api.example.test", "203.0.113.10"
 REAL_KEY = "made-up-real-key-0123456789abcdefghijklmnopqrstuv"
-REPLY_BYTES = 1024
+NEW_HOSTS = "*.new.example.test"
+FRONT, FRONT_ADDRESS = "proxy.example.test", "203.0.113.20"  # where the other proxies listen
+REPLY_BYTES, DOWNLOAD_BYTES = 1024, 4_000_000
+CIPHER, GROUP = "TLS_AES_128_GCM_SHA256", "X25519"
 
 _CORES = sorted(os.sched_getaffinity(0))
 PROXY_CORES = _CORES[-1:]
 OTHER_CORES = _CORES[:-1] or _CORES
 
-_OPENSSL_CONF = """
+_OPENSSL_CONF = f"""
 openssl_conf = init
 [init]
 ssl_conf = ssl
@@ -29,8 +34,9 @@ ssl_conf = ssl
 system_default = tls
 [tls]
 MinProtocol = TLSv1.3
-Ciphersuites = TLS_AES_128_GCM_SHA256
-Groups = X25519
+Ciphersuites = {CIPHER}
+Groups = {GROUP}
+NumTickets = 1
 """
 
 _ORIGIN_SERVER = f"""
@@ -38,8 +44,9 @@ access_log off;
 server {{
     listen {ORIGIN_ADDRESS}:443 ssl;
     if ($http_x_api_key != "{REAL_KEY}") {{ return 401; }}
-    if ($ssl_cipher != TLS_AES_128_GCM_SHA256) {{ return 426; }}
-    return 200 "{"x" * REPLY_BYTES}";
+    if ($ssl_cipher != {CIPHER}) {{ return 426; }}
+    location / {{ return 200 "{"x" * REPLY_BYTES}"; }}
+    location /download {{ root .; }}
 }}
 """
 
@@ -69,10 +76,13 @@ class Stage(contextlib.ExitStack):
         super().__init__()
         self.authority = Authority(Path("/tmp/origins-ca"))
         self.resolver = self.enter_context(contextlib.closing(Resolver(init.RESOLVER_ADDRESS)))
-        self.resolver.set(ORIGIN, ORIGIN_ADDRESS, ttl=3600)
-        self.enter_context(local_address(ORIGIN_ADDRESS))
-        origin = nginx.start(self.enter_context(self.workplace()), self.authority.leaf([ORIGIN]),
-                             ORIGIN_ADDRESS, _ORIGIN_SERVER)
+        self.profile = None  # while set, the file into which keymoat is profiled
+        for name, address in ((ORIGIN, ORIGIN_ADDRESS), (FRONT, FRONT_ADDRESS)):
+            self.resolver.set(name, address, ttl=3600)
+            self.enter_context(local_address(address))
+        place = self.enter_context(self.workplace())
+        place.write("download", base64.b64encode(random.Random(0).randbytes(DOWNLOAD_BYTES * 3 // 4)))
+        origin = nginx.start(place, self.authority.leaf([ORIGIN, NEW_HOSTS]), ORIGIN_ADDRESS, _ORIGIN_SERVER)
         pin(family(origin), OTHER_CORES)
 
     @contextlib.contextmanager
@@ -80,5 +90,7 @@ class Stage(contextlib.ExitStack):
         """A harness Keymoat, for its folders and processes, which all get the shared OPENSSL_CONF."""
         with contextlib.closing(Keymoat(self.authority, os.geteuid())) as place:
             place.env["OPENSSL_CONF"] = str(place.write("openssl.cnf", _OPENSSL_CONF))
+            for script in (Path(__file__).parent / "inside").glob("*.py"):
+                place.write(script.name, script.read_bytes())
             yield place
         shutil.rmtree(place.folder)

@@ -4,7 +4,6 @@ import collections
 import contextlib
 import json
 import re
-from pathlib import Path
 
 from bench import stage
 from bench.figure import Figure
@@ -24,8 +23,6 @@ class Tenants(contextlib.ExitStack):
         super().__init__()
         self.enter_context(all_descriptors())
         self.workplace = self.enter_context(the_stage.workplace())
-        for script in (Path(__file__).parent / "inside").glob("*.py"):
-            self.workplace.write(script.name, script.read_bytes())
         self.server = self.workplace.serve(policy(), workers=workers, env={"KEY": stage.REAL_KEY})
         self.proxy_pid = self.server.proxy_pid
 

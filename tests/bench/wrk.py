@@ -1,28 +1,37 @@
 """Load from wrk, which counts only if every request succeeded."""
 
 import json
+from types import SimpleNamespace
 
 from bench import stage
 from harness.network import TIMEOUT_S
 
 # With only `done` defined, wrk runs no Lua for each request.
 _REPORT = """
-function done(summary)
+function done(summary, latency)
     local e = summary.errors
-    io.write(string.format('{"requests":%d,"bytes":%d,"refused":%d,"broken":%d}\\n', summary.requests,
-                           summary.bytes, e.status, e.connect + e.read + e.write + e.timeout))
+    io.write(string.format('{"requests":%d,"bytes":%d,"median_us":%d,"refused":%d,"broken":%d}\\n',
+                           summary.requests, summary.bytes, latency:percentile(50), e.status,
+                           e.connect + e.read + e.write + e.timeout))
 end
 """
 
 
-def load(contestant, connections, seconds):
-    """Sends requests through the contestant for a while, and returns how many were answered."""
-    script = contestant.workplace.write("report.lua", _REPORT)
-    lines = contestant.run_client(
-        f'wrk -t 1 -c {connections} -d {seconds}s --timeout {TIMEOUT_S}s -s {script} '
-        f'-H "Host: {stage.ORIGIN}" -H "x-api-key: $KEY" {contestant.url}', timeout=seconds + TIMEOUT_S)
-    totals = json.loads(lines[-1])
-    assert totals["refused"] == 0, f"requests were refused, or reached the origin without the key: {totals}"
-    assert totals["broken"] == 0, f"connections failed: {totals}"
-    assert totals["bytes"] >= totals["requests"] * stage.REPLY_BYTES > 0, f"replies are missing: {totals}"
-    return totals["requests"]
+def start(client, connections, seconds, path="/v1/messages"):
+    script = client.workplace.write("report.lua", _REPORT)
+    client.start_client(f'wrk -t 1 -c {connections} -d {seconds}s --timeout {TIMEOUT_S}s -s {script} '
+                        f'-H "Host: {client.host}:{client.port}" -H "x-api-key: $KEY" {client.url(path)}')
+
+
+def finish(client, seconds, reply_bytes=stage.REPLY_BYTES):
+    """Gives the `requests` that were answered, the `bytes` that came, and the latency's `median_us`."""
+    totals = SimpleNamespace(**json.loads(client.finish_client(seconds + TIMEOUT_S)[-1]))
+    assert totals.refused == 0, f"requests were refused, or reached the origin without the key: {totals}"
+    assert totals.broken == 0, f"connections failed: {totals}"
+    assert totals.bytes >= totals.requests * reply_bytes > 0, f"replies are missing: {totals}"
+    return totals
+
+
+def load(client, connections, seconds):
+    start(client, connections, seconds)
+    return finish(client, seconds)

@@ -1,16 +1,17 @@
 """The steady cost of a request, once connections are open on both sides."""
 
+import time
+
 from bench import wrk
 
 CONNECTIONS = 64
 TITLE = f"CPU per keep-alive request (1 KiB reply, {CONNECTIONS} connections)"
 UNIT = "µs"
+MUST, AIM = 1, 0.7
 
 
 def measure(contestant, seconds):
-    warm_up = wrk.load(contestant, CONNECTIONS, seconds=1)
-    before_ns = contestant.cpu_ns()
-    requests = wrk.load(contestant, CONNECTIONS, seconds)
-    spent_ns = contestant.cpu_ns() - before_ns
-    contestant.require_logged(warm_up + requests)
-    return spent_ns / requests / 1000
+    warm_up_s = 2 if contestant.IS_SLOW else 1
+    wrk.start(contestant, CONNECTIONS, warm_up_s + seconds)
+    time.sleep(warm_up_s)
+    return contestant.cpu_ns_for_each_from_now(lambda: wrk.finish(contestant, seconds).requests) / 1000
