@@ -1,5 +1,6 @@
 /* Accepts the sandbox's TCP connections, and finds out where each was going. */
 #include <errno.h>
+#include <netinet/tcp.h>
 
 #include "base/memory.h"
 #include "proxy/connection.h"
@@ -17,8 +18,10 @@ static void on_retry(void *owner) {
     km_watch_set(inlet->watch, UV_READABLE);
 }
 
+/* The way to a sandbox loses nothing, so the cheapest congestion control will do. Any user may choose it. */
 static KM_RESULT prepare(km_inlet *inlet, km_error *err) {
     (void)err;
+    setsockopt(inlet->fd, IPPROTO_TCP, TCP_CONGESTION, "reno", strlen("reno"));
     listener *state = inlet->state = KM_NEW(listener);
     state->retry = km_timer_new(&inlet->run->worker->loop, on_retry, inlet);
     return KM_OK;

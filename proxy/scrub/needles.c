@@ -20,6 +20,7 @@ enum {
     MAX_GROWTH = 12,
     EDGE_BYTES = 64,
     SIEVE_BITS_PER_GRAM = 256,
+    BLOCK_BYTES = 32,
 };
 
 typedef struct {
@@ -44,10 +45,20 @@ struct km_needles {
     unsigned sieve_shift;
 };
 
-static bool is_usual(char byte) {
-    char letter = km_ascii_lower(byte);
-    return (letter >= 'a' && letter <= 'z') || (byte >= '0' && byte <= '9') ||
-           (byte != '\0' && strchr("-_.~+/=%\\", byte) != NULL);
+/* 1 for a letter, a digit or one of -./_~+=%\ and otherwise 0. As a sum it has no branch, so the compiler
+ * tests many bytes at once. */
+static inline uint8_t is_usual(char byte) {
+    uint8_t code = (uint8_t)byte;
+    return (uint8_t)(((uint8_t)((code | 0x20) - 'a') < 26) + ((uint8_t)(code - '-') <= '9' - '-') +
+                     (code == '_') + (code == '~') + (code == '+') + (code == '=') + (code == '%') +
+                     (code == '\\'));
+}
+
+static bool is_usual_block(const char *bytes) {
+    uint8_t count = 0;
+    for (size_t i = 0; i < BLOCK_BYTES; i++)
+        count += is_usual(bytes[i]);
+    return count == BLOCK_BYTES;
 }
 
 km_needles *km_needles_new(void) {
@@ -231,6 +242,8 @@ size_t km_needles_reach(const km_needles *needles) {
 size_t km_needles_doubtful_tail(const km_needles *needles, km_slice text) {
     size_t bound = KM_MIN(km_needles_reach(needles), text.len);
     size_t tail = 0;
+    while (tail + BLOCK_BYTES <= bound && is_usual_block(text.ptr + text.len - tail - BLOCK_BYTES))
+        tail += BLOCK_BYTES;
     for (; tail < bound; tail++) {
         char byte = text.ptr[text.len - tail - 1];
         if (needles->has_unusual_key ? (uint8_t)byte < ' ' : !is_usual(byte))

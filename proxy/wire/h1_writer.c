@@ -59,12 +59,21 @@ void km_h1_write_head(km_buffer *out, const km_head *head, km_framing framing, c
     km_buffer_add(out, CRLF);
 }
 
+static void write_chunk_size(km_buffer *out, size_t size) {
+    char digits[2 * sizeof size];
+    size_t first = sizeof digits;
+    for (; size > 0; size /= 16)
+        digits[--first] = "0123456789abcdef"[size % 16];
+    km_buffer_add(out, (km_slice){digits + first, sizeof digits - first});
+    km_buffer_add(out, CRLF);
+}
+
 void km_h1_write_body(km_buffer *out, km_framing framing, km_slice data) {
     if (framing != KM_FRAMED_IN_CHUNKS) {
         km_buffer_add(out, data);
     } else if (data.len > 0) { /* an empty chunk would end the body */
         km_buffer_reserve(out, data.len + 32);
-        km_buffer_format(out, "%zx\r\n", data.len);
+        write_chunk_size(out, data.len);
         km_buffer_add(out, data);
         km_buffer_add(out, CRLF);
     }
