@@ -19,7 +19,7 @@
 KM_EMBED(km_report_style, "audit/report/page.css");
 KM_EMBED(km_report_script, "audit/report/page.js");
 
-enum { TABLE_BYTES = 400 << 10 };
+enum { TABLE_BYTES = 360 << 10 };
 
 struct km_report {
     km_view view;

@@ -117,7 +117,10 @@ const char *km_chain_check_finish(km_chain_check *check, bool allows_open) {
     for (km_slice rest = take_printed(check); rest.len > 0;) {
         km_slice line = km_slice_cut(&rest, '\n');
         if (rest.len > 0)
-            add_finding(check, "found at the end", line);
+            add_finding(check,
+                        km_slice_contains(line, KM_SLICE(": unfinished: ")) ? "unfinished runs"
+                                                                            : "found at the end",
+                        line);
         else
             km_html_add_text(&check->verdict, line, MAX_FINDING_BYTES);
     }
@@ -158,7 +161,7 @@ static void draw_files(km_buffer *out, const km_strings *paths) {
 void km_chain_check_draw(km_buffer *out, const km_chain_check *check) {
     km_buffer_format(out,
                      "<section id=chain class=is-%s><h2>The record: %s</h2><p>%s%s<p><code>keymoat log "
-                     "verify</code> says: <code>%.*s</code>\n<ul class=findings>",
+                     "verify</code> says: <code>%.*s</code>\n<ul class=findings tabindex=0>",
                      check->state.tone, check->state.headline, check->state.meaning, caveat_of(check),
                      KM_SLICE_ARGS(km_buffer_slice(&check->verdict)));
     km_sample_add_kept(out, &check->findings);

@@ -49,10 +49,11 @@ static void make_room(km_sample *sample) {
         if (is_fuller(&sample->sorts[i], fullest))
             fullest = &sample->sorts[i];
     km_sample_item **middle = fullest->items + fullest->kept / 2;
-    fullest->bytes -= (*middle)->len;
-    sample->bytes -= (*middle)->len;
+    size_t len = (*middle)->len; /* NOLINT(clang-analyzer-unix.Malloc): one that was freed is moved over */
     free(*middle);
     memmove(middle, middle + 1, (fullest->kept - 1) / 2 * sizeof(km_sample_item *));
+    fullest->bytes -= len;
+    sample->bytes -= len;
     fullest->kept--;
     sample->kept--;
 }

@@ -194,7 +194,7 @@ static void odd_times_and_types_give_a_sound_page(void **state) {
     (void)state;
     LOG(log);
     SCRIPT(&log, "a run 'controls':[1,'cap:','cap:wall=x','cap:new=1'],'caps':7,'keys':[],'argv':{'a':[]}",
-           "a request " ALLOW "'req':1,'host':7,'secrets':'KEY'",
+           "a request 'decision':'allow','req':1,'host':7,'secrets':'KEY'",
            "a response 'req':1,'sent':-1,'received':'9'", "a alert 'signal':null,'secrets':[{}]",
            "a exit 'ms':1e300,'cause':[]");
     km_buffer_add_text(
