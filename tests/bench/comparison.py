@@ -1,17 +1,22 @@
 """Takes a measure's samples in interleaved rounds, and reports their medians, spread and ratios."""
 
+import contextlib
 import functools
 import statistics
 
-from bench import peers
+from bench import peers, perf
 from bench.contestants import Keymoat
 
 SLOW_ROUNDS = 2
 
 
 def _sample_of(kind, measure, stage, seconds):
-    with kind(stage, getattr(measure, "ORIGIN_PORT", 443)) as contestant:
-        return measure.measure(contestant, seconds)
+    if not hasattr(measure, "Origin"):
+        with kind(stage) as contestant:
+            return measure.measure(contestant, seconds)
+    # The origin comes first, or Squid takes it for dead.
+    with contextlib.closing(measure.Origin(stage)) as origin, kind(stage, origin.PORT) as contestant:
+        return measure.measure(contestant, seconds, origin)
 
 
 def _row(label, values, unit=""):
@@ -56,7 +61,7 @@ class Comparison:
         for number, name in enumerate(self.subjects, 1):
             stage.profile = stem.with_name(f"{stem.name}-{number}.data")
             self.samplers[name](stage, seconds)
-            print(f"  profile of {name}: {stage.profile.with_suffix('.txt')}")
+            print(f"  profile of {name}: {perf.write_report(stage.profile)}")
         stage.profile = None
 
     def report(self):

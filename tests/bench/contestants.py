@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import os
 import time
 
 from bench import daemon, perf, stage
@@ -61,7 +60,7 @@ class Contestant(Client, contextlib.ExitStack):
 
     def __init__(self, the_stage, origin_port=443, **settings):
         contextlib.ExitStack.__init__(self)
-        self.authority, self.origin_port = the_stage.authority, origin_port
+        self.origin_port = origin_port
         self.workplace = self.enter_context(the_stage.workplace())
         self.start(the_stage, **settings)
         stage.pin(stage.family(self.shell), stage.OTHER_CORES)
@@ -78,16 +77,12 @@ class Contestant(Client, contextlib.ExitStack):
         self.require_logged(logged + requests)
         return spent_ns / requests
 
-    def cpu_ns_for_each_from_now(self, finish):
-        """Of a load that is under way, whose handshakes are to be left out. `finish` awaits its end, and says
-        how many requests were answered in all; the log tells how many of them came from now on."""
-        with open(self.log, "rb") as log:
-            log.seek(0, os.SEEK_END)
-            before_ns = self.cpu_ns()
-            answered = finish()
-            spent_ns = self.cpu_ns() - before_ns
-            requests = log.read().count(self.REQUEST_IN_LOG)
-        self.require_logged(answered)
+    def cpu_ns_for_each_during(self, seconds):
+        """Of a load that is under way, so without opening and closing. The log tells how many it answered."""
+        logged_bytes, before_ns = self.log.stat().st_size, self.cpu_ns()
+        time.sleep(seconds)
+        spent_ns, end = self.cpu_ns() - before_ns, self.log.stat().st_size
+        requests = self.log.read_bytes().count(self.REQUEST_IN_LOG, logged_bytes, end)
         assert requests > 0, f"{self.NAME} took the whole sample to warm up: raise --seconds"
         return spent_ns / requests
 

@@ -132,7 +132,7 @@ def responseheaders(flow):
             "--listen-host", FRONT_ADDRESS, "--listen-port", "443", "--certs", leaf,
             "--scripts", self.workplace.write("addon.py", self._ADDON),
             "--set", f"ssl_verify_upstream_trusted_ca={ca}", "--set", "connection_strategy=lazy",
-            "--set", "block_global=false"])
+            "--set", "upstream_cert=false", "--set", "block_global=false"])
 
 
 BY_NAME = {peer.NAME: peer for peer in (Nginx, Haproxy, Squid, Mitmproxy)}

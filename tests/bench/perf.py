@@ -13,10 +13,8 @@ def recording(path, pids):
     if path is None:
         yield
         return
-    # The keymoat that runs is a copy, which goes with the sealed /tmp, so its symbols are kept.
-    perf = ["perf", "--buildid-dir", path.parent / "symbols"]
-    recorder = Process([*perf, "record", "-g", "-o", path, "-p", ",".join(map(str, pids)),
-                        "--delay=-1", "--control=fd:0,1"])
+    recorder = Process(["perf", "record", "-g", "-o", path, "-p", ",".join(map(str, pids)),
+                        "--no-buildid", "--delay=-1", "--control=fd:0,1"])
     try:
         recorder.write("enable\n")
         recorder.read_line()
@@ -25,7 +23,14 @@ def recording(path, pids):
         recorder.wait()
     finally:
         recorder.kill()
+
+
+def write_report(path):
+    """Only once the processes have ended, or perf looks for their code in their own, empty, root. And before
+    the benchmark ends, since the keymoat that ran is a copy in the sealed /tmp."""
     with open(path.with_suffix(".txt"), "wb") as text:
-        done = subprocess.run([*perf, "report", "-i", path, "--stdio", "--no-children", "-g", "none",
-                               "--sort", "comm,dso,symbol"], stdout=text, stderr=subprocess.PIPE, text=True)
-    assert done.returncode == 0, f"perf can't read {path}: {done.stderr}"
+        for detail in (["--no-children", "-g", "none"], ["--children", "--percent-limit", "1"]):
+            done = subprocess.run(["perf", "report", "-i", path, "--stdio", "--sort", "comm,dso,symbol",
+                                   *detail], stdout=text, stderr=subprocess.PIPE, text=True)
+            assert done.returncode == 0, f"perf can't read {path}: {done.stderr}"
+    return path.with_suffix(".txt")

@@ -82,7 +82,9 @@ class Stage(contextlib.ExitStack):
             self.enter_context(local_address(address))
         place = self.enter_context(self.workplace())
         place.write("download", base64.b64encode(random.Random(0).randbytes(DOWNLOAD_BYTES * 3 // 4)))
-        origin = nginx.start(place, self.authority.leaf([ORIGIN, NEW_HOSTS]), ORIGIN_ADDRESS, _ORIGIN_SERVER)
+        # For an HTTP/2 client, mitmproxy asks the origin for the name that the client asked for.
+        self.origin_leaf = self.authority.leaf([ORIGIN, NEW_HOSTS, FRONT])
+        origin = nginx.start(place, self.origin_leaf, ORIGIN_ADDRESS, _ORIGIN_SERVER)
         pin(family(origin), OTHER_CORES)
 
     @contextlib.contextmanager

@@ -6,6 +6,8 @@ from types import SimpleNamespace
 from bench import stage
 from harness.network import TIMEOUT_S
 
+MARGIN_S = 0.1  # by which a sample ends before its load does
+
 # With only `done` defined, wrk runs no Lua for each request.
 _REPORT = """
 function done(summary, latency)

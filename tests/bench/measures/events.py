@@ -1,6 +1,5 @@
 """The cost of passing on one small event, as when a model streams its answer."""
 
-import contextlib
 import socket
 import ssl
 import time
@@ -12,7 +11,6 @@ STREAMS, EVENTS_A_SECOND, STREAMS_A_BEAT = 100, 40, 5
 TITLE = f"CPU per streamed event ({STREAMS} streams, each with {EVENTS_A_SECOND} events a second)"
 UNIT = "µs"
 MUST, AIM = 1, 0.7
-ORIGIN_PORT = 8444
 
 _HEAD = (b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\n"
          b"X-Accel-Buffering: no\r\n\r\n")  # without which nginx would hold events back
@@ -20,15 +18,17 @@ _EVENT = b'event: content_block_delta\ndata: {"type":"text_delta","index":0,"tex
 _CHUNK = b"%x\r\n%s\r\n" % (len(_EVENT), _EVENT)
 
 
-class Source(Server):
-    """An origin that answers each request with one event, and leaves the stream in `streams`."""
+class Origin(Server):
+    """Answers each request with one event, and leaves the stream in `streams`."""
 
-    def __init__(self, leaf):
+    PORT = 8444
+
+    def __init__(self, the_stage):
         super().__init__()
         self.streams = []
         self._context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        self._context.load_cert_chain(leaf)
-        self._listen(stage.ORIGIN_ADDRESS, ORIGIN_PORT, self._serve)
+        self._context.load_cert_chain(the_stage.origin_leaf)
+        self._listen(stage.ORIGIN_ADDRESS, self.PORT, self._serve)
 
     def _serve(self, plain):
         plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -53,18 +53,17 @@ class Source(Server):
             self.streams[number % STREAMS].sendall(_CHUNK)
 
 
-def measure(contestant, seconds):
+def measure(contestant, seconds, origin):
     events = seconds * EVENTS_A_SECOND
-    leaf = contestant.authority.leaf([stage.ORIGIN])
-    with stage.on_cores(stage.OTHER_CORES), contextlib.closing(Source(leaf)) as source:
+    with stage.on_cores(stage.OTHER_CORES):
         contestant.start_script("listener.py", contestant.host, contestant.port, STREAMS, events)
         assert contestant.shell.read_line() == "open", f"the streams did not open: {contestant.shell}"
         before_ns = contestant.cpu_ns()
-        source.pace(events)
+        origin.pace(events)
         # The streams are still open, so a proxy that holds events back fails here.
         assert contestant.shell.read_line() == "heard", f"events are missing: {contestant.shell}"
         spent_ns = contestant.cpu_ns() - before_ns
-        for stream in source.streams:
+        for stream in origin.streams:
             stream.sendall(b"0\r\n\r\n")
         contestant.finish_client()
     contestant.require_logged(STREAMS)

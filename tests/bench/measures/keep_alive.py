@@ -13,5 +13,7 @@ MUST, AIM = 1, 0.7
 def measure(contestant, seconds):
     warm_up_s = 2 if contestant.IS_SLOW else 1
     wrk.start(contestant, CONNECTIONS, warm_up_s + seconds)
-    time.sleep(warm_up_s)
-    return contestant.cpu_ns_for_each_from_now(lambda: wrk.finish(contestant, seconds).requests) / 1000
+    time.sleep(warm_up_s - wrk.MARGIN_S)
+    each_ns = contestant.cpu_ns_for_each_during(seconds)
+    contestant.require_logged(wrk.finish(contestant, seconds).requests)
+    return each_ns / 1000

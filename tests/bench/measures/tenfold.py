@@ -3,8 +3,9 @@
 import functools
 import hashlib
 import re
+import time
 
-from bench import daemon, stage, wrk
+from bench import stage, wrk
 from bench.contestants import Keymoat
 from harness.usage import all_descriptors
 
@@ -24,25 +25,18 @@ def other_keys(count):
     return {f"KEY_{number}": hashlib.sha256(b"%d" % number).hexdigest() for number in range(count)}
 
 
-def wait_for_answers(log, connections):
-    """Until so many connections have each had one."""
-    def have_all_had_one():
-        records = log.read() + log.readline()
-        answered.update(re.findall(rb'"kind":"response".*?"conn":(\d+),', records))
-        return len(answered) >= connections
-
-    answered = set()
-    assert daemon.wait_until(have_all_had_one), f"{len(answered)} of {connections} connections had an answer"
-
-
 def sample(the_stage, seconds, connections, rules, secrets):
     """The handshakes are left out, or they would pass for a cost of having many connections."""
-    seconds += 1 + connections // 500
+    warm_up_s = 1 + connections // 250
     with all_descriptors(), Keymoat(the_stage, rules=rules_that_miss(rules - 1),
-                                    more_keys=other_keys(secrets - 1)) as run, open(run.log, "rb") as log:
-        wrk.start(run, connections, seconds)
-        wait_for_answers(log, connections)
-        return run.cpu_ns_for_each_from_now(lambda: wrk.finish(run, seconds).requests) / 1000
+                                    more_keys=other_keys(secrets - 1)) as run:
+        wrk.start(run, connections, warm_up_s + seconds)
+        time.sleep(warm_up_s - wrk.MARGIN_S)
+        each_ns = run.cpu_ns_for_each_during(seconds)
+        run.require_logged(wrk.finish(run, seconds).requests)
+        used = set(re.findall(rb'"kind":"response".*?"conn":(\d+),', run.log.read_bytes()))
+    assert len(used) == connections, f"{len(used)} of {connections} connections had an answer"
+    return each_ns / 1000
 
 
 SAMPLERS = {"base": functools.partial(sample, **BASE),
