@@ -57,6 +57,7 @@ typedef struct {
 typedef struct {
     const km_opened_preset *opened;
     km_position at;
+    bool is_tenants; /* so it brings none of the keys in keymoat's own variables and home */
 } km_preset_use;
 
 typedef struct km_task_draft {
@@ -115,7 +116,7 @@ typedef struct {
     size_t index; /* in the list under `key` */
     km_definition *definition;
     km_layer layer; /* all zeroes for an option */
-    const km_opened_preset *preset;
+    const km_preset_use *preset;
     km_secret_spec *secret;
     km_task_draft *draft;
     km_rule *rule;
@@ -166,6 +167,8 @@ km_text_reader km_include;
 km_slice km_path_from_policy(const km_builder *builder, const char *path);
 /* Fails, saying where the entry `earlier` is. `what` is as in "task". */
 KM_RESULT km_refuse_repeat(const char *what, const km_node *earlier, km_error *err);
+/* Is it an included file with tasks of its own, other than templates? */
+bool km_part_is_tenants(const km_builder *builder, const km_part *part);
 /* May the current task have this secret, which exists? */
 KM_RESULT km_check_secret_owner(const km_builder *builder, km_slice name, km_error *err);
 
@@ -207,7 +210,7 @@ bool km_preset_brings(const km_task_draft *draft, km_slice name);
 void km_presets_serialise(const km_builder *builder, km_buffer *out);
 
 /* use_secrets.c */
-KM_RESULT km_add_preset_secrets(km_builder *builder, const km_opened_preset *opened, km_error *err);
+KM_RESULT km_add_preset_secrets(km_builder *builder, const km_preset_use *use, km_error *err);
 
 /* tool.c */
 /* Those of the current task, which is complete. */

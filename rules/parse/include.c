@@ -104,6 +104,10 @@ KM_RESULT km_refuse_repeat(const char *what, const km_node *earlier, km_error *e
 
 /* This catches a tenant's file that was copied from another's. It can't stop one that means harm, which could
  * define a secret of its own from the same source. */
+bool km_part_is_tenants(const km_builder *builder, const km_part *part) {
+    return part != builder->parts && part->has_tasks;
+}
+
 KM_RESULT km_check_secret_owner(const km_builder *builder, km_slice name, km_error *err) {
     const km_node *secret = km_index_get(&builder->secret_nodes, name);
     bool is_from_option = builder->layer.node == NULL;
@@ -111,7 +115,7 @@ KM_RESULT km_check_secret_owner(const km_builder *builder, km_slice name, km_err
         return KM_OK;
     const km_part *owner = km_part_of(secret);
     const km_part *user = km_part_of(builder->definition->node);
-    if (owner == user || owner == builder->parts || user == builder->parts || !owner->has_tasks)
+    if (owner == user || user == builder->parts || !km_part_is_tenants(builder, owner))
         return KM_OK;
     return km_fail(
         err, KM_E_POLICY,

@@ -24,7 +24,7 @@ static void narrow_to_exact_host(km_builder *builder) {
 const char *km_rule_place(km_builder *builder) {
     KM_AUTO(km_buffer_drop) km_buffer place = {0};
     if (builder->preset != NULL)
-        return km_arena_format(builder->arena, "preset.%s.%s[%zu]", builder->preset->preset->name,
+        return km_arena_format(builder->arena, "preset.%s.%s[%zu]", builder->preset->opened->preset->name,
                                builder->key, builder->index);
     if (builder->layer.base != NULL)
         km_buffer_format(&place, "%s.", builder->layer.base);

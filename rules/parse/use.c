@@ -36,14 +36,16 @@ KM_RESULT km_note_preset(km_builder *builder, km_slice name, km_error *err) {
     if (km_strings_has(&draft->task->presets, preset->name))
         return KM_OK;
     km_arena_add_string(builder->arena, &draft->task->presets, preset->name);
-    km_preset_use use = {opened, builder->at};
+    const km_node *layer = builder->layer.node;
+    km_preset_use use = {opened, builder->at, layer != NULL && km_part_is_tenants(builder, km_part_of(layer))};
     KM_APPEND(&builder->scratch, draft->unread_presets, draft->unread_preset_count, use);
     return KM_OK;
 }
 
 bool km_preset_brings(const km_task_draft *draft, km_slice name) {
     for (size_t i = 0; i < draft->unread_preset_count; i++) {
-        const km_node *secrets = draft->unread_presets[i].opened->secrets;
+        const km_preset_use *use = &draft->unread_presets[i];
+        const km_node *secrets = use->is_tenants ? NULL : use->opened->secrets;
         for (const km_node *node = secrets != NULL ? secrets->first : NULL; node != NULL; node = node->next)
             if (km_slice_eq(node->key->text, name))
                 return true;
@@ -82,23 +84,24 @@ static KM_RESULT read_secrets(km_builder *builder, const km_node *node, km_error
     return km_add_preset_secrets(builder, builder->preset, err);
 }
 
-static KM_RESULT read_preset(km_builder *builder, const km_opened_preset *opened, km_error *err) {
+static KM_RESULT read_preset(km_builder *builder, const km_preset_use *use, km_error *err) {
     static const km_field fields[] = {
         {"secrets", .node = read_secrets},
         {"allow", .node = km_read_allow_rule, .flags = KM_LIST},
         {"env", .node = read_env},
         {"files", .node = read_files},
     };
+    const km_opened_preset *opened = use->opened;
     size_t first_rule = builder->draft->rule_count;
-    km_position at = builder->at;
-    builder->preset = opened;
+    builder->at = use->at;
+    builder->preset = use;
     km_status status =
         km_read_fields(builder, opened->task, "a preset's task", fields, KM_COUNT(fields), err);
     builder->preset = NULL;
     /* The user can change only the line that names the preset. */
-    builder->at = at;
+    builder->at = use->at;
     for (size_t i = first_rule; i < builder->draft->rule_count; i++)
-        ((km_rule_draft *)builder->draft->rules)[i].at = at;
+        ((km_rule_draft *)builder->draft->rules)[i].at = use->at;
     return blame(opened->preset, status, err);
 }
 
@@ -109,10 +112,8 @@ KM_RESULT km_read_presets(km_builder *builder, km_error *err) {
     km_position at = builder->at;
     draft->unread_presets = NULL;
     draft->unread_preset_count = 0;
-    for (size_t i = 0; i < count; i++) {
-        builder->at = uses[i].at;
-        KM_TRY(read_preset(builder, uses[i].opened, err));
-    }
+    for (size_t i = 0; i < count; i++)
+        KM_TRY(read_preset(builder, &uses[i], err));
     builder->at = at;
     return KM_OK;
 }

@@ -6,6 +6,14 @@ static bool is_users(const km_secret_spec *secret) {
     return secret != NULL && secret->preset == NULL;
 }
 
+/* The included file that keeps this secret of the policy's for other tasks than the current one; or NULL. */
+static const km_part *other_tenant_with(const km_builder *builder, km_slice name) {
+    const km_task_draft *task = builder->draft->parent != NULL ? builder->draft->parent : builder->draft;
+    const km_part *owner = km_part_of(km_index_get(&builder->secret_nodes, name));
+    bool is_own = task->node != NULL && km_part_of(task->node) == owner;
+    return !is_own && km_part_is_tenants(builder, owner) ? owner : NULL;
+}
+
 /* The task's own secret in that variable, else the policy's of that name; or NULL. */
 static const km_secret_spec *stand_in_for(const km_builder *builder, const km_node *node) {
     const km_task *task = builder->draft->task;
@@ -13,7 +21,7 @@ static const km_secret_spec *stand_in_for(const km_builder *builder, const km_no
         if (is_users(task->secrets[i]) && km_strings_has(&task->secrets[i]->variables, node->key->text.ptr))
             return task->secrets[i];
     const km_secret_spec *namesake = km_index_get(&builder->secrets_by_name, node->key->text);
-    return is_users(namesake) ? namesake : NULL;
+    return is_users(namesake) && other_tenant_with(builder, node->key->text) == NULL ? namesake : NULL;
 }
 
 /* Of the hosts in the preset's entry, one that the secret doesn't have; or NULL. */
@@ -72,6 +80,9 @@ static KM_RESULT check_is_not_read(const km_policy *policy, const char *name, km
 static KM_RESULT define(km_builder *builder, const km_opened_preset *opened, const km_node *node,
                         km_secret_spec **out, km_error *err) {
     *out = km_index_get(&builder->secrets_by_name, node->key->text);
+    if (is_users(*out))
+        return km_fail(err, KM_E_POLICY, "%s defines %s for its own tasks; give it another name there, and 'as: %s'",
+                       other_tenant_with(builder, node->key->text)->file.name, (*out)->name, (*out)->name);
     if (*out != NULL) {
         (*out)->is_optional |= km_node_get(node, "optional") != NULL;
         return KM_OK;
@@ -94,7 +105,18 @@ static KM_RESULT add_stand_in(km_builder *builder, const km_preset *preset, cons
     return km_give_secret(builder, stand_in, err);
 }
 
-KM_RESULT km_add_preset_secrets(km_builder *builder, const km_opened_preset *opened, km_error *err) {
+/* A tenant who forgot a key must not spend the operator's. A template may leave the key to its tasks. */
+static KM_RESULT do_without(const km_builder *builder, const km_preset *preset, const km_node *node, km_error *err) {
+    if (!preset->needs_key || builder->definition->is_template)
+        return KM_OK;
+    return km_fail(err, KM_E_POLICY,
+                   "an included file's task doesn't get keymoat's own key or login; give it a secret with "
+                   "'as: %s', or let it extend a template of the main policy that has this 'use'",
+                   node->key->text.ptr);
+}
+
+KM_RESULT km_add_preset_secrets(km_builder *builder, const km_preset_use *use, km_error *err) {
+    const km_opened_preset *opened = use->opened;
     km_task *task = builder->draft->task;
     km_key_need need = {.preset = opened->preset->name};
     bool has_stand_in = false;
@@ -104,7 +126,11 @@ KM_RESULT km_add_preset_secrets(km_builder *builder, const km_opened_preset *ope
         if (stand_in != NULL) {
             KM_TRY(add_stand_in(builder, opened->preset, stand_in, node, err));
             has_stand_in = true;
-        } else if (!is_made_needless(builder, opened->secrets, node)) {
+        } else if (is_made_needless(builder, opened->secrets, node)) {
+            continue;
+        } else if (use->is_tenants) {
+            KM_TRY(do_without(builder, opened->preset, node, err));
+        } else {
             KM_TRY(define(builder, opened, node, &own, err));
             const km_secret_spec *secret = own;
             KM_TRY(km_give_secret(builder, secret, err));

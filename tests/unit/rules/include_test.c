@@ -58,6 +58,31 @@ TEST(one_tenants_file_cannot_name_anothers_secret) {
     assert_int_equal(rig_task(policy)->secret_count, 2);
 }
 
+static size_t count_secrets(const char *text, km_strings included) {
+    POLICY *policy = rig_policy_with(text, WITH(included));
+    return rig_task(policy)->secret_count;
+}
+
+TEST(a_tenants_preset_brings_no_key_that_the_tenant_was_not_given) {
+#define OWN "secrets: {K: {hosts: api.anthropic.com, as: ANTHROPIC_API_KEY}}\n"
+#define BASE "tasks: {base: {template: true, use: claude-code}}"
+#define NAMESAKE "secrets: {GH_TOKEN: {hosts: github.com}}\n"
+    refused(MAIN, WORDS("tasks: {a: {use: anthropic}}"), "t/0:1:18: preset anthropic: an included file's");
+    refused(MAIN "tasks: {m: {use: codex}}", WORDS("tasks: {a: {tools: {t: {use: codex}}}}"),
+            "t/0:1:30: preset codex: an included file's");
+    refused(MAIN, WORDS("tasks: {a: {use: github, secrets: GH_TOKEN}}"), "t/0:1:35: there is no secret");
+    refused(MAIN "tasks: {m: {use: github}}", WORDS(NAMESAKE "tasks: {a: {}}"),
+            "p.yaml:3:18: preset github: t/0 defines GH_TOKEN for its own tasks");
+    assert_int_equal(count_secrets(MAIN "tasks: {m: {use: github}}", WORDS("tasks: {default: {use: github}}")), 0);
+    assert_int_equal(count_secrets(MAIN, WORDS(NAMESAKE "tasks: {a: {}}", "tasks: {default: {use: github}}")), 0);
+    assert_int_equal(count_secrets(MAIN, WORDS(NAMESAKE "tasks: {default: {use: github}}")), 1);
+    assert_int_equal(count_secrets(MAIN NAMESAKE, WORDS("tasks: {default: {use: github}}")), 1);
+    assert_int_equal(count_secrets(MAIN, WORDS(OWN "tasks: {b: {template: true, use: claude-code},"
+                                                   "default: {extends: b, secrets: K}}")), 1);
+    assert_int_equal(count_secrets(MAIN BASE, WORDS("tasks: {default: {extends: base}}")), 3);
+    assert_int_equal(count_secrets(MAIN, WORDS(BASE, "tasks: {default: {extends: base}}")), 3);
+}
+
 TEST(the_hash_and_the_limit_cover_all_files) {
     POLICY *first = rig_policy_with(MAIN, WITH(WORDS("#a", "#b")));
     POLICY *same = rig_policy_with(MAIN, WITH(WORDS("#a", "#b")));
@@ -103,6 +128,7 @@ int main(void) {
         cmocka_unit_test(files_add_secrets_tasks_and_tests_in_any_order),
         cmocka_unit_test(an_error_names_the_file_that_has_it),
         cmocka_unit_test(one_tenants_file_cannot_name_anothers_secret),
+        cmocka_unit_test(a_tenants_preset_brings_no_key_that_the_tenant_was_not_given),
         cmocka_unit_test(the_hash_and_the_limit_cover_all_files),
         cmocka_unit_test(a_dossier_gives_the_same_policy_and_a_damaged_one_none),
     };
