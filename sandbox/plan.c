@@ -10,6 +10,7 @@
 #include "base/memory.h"
 #include "base/project_home.h"
 #include "sandbox/environment.h"
+#include "sandbox/files/path.h"
 #include "sandbox/files/view.h"
 #include "sandbox/plan_scope.h"
 
@@ -50,14 +51,26 @@ static json_t *host_variables(void) {
     return km_json_from_strings(&variables);
 }
 
+/* keymoat makes none there, and one that a run had made would choose which of the user's folders is HOME. */
+static KM_RESULT refuse_link(const char *path, km_error *err) {
+    struct stat status;
+    if (lstat(path, &status) < 0 || !S_ISLNK(status.st_mode))
+        return KM_OK;
+    return km_fail(err, KM_E_USAGE, "%s is a symlink, which a sandbox could have made; remove it, or use --home", path);
+}
+
 /* Now, since XDG_STATE_HOME is about to go with the other variables. */
-static void settle_project_home(json_t *files, const char *user_home) {
+static KM_RESULT settle_project_home(json_t *files, const char *user_home, km_error *err) {
     KM_AUTO(km_free_drop) char *home = km_json_to_string(json_object_get(files, "home"));
     if (user_home == NULL || !km_is_project_home(home))
-        return;
+        return KM_OK;
     KM_AUTO(km_free_drop) char *path = km_project_home_find(user_home, home);
+    KM_AUTO(km_free_drop) char *parent = km_path_parent(path);
+    KM_TRY(refuse_link(parent, err));
+    KM_TRY(refuse_link(path, err));
     if (json_object_set_new(files, "home", km_json_from_text(path)) < 0)
         km_out_of_memory();
+    return KM_OK;
 }
 
 KM_RESULT km_plan_save(const km_launch_request *request, json_t *reply, km_slice unread, int *fd,
@@ -81,7 +94,7 @@ KM_RESULT km_plan_save(const km_launch_request *request, json_t *reply, km_slice
                   request->is_quiet, "host_variables", host_variables(), "result",
                   km_json_from_text(request->result_path), "hide", km_json_from_strings(request->hide)));
     KM_AUTO(km_free_drop) char *user_home = km_home_find();
-    settle_project_home(json_object_get(reply, "files"), user_home);
+    KM_TRY(settle_project_home(json_object_get(reply, "files"), user_home, err));
     if (user_home != NULL && json_object_set_new(plan, "user_home", km_json_from_text(user_home)) < 0)
         km_out_of_memory();
     if (request->socket_path != NULL)

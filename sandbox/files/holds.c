@@ -13,7 +13,7 @@ static const char credentials[] =
     ".cargo/credentials.toml .gem/credentials .m2/settings.xml .claude/.credentials.json .codex/auth.json "
     ".cache/huggingface/token .config/gcloud .config/gh .config/glab-cli .config/doctl .config/rclone "
     ".config/sops .config/git/credentials .config/containers/auth.json .local/share/keyrings .mozilla "
-    ".config/google-chrome .config/chromium";
+    ".config/google-chrome .config/chromium .local/state/keymoat-homes";
 
 static void lock_end(km_view *view, const km_trail *trail) {
     km_pins_add_trail(view, trail);

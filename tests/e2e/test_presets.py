@@ -72,6 +72,22 @@ def test_each_project_keeps_its_own_home_and_fakes(keymoat):
     assert len(list(keymoat.folder.glob("state/keymoat-homes/claude-code/*/runs"))) == 1
 
 
+def test_a_projects_home_is_not_another_tasks_and_no_run_can_turn_it_elsewhere(keymoat):
+    def run(task, command, *options):
+        return keymoat.run(command, ["--task", task, *options], policy=policy)
+
+    agent = {"files": {"home": {"per_project": "agent"}}}
+    policy = {"tasks": {"a": agent, "b": {"extends": "a"}, "plain": {}}}
+    assert output_of(run("a", "echo talk > ~/talk; ls ~")) == ["talk"]
+    assert output_of(run("b", "ls ~")) == []
+    [talk] = keymoat.home.glob(".local/state/keymoat-homes/agent@a/*/talk")
+    assert run("plain", f"cat {talk} || echo hidden", "--write", keymoat.home).stdout == "hidden\n"
+    talk.parent.rename(keymoat.folder / "moved")
+    talk.parent.symlink_to(keymoat.folder / "moved")
+    refused = run("a", "ls ~")
+    assert (refused.status, refused.stdout) == (125, "") and "is a symlink" in refused.stderr
+
+
 def test_a_seed_is_written_once_and_never_in_the_users_own_home(keymoat):
     def run(command, *options):
         return keymoat.run(command, options, policy=policy)
