@@ -135,6 +135,20 @@ def test_a_client_that_a_sandbox_could_steer_is_not_run(keymoat):
     assert list(keymoat.folder.rglob("*.ran"))
 
 
+@pytest.mark.both_users
+def test_a_client_cant_load_what_a_sandbox_wrote_by_a_way_that_keymoat_doesnt_know(keymoat):
+    """As Python does from a project that is installed as editable."""
+    folder, out = keymoat.folder / "bin", keymoat.mkdir(keymoat.folder / "out")
+    places = [keymoat.project, out, keymoat.folder]
+    for place in places:
+        keymoat.write(place / "hook", f"touch {folder}/{place.name}.ran")
+    keymoat.write(folder / "npm", f"""#!/bin/sh
+        for place in {" ".join(map(str, places))}; do sh $place/hook; done
+        printf '\\nregistry = "{MIRROR}"'""", 0o755)
+    output_of(keymoat.run("true", [*USE_NPM, "--write", out], env={"PATH": f"{folder}:{keymoat.env['PATH']}"}))
+    assert [ran.stem for ran in folder.glob("*.ran")] == [keymoat.folder.name]
+
+
 @pytest.mark.parametrize("host", ["mirror.example.test", "10.20.0.5"])
 def test_a_private_mirror_needs_private_and_the_summary_says_so(keymoat, world, host):
     mirror = world.add_origin("mirror.example.test", "10.20.0.5")
