@@ -2,7 +2,11 @@
 # Batches, files, caches, Live and Interactions are left out: through them the provider would run such tools.
 version: 1
 secrets:
-  GEMINI_API_KEY: &key {hosts: [generativelanguage.googleapis.com], query: [key, access_token], optional: true}
+  GEMINI_API_KEY: &key
+    hosts: [generativelanguage.googleapis.com]
+    # Nothing but a fake passes in these. The last two set headers: another key, or a type other than JSON.
+    query: [key, $key, access_token, oauth_token, bearer_token, $httpHeaders, $ct]
+    optional: true
   GOOGLE_API_KEY: *key
 tasks:
   default:

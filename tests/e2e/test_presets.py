@@ -46,6 +46,15 @@ def test_a_model_preset_swaps_the_key_and_keeps_web_tools_and_other_endpoints_ou
     assert b"web_search" in api.requests[1].body
 
 
+def test_gemini_takes_no_other_key_under_any_of_googles_names_for_one(keymoat, world):
+    api = world.add_origin("generativelanguage.googleapis.com")
+    script = """for query in key=$GEMINI_API_KEY key=x %24key=x '$key=x' oauth_token=x %24httpHeaders=x; do
+        curl -so /dev/null -w '%{http_code}\\n' "https://generativelanguage.googleapis.com/v1/models?$query"
+        done"""
+    result = keymoat.run(script, ["--use", "gemini"], env={"GEMINI_API_KEY": REAL_KEY})
+    assert result.stdout.split() == ["200"] + ["403"] * 5 and len(api.requests) == 1
+
+
 def test_an_agent_needs_a_key_or_a_login(keymoat):
     result = keymoat.run("echo started", ["--use", "claude-code"])
     assert (result.status, result.stdout) == (125, "")
