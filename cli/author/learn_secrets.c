@@ -18,15 +18,26 @@ static KM_RESULT append_name(km_lesson *lesson, const char *key, bool is_inherit
     return km_lesson_append(lesson, key, is_inherited, (km_proposals){&entry, 1}, err);
 }
 
+/* To look up one of its hosts is no reason for a preset's rules and keys. Requests are sorted before
+ * contacts. */
+static bool was_used(const km_history *history, const km_preset *preset) {
+    KM_AUTO(km_arena_drop) km_arena scratch = {0};
+    km_index asked = {0};
+    for (size_t i = 0; i < history->count; i++) {
+        const km_sighting *seen = history->sightings[i];
+        if (seen->kind == KM_SIGHTING_REQUEST)
+            km_index_put(&asked, &scratch, km_slice_of(seen->host), seen);
+        if (strcmp(seen->preset, preset->name) == 0 && km_index_get(&asked, km_slice_of(seen->host)) != NULL)
+            return true;
+    }
+    return false;
+}
+
 /* Rules of its own would allow a preset's requests without its conditions. */
 KM_RESULT km_learn_presets(km_lesson *lesson, km_error *err) {
-    for (const km_preset *preset = km_presets; preset < km_presets + KM_PRESET_COUNT; preset++) {
-        bool is_seen = false;
-        for (size_t i = 0; i < lesson->history->count; i++)
-            is_seen |= strcmp(lesson->history->sightings[i]->preset, preset->name) == 0;
-        if (is_seen && !km_lesson_uses(lesson, preset->name))
+    for (const km_preset *preset = km_presets; preset < km_presets + KM_PRESET_COUNT; preset++)
+        if (was_used(lesson->history, preset) && !km_lesson_uses(lesson, preset->name))
             KM_TRY(append_name(lesson, "use", km_lesson_inherits_rules(lesson), preset->name, err));
-    }
     return KM_OK;
 }
 

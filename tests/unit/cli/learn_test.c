@@ -179,6 +179,11 @@ TEST(a_presets_requests_are_learned_as_the_preset) {
                               ALLOW ",'rule':'preset.anthropic.allow[0]','secrets':['ANTHROPIC_API_KEY']")),
                   TASK "    allow: []\n    use: [anthropic]\n");
     assert_string_equal(km_buffer_text(&left_out), "");
+#define LOOKUP "'kind':'dns','host':'api.anthropic.com'," ALLOW ",'rule':'preset.anthropic.allow[0]'"
+    assert_learns(EMPTY, LOG(LOOKUP), TASK "    allow: []\n");
+    assert_learns(EMPTY,
+                  LOG(LOOKUP, REQUEST("POST", "api.anthropic.com", "/v1/files", DENY("request-not-allowed"))),
+                  TASK "    allow: []\n    use: [anthropic]\n");
 }
 
 TEST(each_task_and_tool_gets_its_own_rules) {
