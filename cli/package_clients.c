@@ -101,7 +101,8 @@ static KM_RESULT run_client(const client_kind *kind, const km_source_command *co
     setenv("COLUMNS", "10000", 1); /* pip would break a long URL */
     setenv("NO_COLOR", "1", 1);
     unsetenv("FORCE_COLOR");
-    /* No list of variables is whole: after `pip install -e .`, Python imports from the project as it starts. */
+    /* No list of variables is whole: after `pip install -e .`, Python imports from the project as it starts.
+     */
     KM_TRY(km_make_unreadable(&command->exposure->trees, err));
     KM_TRY(km_source_command_run(command, &output, &has_declined, err));
     bool had_login = false;

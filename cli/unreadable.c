@@ -41,7 +41,8 @@ static void allow_beside(int ruleset, const char *folder, const km_strings *way,
 
 static void add_folders_above(const char *path, km_strings *way) {
     for (const char *slash = path; slash != NULL; slash = strchr(slash + 1, '/')) {
-        KM_AUTO(km_free_drop) char *folder = km_slice_dup((km_slice){path, KM_MAX((size_t)(slash - path), 1)});
+        KM_AUTO(km_free_drop)
+        char *folder = km_slice_dup((km_slice){path, KM_MAX((size_t)(slash - path), 1)});
         km_paths_add(way, folder);
     }
 }
@@ -56,7 +57,8 @@ KM_RESULT km_make_unreadable(const km_strings *trees, km_error *err) {
         add_folders_above(trees->items[i], &way);
     for (size_t i = 0; ruleset >= 0 && i < way.count; i++)
         allow_beside(ruleset, way.items[i], &way, trees);
-    if (ruleset < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || syscall(SYS_landlock_restrict_self, ruleset, 0) < 0)
+    if (ruleset < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
+        syscall(SYS_landlock_restrict_self, ruleset, 0) < 0)
         return km_fail_errno(err, "cannot keep it from what a sandbox can write, which takes Landlock");
     return KM_OK;
 }

@@ -56,7 +56,8 @@ static KM_RESULT refuse_link(const char *path, km_error *err) {
     struct stat status;
     if (lstat(path, &status) < 0 || !S_ISLNK(status.st_mode))
         return KM_OK;
-    return km_fail(err, KM_E_USAGE, "%s is a symlink, which a sandbox could have made; remove it, or use --home", path);
+    return km_fail(err, KM_E_USAGE,
+                   "%s is a symlink, which a sandbox could have made; remove it, or use --home", path);
 }
 
 /* Now, since XDG_STATE_HOME is about to go with the other variables. */

@@ -44,8 +44,9 @@ static KM_RESULT read_per_project(km_builder *builder, km_slice text, km_error *
     /* One caller may run several tenants' tasks in one folder. No name has an @. */
     const char *task = builder->draft->task->name;
     bool is_default = strcmp(task, KM_DEFAULT_TASK) == 0;
-    current(builder)->home = km_arena_format(builder->arena, KM_PROJECT_HOME_MARK "%.*s%s%s", KM_SLICE_ARGS(text),
-                                             is_default ? "" : "@", is_default ? "" : task);
+    current(builder)->home =
+        km_arena_format(builder->arena, KM_PROJECT_HOME_MARK "%.*s%s%s", KM_SLICE_ARGS(text),
+                        is_default ? "" : "@", is_default ? "" : task);
     return KM_OK;
 }
 

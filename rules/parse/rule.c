@@ -1,10 +1,10 @@
 /* An entry of `allow`, `deny` or `escalate`. */
+#include "rules/registry/rule.h"
 #include "base/sandbox_network.h"
 #include "rules/decide.h"
 #include "rules/parse/fields.h"
 #include "rules/parse/hosts.h"
 #include "rules/parse/values.h"
-#include "rules/registry/rule.h"
 
 /* A plain name covers its subdomains until something narrows the rule. */
 static KM_RESULT read_host(km_builder *builder, km_slice text, km_error *err) {

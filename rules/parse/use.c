@@ -37,7 +37,8 @@ KM_RESULT km_note_preset(km_builder *builder, km_slice name, km_error *err) {
         return KM_OK;
     km_arena_add_string(builder->arena, &draft->task->presets, preset->name);
     const km_node *layer = builder->layer.node;
-    km_preset_use use = {opened, builder->at, layer != NULL && km_part_is_tenants(builder, km_part_of(layer))};
+    km_preset_use use = {opened, builder->at,
+                         layer != NULL && km_part_is_tenants(builder, km_part_of(layer))};
     KM_APPEND(&builder->scratch, draft->unread_presets, draft->unread_preset_count, use);
     return KM_OK;
 }

@@ -81,7 +81,8 @@ static KM_RESULT define(km_builder *builder, const km_opened_preset *opened, con
                         km_secret_spec **out, km_error *err) {
     *out = km_index_get(&builder->secrets_by_name, node->key->text);
     if (is_users(*out))
-        return km_fail(err, KM_E_POLICY, "%s defines %s for its own tasks; give it another name there, and 'as: %s'",
+        return km_fail(err, KM_E_POLICY,
+                       "%s defines %s for its own tasks; give it another name there, and 'as: %s'",
                        other_tenant_with(builder, node->key->text)->file.name, (*out)->name, (*out)->name);
     if (*out != NULL) {
         (*out)->is_optional |= km_node_get(node, "optional") != NULL;
@@ -106,7 +107,8 @@ static KM_RESULT add_stand_in(km_builder *builder, const km_preset *preset, cons
 }
 
 /* A tenant who forgot a key must not spend the operator's. A template may leave the key to its tasks. */
-static KM_RESULT do_without(const km_builder *builder, const km_preset *preset, const km_node *node, km_error *err) {
+static KM_RESULT do_without(const km_builder *builder, const km_preset *preset, const km_node *node,
+                            km_error *err) {
     if (!preset->needs_key || builder->definition->is_template)
         return KM_OK;
     return km_fail(err, KM_E_POLICY,

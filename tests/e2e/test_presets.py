@@ -154,7 +154,8 @@ def test_a_client_cant_load_what_a_sandbox_wrote_by_a_way_that_keymoat_doesnt_kn
     keymoat.write(folder / "npm", f"""#!/bin/sh
         for place in {" ".join(map(str, places))}; do sh $place/hook; done
         printf '\\nregistry = "{MIRROR}"'""", 0o755)
-    output_of(keymoat.run("true", [*USE_NPM, "--write", out], env={"PATH": f"{folder}:{keymoat.env['PATH']}"}))
+    env = {"PATH": f"{folder}:{keymoat.env['PATH']}"}
+    output_of(keymoat.run("true", [*USE_NPM, "--write", out], env=env))
     assert [ran.stem for ran in folder.glob("*.ran")] == [keymoat.folder.name]
 
 

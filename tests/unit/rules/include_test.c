@@ -73,12 +73,15 @@ TEST(a_tenants_preset_brings_no_key_that_the_tenant_was_not_given) {
     refused(MAIN, WORDS("tasks: {a: {use: github, secrets: GH_TOKEN}}"), "t/0:1:35: there is no secret");
     refused(MAIN "tasks: {m: {use: github}}", WORDS(NAMESAKE "tasks: {a: {}}"),
             "p.yaml:3:18: preset github: t/0 defines GH_TOKEN for its own tasks");
-    assert_int_equal(count_secrets(MAIN "tasks: {m: {use: github}}", WORDS("tasks: {default: {use: github}}")), 0);
-    assert_int_equal(count_secrets(MAIN, WORDS(NAMESAKE "tasks: {a: {}}", "tasks: {default: {use: github}}")), 0);
+    assert_int_equal(
+        count_secrets(MAIN "tasks: {m: {use: github}}", WORDS("tasks: {default: {use: github}}")), 0);
+    assert_int_equal(count_secrets(MAIN, WORDS(NAMESAKE "tasks: {a: {}}", "tasks: {default: {use: github}}")),
+                     0);
     assert_int_equal(count_secrets(MAIN, WORDS(NAMESAKE "tasks: {default: {use: github}}")), 1);
     assert_int_equal(count_secrets(MAIN NAMESAKE, WORDS("tasks: {default: {use: github}}")), 1);
     assert_int_equal(count_secrets(MAIN, WORDS(OWN "tasks: {b: {template: true, use: claude-code},"
-                                                   "default: {extends: b, secrets: K}}")), 1);
+                                                   "default: {extends: b, secrets: K}}")),
+                     1);
     assert_int_equal(count_secrets(MAIN BASE, WORDS("tasks: {default: {extends: base}}")), 3);
     assert_int_equal(count_secrets(MAIN, WORDS(BASE, "tasks: {default: {extends: base}}")), 3);
 }
