@@ -92,7 +92,7 @@ class Stage(contextlib.ExitStack):
         """A harness Keymoat, for its folders and processes, which all get the shared OPENSSL_CONF."""
         with contextlib.closing(Keymoat(self.authority, os.geteuid())) as place:
             place.env["OPENSSL_CONF"] = str(place.write("openssl.cnf", _OPENSSL_CONF))
-            for script in (Path(__file__).parent / "inside").glob("*.py"):
+            for script in (Path(__file__).parent / "inside").glob("*.*"):
                 place.write(script.name, script.read_bytes())
             yield place
         shutil.rmtree(place.folder)

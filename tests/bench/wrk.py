@@ -8,20 +8,9 @@ from harness.network import TIMEOUT_S
 
 MARGIN_S = 0.1  # by which a sample ends before its load does
 
-# With only `done` defined, wrk runs no Lua for each request.
-_REPORT = """
-function done(summary, latency)
-    local e = summary.errors
-    io.write(string.format('{"requests":%d,"bytes":%d,"median_us":%d,"refused":%d,"broken":%d}\\n',
-                           summary.requests, summary.bytes, latency:percentile(50), e.status,
-                           e.connect + e.read + e.write + e.timeout))
-end
-"""
-
 
 def start(client, connections, seconds, path="/v1/messages"):
-    script = client.workplace.write("report.lua", _REPORT)
-    client.start_client(f'wrk -t 1 -c {connections} -d {seconds}s --timeout {TIMEOUT_S}s -s {script} '
+    client.start_client(f'wrk -t 1 -c {connections} -d {seconds}s --timeout {TIMEOUT_S}s -s report.lua '
                         f'-H "Host: {client.host}:{client.port}" -H "x-api-key: $KEY" {client.url(path)}')
 
 
