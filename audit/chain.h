@@ -24,7 +24,7 @@ struct km_log {
     bool is_torn;                  /* our last write ended within a line */
     const char *missing_algorithm; /* which a gathered record needed; or NULL */
     km_hasher hasher;
-    km_buffer masked, redacted, stripped; /* scratch */
+    km_buffer masked, redacted; /* scratch */
     uint64_t stamp_s;
     char stamp[40]; /* `stamp_s` as text */
 };

@@ -17,7 +17,8 @@ enum {
 typedef struct {
     km_log *log;
     const km_mask *mask;
-    size_t room; /* for text, before it is escaped */
+    size_t room;   /* for text, before it is escaped */
+    size_t budget; /* for redacting */
     bool is_cut;
 } field;
 
@@ -32,7 +33,8 @@ static km_buffer *add_name(km_chain *chain, const char *name) {
 static field open_field(km_chain *chain, const char *name, size_t max_bytes) {
     size_t used = km_buffer_len(add_name(chain, name)) - chain->log->record_start + RESERVED_BYTES;
     size_t left = used < KM_RECORD_MAX_BYTES ? KM_RECORD_MAX_BYTES - used : 0;
-    return (field){chain->log, chain->mask, KM_MIN(max_bytes, left / MAX_ESCAPE_BYTES), false};
+    return (field){chain->log, chain->mask, KM_MIN(max_bytes, left / MAX_ESCAPE_BYTES),
+                   km_redact_budget(chain->log->settings), false};
 }
 
 /* At most `len` bytes, ending between characters. */
@@ -42,9 +44,9 @@ static km_slice shorten(km_slice text, size_t len) {
     return km_slice_take(text, len);
 }
 
-static km_slice masked(const field *to, km_slice text) {
+static km_slice masked(field *to, km_slice text) {
     km_log *log = to->log;
-    return km_redact(log->settings, km_mask_apply(to->mask, text, &log->masked), &log->redacted);
+    return km_redact(log->settings, km_mask_apply(to->mask, text, &log->masked), &to->budget, &log->redacted);
 }
 
 static void add_string(field *to, km_slice text) {
@@ -92,10 +94,13 @@ static void add_item(field *to, km_slice item) {
 }
 
 static void add_argument(field *to, km_slice argument) {
-    km_buffer *stripped = &to->log->stripped;
-    km_buffer_clear(stripped);
-    km_urls_add_stripped(stripped, masked(to, argument));
-    add_string(to, km_buffer_slice(stripped));
+    km_log *log = to->log;
+    KM_AUTO(km_cover_drop)
+    km_cover cover =
+        km_cover_find(log->settings, km_mask_apply(to->mask, argument, &log->masked), &to->budget);
+    km_buffer_clear(&log->redacted);
+    km_urls_add_covered(&log->redacted, &cover);
+    add_string(to, km_buffer_slice(&log->redacted));
 }
 
 /* Masked whole, as the '=' may be part of a key. */

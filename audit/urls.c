@@ -75,10 +75,10 @@ static const char *find_user_end(km_slice url) {
 }
 
 /* `url` starts at its "://" or its query. Its path may hold another URL. */
-static void add_url(km_buffer *out, km_slice url) {
+static void add_url(km_buffer *out, const km_cover *cover, km_slice url) {
     while (url.len > 0) {
         if (km_slice_starts(url, scheme_end)) {
-            km_buffer_add(out, scheme_end);
+            km_cover_add(cover, km_slice_take(url, scheme_end.len), out);
             url = km_slice_skip(url, scheme_end.len);
             const char *user_end = find_user_end(url);
             if (user_end != NULL) {
@@ -87,7 +87,7 @@ static void add_url(km_buffer *out, km_slice url) {
             }
             continue;
         }
-        km_buffer_add_byte(out, url.ptr[0]);
+        km_cover_add(cover, km_slice_take(url, 1), out);
         if (is_one_of(url.ptr[0], "?#")) {
             km_buffer_add_text(out, KM_CUT_MARK);
             return;
@@ -96,7 +96,8 @@ static void add_url(km_buffer *out, km_slice url) {
     }
 }
 
-void km_urls_add_stripped(km_buffer *out, km_slice argument) {
+void km_urls_add_covered(km_buffer *out, const km_cover *cover) {
+    km_slice argument = cover->text;
     char delimiter = 0; /* the last blank or quote; with none, a URL is all the rest of the argument */
     while (argument.len > 0) {
         char c = argument.ptr[0];
@@ -104,12 +105,16 @@ void km_urls_add_stripped(km_buffer *out, km_slice argument) {
         if (km_slice_starts(argument, scheme_end) || starts_query(argument)) {
             len = delimiter == 0 ? argument.len
                                  : length_in_script(argument, (char)(is_quote(delimiter) ? delimiter : 0));
-            add_url(out, km_slice_take(argument, len));
+            add_url(out, cover, km_slice_take(argument, len));
         } else {
-            km_buffer_add_byte(out, c);
+            km_cover_add(cover, km_slice_take(argument, 1), out);
             if (is_blank(c) || is_quote(c))
                 delimiter = c;
         }
         argument = km_slice_skip(argument, len);
     }
+}
+
+void km_urls_add_stripped(km_buffer *out, km_slice argument) {
+    km_urls_add_covered(out, &(km_cover){.text = argument});
 }

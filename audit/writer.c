@@ -121,7 +121,6 @@ void km_log_free(km_log *log) {
     km_buffer_drop(&log->gathered);
     km_buffer_drop(&log->masked);
     km_buffer_drop(&log->redacted);
-    km_buffer_drop(&log->stripped);
     km_hasher_drop(&log->hasher);
     free(log->waiting);
     free(log);

@@ -56,18 +56,16 @@ static void begin_text(const km_run *run, km_buffer *text) {
     km_notify_add_inert(text, km_slice_of(run->task->name));
 }
 
-static km_slice redact(const km_run *run, km_slice text, km_buffer *scratch) {
-    return km_redact(&run->worker->journal.policy->audit, text, scratch);
-}
-
-/* A launcher may report any words. */
-static km_slice fit(const km_run *run, const char *words, km_buffer *out) {
+/* The cut comes last, or it could leave a part of what is to be hidden, which would no longer match. */
+km_slice km_notify_fit(const km_run *run, km_slice text, size_t max_bytes, km_buffer *out) {
+    const km_audit_settings *settings = &run->worker->journal.policy->audit;
+    size_t budget = km_redact_budget(settings);
     KM_AUTO(km_buffer_drop) km_buffer scratch = {0};
     KM_AUTO(km_buffer_drop) km_buffer redacted = {0};
-    km_slice masked = redact(run, km_mask_apply(run->mask, km_slice_of(words), &scratch), &redacted);
+    km_slice masked = km_redact(settings, km_mask_apply(run->mask, text, &scratch), &budget, &redacted);
     km_buffer_clear(out);
-    km_buffer_add(out, km_slice_take(masked, MAX_REASON_BYTES));
-    if (masked.len > MAX_REASON_BYTES)
+    km_buffer_add(out, km_slice_take(masked, max_bytes));
+    if (masked.len > max_bytes)
         km_buffer_add_text(out, KM_CUT_MARK);
     return km_buffer_slice(out);
 }
@@ -84,7 +82,7 @@ void km_notify_write_alert(const km_run *run, const char *signal, const char *ac
     begin(run, "alert", out);
     begin_text(run, &text);
     for (size_t i = 0; i < KM_COUNT(parts); i++) {
-        km_slice value = fit(run, parts[i].value, &scratch);
+        km_slice value = km_notify_fit(run, km_slice_of(parts[i].value), MAX_REASON_BYTES, &scratch);
         add_member(out, parts[i].name, value);
         km_buffer_add_text(&text, parts[i].lead);
         km_notify_add_inert(&text, value);
@@ -98,16 +96,14 @@ void km_notify_write_pending(const km_run *run, const km_pending_notice *notice,
     add_member(out, "kind", km_slice_of(notice->kind));
     if (notice->rule[0] != '\0')
         add_member(out, "rule", km_slice_of(notice->rule));
-    KM_AUTO(km_buffer_drop) km_buffer scratch = {0};
-    km_slice summary = redact(run, notice->summary, &scratch);
-    add_member(out, "summary", summary);
+    add_member(out, "summary", notice->summary);
     km_buffer_format(out, ",\"left_ms\":%" PRIu64, notice->left_ms);
 
     KM_AUTO(km_buffer_drop) km_buffer text = {0};
     begin_text(run, &text);
     km_buffer_format(&text, " needs approval %s within %s: ", notice->id,
                      km_time_roughly(notice->left_ms).text);
-    km_notify_add_inert(&text, summary);
+    km_notify_add_inert(&text, notice->summary);
     add_member(out, "text", km_buffer_slice(&text));
 }
 

@@ -12,3 +12,6 @@ void km_notify_write_end(uint64_t dropped, km_buffer *out);
 
 /* Adds text as a code span, in which no chat service finds markup, a mention or a link to fetch. */
 void km_notify_add_inert(km_buffer *out, km_slice text);
+
+/* `text` as the hook may see it: masked, redacted and cut. It replaces what `out` held. */
+km_slice km_notify_fit(const km_run *run, km_slice text, size_t max_bytes, km_buffer *out);

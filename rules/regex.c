@@ -5,7 +5,7 @@
 
 #include "base/memory.h"
 
-enum { MAX_STEPS = 200000, MAX_DEPTH = 10000, MAX_HEAP_KIB = 8192, MAX_SEARCH_WORK = 2000000 };
+enum { MAX_STEPS = 200000, MAX_DEPTH = 10000, MAX_HEAP_KIB = 8192 };
 
 /* The subject need not be UTF-8, so a pattern can't turn that on. A `$` would pass a final newline. */
 #define COMMON_FLAGS (PCRE2_DOLLAR_ENDONLY | PCRE2_NEVER_UTF | PCRE2_NEVER_UCP)
@@ -78,21 +78,25 @@ km_regex_result km_regex_match(const km_regex *regex, km_slice bytes) {
 }
 
 typedef struct {
-    size_t work, position;
+    size_t *budget;
+    size_t position;
 } search_meter;
 
 /* PCRE2's own limit begins afresh at each starting place, and doesn't count the bytes that a repeat runs
  * over. So it would let a search take quadratic time. */
 static int count_work(pcre2_callout_block *step, void *user) {
     search_meter *meter = user;
-    meter->work += 1 + step->current_position - KM_MIN(step->current_position, meter->position);
+    size_t work = 1 + step->current_position - KM_MIN(step->current_position, meter->position);
     meter->position = step->current_position;
-    return meter->work > MAX_SEARCH_WORK ? PCRE2_ERROR_CALLOUT : 0;
+    *meter->budget -= KM_MIN(work, *meter->budget);
+    return *meter->budget == 0 ? PCRE2_ERROR_CALLOUT : 0;
 }
 
-km_regex_result km_regex_search(const km_regex *regex, km_slice bytes, km_found_fn *on_found, void *owner) {
+km_regex_result km_regex_search(const km_regex *regex, km_slice bytes, size_t *budget, km_found_fn *on_found,
+                                void *owner) {
     KM_AUTO(matcher_drop) matcher self = matcher_make();
     search_meter meter = {0};
+    meter.budget = budget;
     pcre2_set_callout(self.limits, count_work, &meter);
     const size_t *span = pcre2_get_ovector_pointer(self.data);
     for (size_t from = 0;; from = span[1]) {

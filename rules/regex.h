@@ -14,5 +14,7 @@ km_regex_result km_regex_match(const km_regex *regex, km_slice bytes);
 typedef void km_found_fn(void *owner, size_t start, size_t end);
 
 KM_RESULT km_regex_compile_for_search(km_arena *arena, km_slice pattern, const km_regex **out, km_error *err);
-/* Shows each match that isn't empty, from left to right. */
-km_regex_result km_regex_search(const km_regex *regex, km_slice bytes, km_found_fn *on_found, void *owner);
+/* Shows each match that isn't empty, from left to right. Each step, and each byte that it passes, is taken
+ * from `budget`; the search gives up when that is spent. */
+km_regex_result km_regex_search(const km_regex *regex, km_slice bytes, size_t *budget, km_found_fn *on_found,
+                                void *owner);

@@ -15,7 +15,7 @@ static void announce(km_question *question) {
     km_notify_pending(run, &(km_pending_notice){.id = question->approval->id,
                                                 .kind = question->matter.kind,
                                                 .rule = question->asker.verdict->rule,
-                                                .summary = summary,
+                                                .summary = km_buffer_slice(&question->matter.posted),
                                                 .left_ms = left_ms});
     if (run->events->on_question != NULL)
         run->events->on_question(

@@ -3,11 +3,12 @@
 #include "audit/format.h"
 #include "base/control/message.h"
 #include "base/memory.h"
+#include "proxy/notify_message.h"
 
 enum { MAX_SUMMARY_BYTES = 200, MAX_SCOPE_BYTES = 2000 };
 
 km_matter km_matter_begin(const km_run *run, const char *kind) {
-    km_matter matter = {.mask = run->mask, .kind = kind, .shown = km_must(json_object())};
+    km_matter matter = {.run = run, .mask = run->mask, .kind = kind, .shown = km_must(json_object())};
     km_matter_narrow(&matter, km_slice_of(kind));
     return matter;
 }
@@ -39,6 +40,7 @@ static void mask_and_shorten(const km_mask *mask, km_buffer *text, size_t max_by
 }
 
 void km_matter_end(km_matter *matter) {
+    km_notify_fit(matter->run, km_buffer_slice(&matter->summary), MAX_SUMMARY_BYTES, &matter->posted);
     mask_and_shorten(matter->mask, &matter->summary, MAX_SUMMARY_BYTES);
     mask_and_shorten(matter->mask, &matter->scope, MAX_SCOPE_BYTES);
 }
@@ -46,6 +48,7 @@ void km_matter_end(km_matter *matter) {
 void km_matter_drop(km_matter *matter) {
     json_decref(matter->shown);
     km_buffer_drop(&matter->summary);
+    km_buffer_drop(&matter->posted);
     km_buffer_drop(&matter->scope);
     km_buffer_drop(&matter->scope_key);
     *matter = (km_matter){0};

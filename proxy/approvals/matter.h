@@ -7,10 +7,12 @@
 #include "rules/command.h"
 
 typedef struct {
+    const km_run *run;
     const km_mask *mask;
     const char *kind;  /* of its record */
     json_t *shown;     /* its members in `pending` */
     km_buffer summary; /* one short line for announcements, with no query */
+    km_buffer posted;  /* the same for the hook, redacted as the log is */
     /* What an answer for the run would cover: in words, and as bytes that only such matters share. */
     km_buffer scope, scope_key;
     size_t body_bytes;

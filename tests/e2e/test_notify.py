@@ -64,10 +64,10 @@ def test_alerts_and_pending_approvals_are_posted_and_give_nothing_away(keymoat, 
 
 
 def test_what_the_log_redacts_does_not_reach_the_hook(keymoat, hook):
-    redacting = {**policy(escalate=[API]), "audit": {"redact": ["hush", "other"]}}
+    redacting = {**policy(escalate=[API]), "audit": {"redact": ["hush-a{200}", "other"]}}
     with Inside(keymoat, options=[], policy=redacting) as inside:
         trip(inside, inside.http1(OTHER))
-        inside.http1().send("/hush")
+        inside.http1().send("/hush-" + "a" * 200)  # the match runs past the summary's cut
         alert, pending = messages(hook, 2)
         assert "/hush" in Operator(keymoat).pending()[0]["summary"], "an approver sees all of the request"
     assert "[redacted].example.test" in alert["reason"] and pending["summary"].endswith("/[redacted]")
