@@ -22,6 +22,7 @@ void km_search_finish(km_search *search) {
     search->coverage.forgotten = km_passages_forgotten(search->passages);
     km_passages_free(search->passages);
     km_glancer_free(search->glancer);
+    km_buffer_drop(&search->refused_run);
     search->view->finish(search->view, &search->coverage);
 }
 
@@ -46,7 +47,8 @@ static bool can_pass_over(km_search *search, km_slice line) {
     km_event glimpse;
     if (search->parses_all || km_filter_is_empty(&search->filter) ||
         !km_glance(search->glancer, line, &glimpse) || is_milestone(&glimpse) ||
-        may_be_wanted(&search->filter, &glimpse) || km_passages_may_await(search->passages, &glimpse))
+        km_slice_is(glimpse.kind, "alert") || may_be_wanted(&search->filter, &glimpse) ||
+        km_passages_may_await(search->passages, &glimpse))
         return false;
     count(&search->coverage, &glimpse);
     return true;
@@ -69,19 +71,35 @@ static void note_milestone(km_search *search, const km_event *event) {
         search->view->note_milestone(search->view, event);
 }
 
+/* A refusal ends its passage at once, and a tripwire's alert comes right behind it. */
+static bool is_alert_of_refusal(const km_search *search, const km_event *event) {
+    return search->refused_req > 0 && km_slice_is(event->kind, "alert") &&
+           km_event_count(event, "req") == search->refused_req &&
+           km_slice_eq(event->run, km_buffer_slice(&search->refused_run));
+}
+
+static void note_refusal(km_search *search, const km_event *event) {
+    search->refused_req = km_event_count(event, "req");
+    km_buffer_clear(&search->refused_run);
+    km_buffer_add(&search->refused_run, event->run);
+}
+
 static void offer(km_search *search, km_event *event) {
     km_passage *passage = km_passages_carry_on(search->passages, event);
     event->is_sequel = passage != NULL;
-    if (passage == NULL && !may_be_wanted(&search->filter, event))
+    bool follows_match = is_alert_of_refusal(search, event);
+    if (passage == NULL && !follows_match && !may_be_wanted(&search->filter, event))
         return;
     if (passage == NULL)
         passage = km_passages_open(search->passages, event);
     event->passage = passage;
-    bool is_wanted =
-        km_filter_wants_decision(&search->filter, event) || (passage != NULL && passage->is_wanted);
+    bool is_wanted = follows_match || km_filter_wants_decision(&search->filter, event) ||
+                     (passage != NULL && passage->is_wanted);
     search->coverage.matches += is_wanted;
     if (passage != NULL)
         passage->is_wanted = is_wanted;
+    if (is_wanted && km_slice_is(event->decision, "deny"))
+        note_refusal(search, event);
     if (is_wanted && search->view->show != NULL)
         search->view->show(search->view, event);
     if (passage != NULL)

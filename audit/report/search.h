@@ -14,6 +14,8 @@ typedef struct {
     km_coverage coverage;
     km_passages *passages;
     km_glancer *glancer;
+    km_buffer refused_run; /* with `refused_req`, the latest match that was a refusal */
+    uint64_t refused_req;
 } km_search;
 
 void km_search_begin(km_search *search);

@@ -61,6 +61,14 @@ static void filters_find_records_with_what_came_of_them(void **state) {
         expect_found(&log, cases[i].filter, cases[i].found);
 }
 
+static void a_refused_request_is_found_with_its_alert(void **state) {
+    (void)state;
+    KM_AUTO(km_buffer_drop) km_buffer log = {0};
+    SCRIPT(&log, "a request " DENY("secret-wrong-host") "'req':1", "b alert 'req':1", "a alert 'req':2",
+           "a alert 'req':1", "a dns " DENY("host-not-allowed") "'type':'A'", "a alert 'signal':'files'");
+    expect_found(&log, (km_filter){.decision = S("deny")}, "1 4 5");
+}
+
 static void an_unusual_spelling_is_found_all_the_same(void **state) {
     (void)state;
     KM_AUTO(km_buffer_drop) km_buffer log = {0};
@@ -148,6 +156,7 @@ static void times_are_read_in_each_form_and_only_if_they_exist(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(filters_find_records_with_what_came_of_them),
+        cmocka_unit_test(a_refused_request_is_found_with_its_alert),
         cmocka_unit_test(an_unusual_spelling_is_found_all_the_same),
         cmocka_unit_test(a_damaged_line_is_named_though_it_would_not_match),
         WITH_RIG(keymoats_own_records_need_no_parser),
