@@ -63,6 +63,10 @@ static void write_verdict(const km_verifier *verifier, bool is_verified, leftove
 bool km_verifier_finish(km_verifier *verifier, bool allows_open) {
     km_verifier_close_fragments(verifier);
     leftovers left = close_runs(verifier, allows_open);
+    if (verifier->key_count > 0 && verifier->signatures == 0 && verifier->faults == 0 &&
+        verifier->runs != NULL)
+        KM_FAULT(verifier, verifier->runs->at, NULL,
+                 "nothing here is signed, so the key proves nothing; give the files before and after it too");
     verifier->open_runs = left.open;
     verifier->partial_runs = left.partial;
     bool has_open_end = left.open > 0 || verifier->torn > verifier->vouched;

@@ -50,6 +50,9 @@ def test_a_forger_who_recomputes_the_chain_is_caught_only_by_the_key(keymoat, ke
         assert keymoat.cli("log", "verify", "--allow-open", path).status == 0
         result = keymoat.cli("log", "verify", "--allow-open", "--key", key.public, path)
         assert result.status == 1 and re.search(finding, result.stdout), result.stdout
+    path.write_text("".join(rechain(allowed(lines))[1:-1]))
+    result = keymoat.cli("log", "verify", "--allow-open", "--allow-partial", "--key", key.public, path)
+    assert result.status == 1 and "nothing here is signed" in result.stdout
 
 
 def test_the_manual_checks_a_signature_with_openssl_alone(keymoat, key):
