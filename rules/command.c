@@ -4,8 +4,7 @@
 #include "rules/command_rule.h"
 #include "rules/verdict.h"
 
-/* A long path is cut, to leave room for the advice after it. */
-#define PATH "%.160s"
+enum { MAX_QUOTED_PATH = 160 }; /* which leaves room for the advice after it */
 
 /* How near a rule comes to allowing a file, in rising order. */
 typedef enum { OTHER_FILE, OTHER_NAME, TOO_FEW, DIFFERS, GAVE_UP, TOO_MANY, MATCHES } nearness;
@@ -93,29 +92,36 @@ static char *advise_on_rule(fit best) {
                      best.level == TOO_FEW ? "is missing, and must" : "must", wanted);
 }
 
+/* Whole or not at all: a part of a key would slip past the log's mask. */
+static const char *quote(const char *path) {
+    return strlen(path) <= MAX_QUOTED_PATH ? path : "(a long path)";
+}
+
 static char *advise(const km_program *file, fit best) {
     if (best.rule != NULL)
         return advise_on_rule(best);
     if (!file->is_writable)
-        return km_format("add " PATH " to 'commands'", file->path);
+        return km_format("add %s to 'commands'", quote(file->path));
     const char *slash = strrchr(file->path, '/');
-    int folder_len = slash != NULL && slash > file->path ? (int)KM_MIN(slash - file->path, 160) : 1;
+    KM_AUTO(km_free_drop)
+    char *folder =
+        km_format("%.*s", slash != NULL && slash > file->path ? (int)(slash - file->path) : 1, file->path);
     return km_format("the sandbox can write it, so it matches only {run: {under: DIR}} in 'commands', such "
-                     "as {run: {under: %.*s}}",
-                     folder_len, file->path);
+                     "as {run: {under: %s}}",
+                     quote(folder));
 }
 
 static void refuse(const km_task *task, const km_program *file, fit best, km_verdict *out) {
     KM_AUTO(km_free_drop) char *advice = advise(file, best);
-    km_verdict_deny(out, KM_E_COMMAND_NOT_ALLOWED, PATH " is not allowed for %s; %s", file->path, task->title,
-                    advice);
+    km_verdict_deny(out, KM_E_COMMAND_NOT_ALLOWED, "%s is not allowed for %s; %s", quote(file->path),
+                    task->title, advice);
 }
 
 static void refuse_interpreter(const km_task *task, const km_exec_facts *facts, fit best, km_verdict *out) {
     KM_AUTO(km_free_drop) char *advice = advise(&facts->program, best);
     km_verdict_deny(out, KM_E_COMMAND_NOT_ALLOWED,
-                    PATH " is a script, and its interpreter " PATH " must be allowed for %s too; %s",
-                    facts->script.path, facts->program.path, task->title, advice);
+                    "%s is a script, and its interpreter %s must be allowed for %s too; %s",
+                    quote(facts->script.path), quote(facts->program.path), task->title, advice);
 }
 
 static void allow(const km_task *task, const km_program *file, fit best, km_verdict *out) {

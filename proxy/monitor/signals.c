@@ -73,6 +73,8 @@ static bool is_counted(km_signal signal) {
     return signal < KM_SIGNAL_CPU;
 }
 
+enum { MAX_QUOTED_BYTES = 256 };
+
 static void describe(km_signal signal, const km_gauge *gauge, const char *last, km_buffer *out) {
     const km_threshold *threshold = &gauge->threshold;
     km_amount_kind kind = km_signal_kind(signal);
@@ -81,18 +83,15 @@ static void describe(km_signal signal, const km_gauge *gauge, const char *last, 
     if (threshold->within_ms > 0)
         km_buffer_format(out, " %s %s", is_counted(signal) ? "within" : "for",
                          km_amount_format(KM_AMOUNT_TIME, threshold->within_ms).text);
-    if (last != NULL)
-        km_buffer_format(out, " (last: %.256s)", last);
+    if (last != NULL && strlen(last) <= MAX_QUOTED_BYTES) /* a part of a key would slip past the mask */
+        km_buffer_format(out, " (last: %s)", last);
 }
 
 static void raise_alert(km_signals *self, km_signal signal, const char *last, const km_process *process) {
     km_run *run = self->run;
     const km_gauge *gauge = &self->gauges[signal];
-    KM_AUTO(km_buffer_drop) km_buffer scratch = {0};
     KM_AUTO(km_buffer_drop) km_buffer reason = {0};
-    KM_AUTO(km_free_drop) /* before it is cut, which could leave part of a key */
-    char *masked = last != NULL ? km_slice_dup(km_mask_apply(run->mask, km_slice_of(last), &scratch)) : NULL;
-    describe(signal, gauge, masked, &reason);
+    describe(signal, gauge, last, &reason);
     km_run_record_alert(run, km_signal_name(signal), km_action_name(gauge->threshold.action),
                         km_buffer_text(&reason));
     km_record_number(run->chain, "seen", gauge->seen);
