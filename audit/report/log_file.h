@@ -11,7 +11,7 @@ typedef struct {
     char *path;
     int pipe;           /* what is read in place of `path`, or -1 */
     struct stat status; /* at the last scan */
-    uint64_t first_ms;  /* the time of its first record; UINT64_MAX if it has none */
+    uint64_t first_ms;  /* what it is sorted by: the time of its first record, or UINT64_MAX */
     bool is_present;    /* at the last scan */
     bool is_ignored;    /* it lies beside a file that was named */
     bool is_spooled, has_failed;

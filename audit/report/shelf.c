@@ -138,13 +138,24 @@ static void scan_place(km_shelf *shelf, place *at) {
     at->was_listed = true;
 }
 
-/* By their first records, since a rotated file's name sorts after that of its successor. */
+static int by_name(const void *first, const void *second) {
+    const km_log_file *a = first, *b = second;
+    return km_log_name_compare(a->path, b->path);
+}
+
 static int oldest_first(const void *first, const void *second) {
     const km_log_file *a = first, *b = second;
-    if (a->first_ms != b->first_ms)
-        return a->first_ms < b->first_ms ? -1 : 1;
-    bool is_a_rotated = km_log_name_stem(a->path) > 0, is_b_rotated = km_log_name_stem(b->path) > 0;
-    return is_a_rotated != is_b_rotated ? is_b_rotated - is_a_rotated : strcmp(a->path, b->path);
+    return a->first_ms == b->first_ms ? by_name(a, b) : a->first_ms < b->first_ms ? -1 : 1;
+}
+
+/* By their first records, but a series keeps the order of its names: a batch can reach a new file late, and a
+ * server can move on to a day's file that another run began long before. */
+static void put_in_order(km_log_file *files, size_t count) {
+    qsort(files, count, sizeof *files, by_name);
+    for (size_t i = count - 1; i > 0; i--)
+        if (km_log_names_are_one_series(files[i - 1].path, files[i].path))
+            files[i - 1].first_ms = KM_MIN(files[i - 1].first_ms, files[i].first_ms);
+    qsort(files, count, sizeof *files, oldest_first);
 }
 
 void km_shelf_scan(km_shelf *shelf) {
@@ -156,7 +167,7 @@ void km_shelf_scan(km_shelf *shelf) {
         for (size_t i = 0; i < shelf->place_count; i++)
             scan_place(shelf, &shelf->places[i]);
     if (shelf->file_count > known)
-        qsort(shelf->files + known, shelf->file_count - known, sizeof *shelf->files, oldest_first);
+        put_in_order(shelf->files + known, shelf->file_count - known);
     shelf->was_scanned = true;
 }
 
@@ -207,10 +218,4 @@ km_shelf_facts km_shelf_describe(const km_shelf *shelf) {
         facts.has_pipe = facts.has_pipe || (file->pipe >= 0 && !file->is_spooled);
     }
     return facts;
-}
-
-void km_shelf_list(const km_shelf *shelf, km_strings *paths) {
-    for (size_t i = 0; i < shelf->file_count; i++)
-        if (!shelf->files[i].is_ignored)
-            km_strings_add(paths, km_slice_of(shelf->files[i].path));
 }

@@ -48,5 +48,3 @@ typedef struct {
 } km_shelf_facts;
 
 km_shelf_facts km_shelf_describe(const km_shelf *shelf);
-/* Adds the paths of its files, oldest first. */
-void km_shelf_list(const km_shelf *shelf, km_strings *paths);

@@ -3,17 +3,16 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <stdlib.h>
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "audit/report/log_names.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "rules/amount.h"
 
-#define DAY_FILE "[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9].jsonl"
 enum { DAY_LEN = sizeof "2026-12-25" - 1, SPARED_DAYS = 2, READ_BYTES = 1 << 20 };
 
 /* A quote inside a string is escaped, so logged text can't imitate it. */
@@ -29,7 +28,7 @@ typedef struct {
 typedef enum { MAY_GO, HAS_ALERT, MUST_STAY } standing;
 
 static int is_log(const struct dirent *entry) {
-    return fnmatch(DAY_FILE, entry->d_name, 0) == 0 || fnmatch(DAY_FILE ".[0-9]*T*Z", entry->d_name, 0) == 0;
+    return km_log_name_is_of_day(entry->d_name);
 }
 
 static int by_name(const struct dirent **a, const struct dirent **b) {

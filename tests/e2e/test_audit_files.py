@@ -2,12 +2,14 @@
 
 import fcntl
 import os
+import subprocess
+from pathlib import Path
 
 from harness.cgroups import until
 from harness.clients import output_of
 from harness.inside import Inside
 from harness.log import Log
-from harness.signing import SigningKey
+from harness.signing import SigningKey, rechain
 from harness.world import API
 
 TASKS = {"default": {"allow": [API]}}
@@ -38,6 +40,36 @@ def test_a_server_rotates_by_size_and_its_runs_verify_across_the_files(keymoat, 
     assert keymoat.cli("log", "verify", *files[1:]).status == 1
     assert keymoat.cli("log", "verify", "--allow-partial", "--key", key.public, *files[1:]).status == 0
     assert keymoat.cli("log", "verify", "--allow-partial", files[0], *files[2:]).status == 1
+
+
+def chain_at(run, *times):
+    """A run's lines, one for each day and time in January."""
+    kinds = ["run", *["usage"] * (len(times) - 2), "exit"]
+    return rechain(f'{{"v":1,"seq":1,"time":"2001-01-{time}:00.000Z","run":"{run}","task":"t",'
+                   f'"kind":"{kind}","prev":"0","seal":""}}' for time, kind in zip(times, kinds))
+
+
+def test_a_folder_is_verified_in_the_order_of_writing_whatever_its_first_records_say(keymoat):
+    server = chain_at("server", "01T10:01", "01T10:00", "02T05:00", "02T06:00")
+    files = {"2001-01-01.jsonl.20010101T100200.000Z": server[:1],
+             "2001-01-01.jsonl.20010102T050000.000Z": server[1:2], "2001-01-01.jsonl": server[2:3],
+             "2001-01-02.jsonl": chain_at("lone", "02T00:10", "02T00:11") + server[3:]}
+    for name, lines in files.items():
+        folder = keymoat.write(f"logs/{name}", "".join(lines)).parent
+    assert output_of(keymoat.cli("log", "verify", folder)) == ["verified: 6 records in 2 runs"]
+
+
+def test_a_file_that_is_rotated_while_its_folder_is_verified_is_still_read(keymoat):
+    first, second, third = chain_at("server", "01T10:00", "01T11:00", "01T12:00")
+    # The findings about these overfill the pipe, which holds the verifier in the first file.
+    keymoat.write("logs/audit.jsonl.20010101T103000.000Z", first + '{"v":1,"seq":\n' * 20000)
+    live = keymoat.write("logs/audit.jsonl", second)
+    with subprocess.Popen([keymoat.binary, "log", "verify", "--allow-open", live.parent], env={},
+                          stdout=subprocess.PIPE, text=True) as verifier:
+        verifier.stdout.readline()
+        live.rename(f"{live}.20010101T113000.000Z")
+        live.write_text(third)
+        assert verifier.stdout.readlines()[-1].startswith("verified: 3 records in 1 run")
 
 
 def test_sync_works_on_a_file_and_is_refused_on_anything_else(keymoat):
@@ -96,6 +128,15 @@ def test_a_live_run_holds_its_day(keymoat):
     assert keymoat.outside(["flock", "--nonblock", path, "true"]).status == 1
     run.wait("\n")
     assert keymoat.outside(["flock", "--wait", "30", path, "true"]).status == 0
+
+
+def test_a_reason_quotes_no_part_of_a_match_in_a_long_path(keymoat):
+    # One match would be cut in the exec's reason, and the other in the alert's.
+    program = keymoat.write(keymoat.mkdir("hush" + "a" * 170 + "z") / ("hush" + "a" * 170 + "z"), "", 0o755)
+    program.write_bytes(Path("/bin/true").read_bytes())
+    task = {"commands": ["sh"], "monitor": {"denied_commands": {"over": 0, "action": "alert"}}}
+    log = keymoat.run(str(program), policy={"audit": {"redact": ["husha+z"]}, "tasks": {"default": task}}).log
+    assert log.where(kind="exec", decision="deny") and log.where(kind="alert") and "hush" not in log.text
 
 
 def test_what_redact_matches_is_in_no_field_and_still_reaches_the_origin(keymoat, world):
