@@ -10,12 +10,8 @@
 /* A private registry may let a version be published again. */
 enum { PAGE_LIFE_MS = 10 * 60 * 1000 };
 
-static km_site site_of(const km_request_facts *facts) {
-    return (km_site){*facts->host, facts->port, facts->is_tls};
-}
-
 static bool add_url_key(const km_exchange *exchange, km_buffer *key) {
-    km_site site = site_of(&exchange->facts);
+    km_site site = km_exchange_site(exchange);
     return km_url_add_key(&site, exchange->request->target, key);
 }
 
@@ -26,7 +22,7 @@ static void add_release_key(const km_exchange *exchange, const km_package_demand
         km_buffer_add_text(key, demand->package.release);
         return;
     }
-    km_site site = site_of(&exchange->facts);
+    km_site site = km_exchange_site(exchange);
     km_slice path = km_head_path(exchange->request);
     km_slice query = km_slice_skip(exchange->request->target, path.len);
     path.len -= km_slice_ends(path, suffix) ? suffix.len : 0;
@@ -54,7 +50,7 @@ static bool read_file_name(km_slice path, km_package *out) {
 /* Of the indexes that keep files on this host, the one that is known to list it, or else any. */
 static bool find_index(const km_exchange *exchange, km_package_demand *demand) {
     const km_stock *stock = exchange->run->stock;
-    km_site site = site_of(&exchange->facts);
+    km_site site = km_exchange_site(exchange);
     bool is_found = false;
     for (size_t i = 0; i < stock->site_count; i++) {
         if (!km_site_eq(&stock->sites[i].site, &site) ||
@@ -79,7 +75,7 @@ static bool decide_linked(const km_exchange *exchange, const km_request_facts *f
     if (redirect != NULL)
         *demand = redirect->demand;
     return (redirect != NULL || find_index(exchange, demand)) &&
-           km_decide_linked_file(exchange->run->task, facts, demand, verdict);
+           km_decide_linked_file(exchange->run->task, facts, exchange->swap.key_count > 0, demand, verdict);
 }
 
 static bool is_under_registry(const km_exchange *exchange) {
@@ -122,6 +118,7 @@ km_flow km_stage_suit_registry(km_exchange *exchange) {
     km_order *order = exchange->order = KM_NEW(km_order);
     order->exchange = exchange;
     order->demand = demand;
+    order->is_escalated = exchange->verdict.decision == KM_ESCALATE;
     km_error err;
     return km_exchange_flow(exchange, km_order_charge(order, &err), &err);
 }
@@ -200,14 +197,18 @@ static KM_RESULT narrow_request(km_order *order, km_error *err) {
     return km_order_charge(order, err);
 }
 
+static bool is_same_release(const km_package_demand *a, const km_package_demand *b) {
+    return km_registry_eq(&a->registry, &b->registry) && strcmp(a->package.name, b->package.name) == 0 &&
+           strcmp(a->package.release, b->package.release) == 0;
+}
+
 /* From another host the page can't be read again with the client's credentials, so there it never expires. */
 static bool recall(km_order *order) {
     const km_exchange *exchange = order->exchange;
     const km_package_demand *demand = &order->demand;
     const km_redirect *redirect = find_redirect(exchange);
     bool is_at_home = km_host_eq(&demand->registry.host, &exchange->origin.host);
-    if (redirect != NULL && strcmp(redirect->demand.package.name, demand->package.name) == 0 &&
-        strcmp(redirect->demand.package.release, demand->package.release) == 0) {
+    if (redirect != NULL && is_same_release(&redirect->demand, demand)) {
         order->published_s = redirect->published_s;
         return order->is_listed = true;
     }

@@ -10,7 +10,8 @@ typedef struct km_order {
     km_exchange *exchange;
     size_t charged;
     km_package_demand demand;
-    km_head request; /* what the registry gets in place of the client's */
+    bool is_escalated; /* so that it gets no further than its record without an approval */
+    km_head request;   /* what the registry gets in place of the client's */
     km_buffer target;
     km_page_form form; /* that the client wants */
 
@@ -30,6 +31,10 @@ typedef struct km_order {
     km_buffer answer;
     km_job answer_job;
 } km_order;
+
+static inline km_site km_exchange_site(const km_exchange *exchange) {
+    return (km_site){exchange->origin.host, exchange->origin.port, exchange->origin.is_tls};
+}
 
 /* exchange_registry.c */
 /* The first comes before the record. The second may ask the registry, and so comes after it. */

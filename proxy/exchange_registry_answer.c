@@ -20,7 +20,7 @@ static KM_RESULT note_redirect(km_filter *filter, km_head *head, km_error *err) 
     const km_order *order = order_of(filter);
     const km_exchange *exchange = order->exchange;
     const km_field *location = km_fields_find(head->fields, KM_SLICE("location"));
-    km_site site = {exchange->origin.host, exchange->origin.port, exchange->origin.is_tls};
+    km_site site = km_exchange_site(exchange);
     KM_AUTO(km_buffer_drop) km_buffer target = {0};
     KM_AUTO(km_buffer_drop) km_buffer key = {0};
     if (head->status >= FIRST_REDIRECT && head->status < FIRST_ERROR && location != NULL &&
@@ -75,13 +75,15 @@ static KM_RESULT on_page_end(km_filter *filter, km_ending *ending, km_error *err
     return KM_OK;
 }
 
+/* A host that was only linked to may be anybody's, so its redirects open nothing. */
 void km_exchange_add_registry_filter(km_exchange *exchange) {
     static const km_filter_ops page_ops = {on_page_head, on_page_body, on_page_end};
     static const km_filter_ops file_ops = {.head = note_redirect};
     km_order *order = exchange->order;
     if (order != NULL && km_order_rewrites_answer(order))
         km_pipe_add_filter(&exchange->down, &order->filter, &page_ops);
-    else if (order != NULL && order->demand.package.part == KM_PACKAGE_FILE)
+    else if (order != NULL && order->demand.package.part == KM_PACKAGE_FILE &&
+             !order->demand.is_on_unnamed_host)
         km_pipe_add_filter(&exchange->down, &order->filter, &file_ops);
 }
 

@@ -84,17 +84,29 @@ static void add_credentials(const km_order *order, km_head *head, km_buffer *tar
                                       KM_SLICE_INIT("accept-encoding"), KM_SLICE_INIT("range"),
                                       KM_SLICE_INIT("if-range"),        KM_SLICE_INIT("if-modified-since"),
                                       KM_SLICE_INIT("if-none-match"),   KM_SLICE_INIT("cache-control")};
-    const km_origin *origin = &order->exchange->origin;
+    km_site site = km_exchange_site(order->exchange);
     const km_registry *registry = &order->demand.registry;
     const km_head *request = &order->request;
-    if (!km_site_eq(&(km_site){origin->host, origin->port, origin->is_tls},
-                    &(km_site){registry->host, registry->port, registry->is_tls}))
+    if (!km_site_eq(&site, &(km_site){registry->host, registry->port, registry->is_tls}))
         return;
     for (size_t i = 0; i < request->fields.count; i++)
         if (!km_field_is_among(&request->fields.items[i], others, KM_COUNT(others)))
             head->fields.items[head->fields.count++] = request->fields.items[i];
     if (order->exchange->swap.is_in_query)
         km_buffer_add(target, km_slice_skip(request->target, km_head_path(request).len));
+}
+
+/* It needs no `allow` rule, but the sandbox chose the name in it, so the other rules hold. */
+static KM_RESULT check_lookup(const km_order *order, km_slice path, km_error *err) {
+    km_request_facts facts = km_registry_request(&order->demand.registry, path);
+    km_verdict verdict;
+    km_decide_request(order->exchange->run->task, &facts, &verdict);
+    bool needs_approval = verdict.decision == KM_ESCALATE && verdict.rule[0] != '\0' && !order->is_escalated;
+    if (verdict.code != KM_E_DENIED_BY_RULE && !needs_approval)
+        return KM_OK;
+    return km_fail(err, KM_E_PACKAGE_NOT_ALLOWED,
+                   "%s can't be checked, since rule %s %s its list of releases", order->demand.package.name,
+                   verdict.rule, needs_approval ? "wants approval for" : "denies");
 }
 
 static KM_RESULT send_lookup(km_order *order, km_error *err) {
@@ -105,6 +117,7 @@ static KM_RESULT send_lookup(km_order *order, km_error *err) {
     bool is_api = order->dates != NULL;
     (is_api ? km_registry_add_api_path : km_registry_add_page_path)(registry, order->demand.package.name,
                                                                     &target);
+    KM_TRY(check_lookup(order, km_buffer_slice(&target), err));
     km_field fields[KM_HEAD_MAX_FIELDS];
     km_head head = {
         .fields = {fields, km_order_ask_for(is_api ? KM_PAGE_JSON : km_order_page_form(order), fields)}};

@@ -101,12 +101,9 @@ bool km_stock_find(const km_stock *stock, const km_package_demand *demand, km_sl
 }
 
 static bool has_site(const km_stock *stock, const km_site *site, const km_registry *registry) {
-    for (size_t i = 0; i < stock->site_count; i++) {
-        const km_registry *known = &stock->sites[i].registry;
-        if (km_site_eq(&stock->sites[i].site, site) && km_host_eq(&known->host, &registry->host) &&
-            known->port == registry->port && strcmp(known->path, registry->path) == 0)
+    for (size_t i = 0; i < stock->site_count; i++)
+        if (km_site_eq(&stock->sites[i].site, site) && km_registry_eq(&stock->sites[i].registry, registry))
             return true;
-    }
     return false;
 }
 

@@ -73,7 +73,8 @@ static KM_RESULT read_file_host(km_builder *builder, km_slice text, km_error *er
     km_registry_rule *registry = registry_of(builder);
     const km_host_pattern *index = &builder->rule->host;
     if (registry->type != KM_REGISTRY_PYPI)
-        return km_fail(err, KM_E_POLICY, "only a pypi registry has 'files'; npm's are on its own host");
+        return km_fail(err, KM_E_POLICY,
+                       "only a pypi registry has hosts under 'files'; npm's are on its own");
     km_host_pattern host;
     KM_TRY(km_parse_host_pattern(builder->arena, text, &host, err));
     if (!index->covers_itself || !host.covers_itself)
@@ -109,6 +110,7 @@ KM_RESULT km_read_registry(km_builder *builder, const km_node *node, km_error *e
     KM_TRY(km_rule_add_condition(builder, KM_CONDITION_REGISTRY, err));
     builder->rule->registry = KM_ARENA_NEW(builder->arena, km_registry_rule);
     KM_TRY(km_read_fields(builder, node, "'registry'", fields, KM_COUNT(fields), err));
+    registry_of(builder)->limits_hosts = km_node_get(node, "files") != NULL;
     return settle_paths(builder, registry_of(builder), err);
 }
 

@@ -14,6 +14,8 @@ typedef struct {
     km_verdict *verdict; /* changed only to refuse */
     const km_registry_rule *deepest;
     bool is_claimed, is_refused;
+    const km_request_facts *file; /* NULL, unless a page is asked about for this file's sake */
+    bool names_file_host, bars_file_host;
 } inquiry;
 
 bool km_registry_has_path(const km_registry_rule *rule, const km_path *path) {
@@ -105,6 +107,25 @@ static bool concerns(const inquiry *self, const km_registry_rule *rule) {
            (deepest == NULL || deepest->type == rule->type || deepest->root.len == rule->root.len);
 }
 
+static bool has_port(const km_host_pattern *host, uint16_t port) {
+    return host->port != 0 ? port == host->port : port == km_web_ports[0] || port == km_web_ports[1];
+}
+
+static bool names_host(const km_rule *rule, const km_request_facts *page, const km_request_facts *file) {
+    const km_registry_rule *registry = rule->registry;
+    for (size_t i = 0; i < registry->file_host_count; i++)
+        if (km_slice_eq(registry->file_hosts[i].name, km_host_slice(file->host)) &&
+            has_port(&registry->file_hosts[i], file->port))
+            return true;
+    return km_host_eq(file->host, page->host) && km_rule_covers_port(rule, file->port);
+}
+
+static void weigh_file_host(inquiry *self, const km_rule *rule) {
+    bool is_named = names_host(rule, self->asked->request, self->file);
+    self->names_file_host |= is_named;
+    self->bars_file_host |= !is_named && rule->registry->limits_hosts;
+}
+
 static bool apply_rule(const km_rule *rule, void *user) {
     inquiry *self = user;
     const km_request_facts *request = self->asked->request;
@@ -125,6 +146,8 @@ static bool apply_rule(const km_rule *rule, void *user) {
         locate(rule->registry, request, &self->demand->registry);
     }
     self->is_claimed = true;
+    if (self->file != NULL)
+        weigh_file_host(self, rule);
     raise_age(self->demand, rule->registry->min_age_ms, rule->name);
     return true;
 }
@@ -138,26 +161,32 @@ static void apply_rules(const km_question *asked, void *user) {
     km_conditions_visit(asked->task, asked->request, KM_CONDITION_REGISTRY, apply_rule, self);
 }
 
-static km_request_facts page_request(const km_package_demand *demand, km_buffer *path) {
-    const km_registry *registry = &demand->registry;
-    km_registry_add_page_path(registry, demand->package.name, path);
+km_request_facts km_registry_request(const km_registry *registry, km_slice path) {
     return (km_request_facts){.host = &registry->host,
                               .port = registry->port,
                               .is_tls = registry->is_tls,
                               .method = KM_SLICE("GET"),
-                              .path = km_buffer_slice(path)};
+                              .path = path};
+}
+
+static km_request_facts page_request(const km_package_demand *demand, km_buffer *path) {
+    km_registry_add_page_path(&demand->registry, demand->package.name, path);
+    return km_registry_request(&demand->registry, km_buffer_slice(path));
 }
 
 /* A file is also held to the rules of its package's page, which may be on another host. */
-static inquiry ask_about_page(const km_task *task, km_package_demand *demand, km_verdict *verdict) {
+static inquiry ask_about_page(const km_task *task, const km_request_facts *file, km_package_demand *demand,
+                              km_verdict *verdict) {
     KM_AUTO(km_buffer_drop) km_buffer path = {0};
     km_request_facts request = page_request(demand, &path);
     km_package_demand of_page = {0};
-    inquiry page = {.demand = &of_page, .verdict = verdict};
+    inquiry page = {.demand = &of_page, .verdict = verdict, .file = file};
     km_question_ask(km_question_of(task, &request), apply_rules, &page);
     if (page.is_claimed)
         raise_age(demand, of_page.min_age_ms, of_page.rule);
-    return (inquiry){.is_claimed = page.is_claimed, .is_refused = page.is_refused};
+    return (inquiry){.is_refused = page.is_refused,
+                     .names_file_host = page.names_file_host,
+                     .bars_file_host = page.bars_file_host};
 }
 
 static void inquire(const km_question *asked, void *user) {
@@ -165,7 +194,8 @@ static void inquire(const km_question *asked, void *user) {
     *self->demand = (km_package_demand){0};
     apply_rules(asked, self);
     if (!self->is_refused && self->demand->package.part == KM_PACKAGE_FILE)
-        self->is_refused = ask_about_page(asked->task, self->demand, self->verdict).is_refused;
+        self->is_refused =
+            ask_about_page(asked->task, asked->request, self->demand, self->verdict).is_refused;
 }
 
 void km_registry_check(const km_question *asked, km_verdict *verdict) {
@@ -189,8 +219,8 @@ __attribute__((noinline)) static bool is_unambiguous(km_slice sent) {
     return km_path_read(sent, &path) == NULL;
 }
 
-bool km_decide_linked_file(const km_task *task, const km_request_facts *request, km_package_demand *demand,
-                           km_verdict *out) {
+bool km_decide_linked_file(const km_task *task, const km_request_facts *request, bool has_key,
+                           km_package_demand *demand, km_verdict *out) {
     demand->min_age_ms = 0;
     demand->rule[0] = '\0';
     KM_AUTO(km_buffer_drop) km_buffer path = {0};
@@ -203,8 +233,12 @@ bool km_decide_linked_file(const km_task *task, const km_request_facts *request,
     }
     if ((of_page.conditions & KM_CONDITION_REGISTRY) == 0)
         return false;
-    ask_about_page(task, demand, &of_page);
-    km_decide_linked(km_question_of(task, request), out);
+    inquiry rules = ask_about_page(task, request, demand, &of_page);
+    demand->is_on_unnamed_host = !rules.names_file_host;
+    if (rules.bars_file_host || (has_key && demand->is_on_unnamed_host))
+        km_decide_request(task, request, out);
+    else
+        km_decide_linked(km_question_of(task, request), out);
     if (out->decision == KM_DENY ||
         !check_form(request, is_unambiguous(request->path) ? KM_PACKAGE_FILE : KM_PACKAGE_UNKNOWN, out))
         return true;

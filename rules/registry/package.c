@@ -196,6 +196,11 @@ void km_pypi_read_path(const km_registry_rule *rule, km_slice path, km_package *
         out->part = read_pypi_api(rule->root, path, out);
 }
 
+bool km_registry_eq(const km_registry *a, const km_registry *b) {
+    return a->type == b->type && km_host_eq(&a->host, &b->host) && a->port == b->port &&
+           a->is_tls == b->is_tls && strcmp(a->path, b->path) == 0;
+}
+
 void km_registry_add_page_path(const km_registry *registry, const char *name, km_buffer *out) {
     km_slice rest = km_slice_of(name);
     km_slice first = km_slice_cut(&rest, '/');

@@ -31,6 +31,7 @@ bool km_pypi_split_file_name(km_slice file, km_slice *project, km_slice *version
 /* As PEP 503 says. `out` has room for `name` and a NUL. */
 void km_pypi_normalise(km_slice name, char *out);
 
+bool km_registry_eq(const km_registry *a, const km_registry *b);
 /* Adds the path of the list of a package's releases. */
 void km_registry_add_page_path(const km_registry *registry, const char *name, km_buffer *out);
 void km_registry_add_api_path(const km_registry *registry, const char *name, km_buffer *out);

@@ -26,6 +26,7 @@ typedef struct km_registry_rule {
     km_strings allow, deny; /* patterns; PyPI's are normalised. No `allow` allows all */
     const km_host_pattern *file_hosts;
     size_t file_host_count;
+    bool limits_hosts; /* it has `files`, if only an empty one, so links open no other host */
     /* NULL, unless this is the rule that was made for one of `file_hosts`. */
     const km_registry *index;
 } km_registry_rule;

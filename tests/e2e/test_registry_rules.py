@@ -156,12 +156,13 @@ def test_only_the_files_that_the_index_lists_are_reached_on_another_host(keymoat
             assert other.ask(path).refusal == REFUSED, path
         assert other.ask("/data").refusal == (403, "host-not-allowed")
         assert other.ask("/f/a_b-1.0.tar.gz", headers={"x-api-key": inside.key}).refusal == (
-            403, "secret-wrong-host")
+            403, "host-not-allowed")
         assert inside.http1(world.denied.name).ask("/a_b-0.1.zip").refusal == (403, "denied-by-rule")
         assert inside.http1(local).ask("/a_b-0.1.zip").refusal == (403, "private-address")
         log = inside.finish()
     assert paths(world.other) == ["/f/a_b-1.0.tar.gz", "/f/a_b-1.0.tar.gz.metadata"]
     assert world.denied.connections == []
+    assert log.one(kind="alert")["host"] == OTHER
     assert log.one(kind="dns", host=OTHER)["decision"] == "allow"
 
 

@@ -99,8 +99,8 @@ static km_code decide_linked(const km_policy *policy, const char *index, const c
     km_package_demand demand = {.registry = {KM_REGISTRY_PYPI, rig_host(index), 443, true, "/simple"}};
     km_pypi_read_file(request.path, &demand.package);
     km_verdict verdict;
-    return km_decide_linked_file(rig_task(policy), &request, &demand, &verdict) ? verdict.code
-                                                                                : KM_E_NOT_FOUND;
+    return km_decide_linked_file(rig_task(policy), &request, false, &demand, &verdict) ? verdict.code
+                                                                                       : KM_E_NOT_FOUND;
 }
 
 TEST(a_link_opens_no_way_past_another_rule) {
@@ -122,6 +122,26 @@ TEST(a_link_opens_no_way_past_another_rule) {
     for (size_t i = 0; i < KM_COUNT(cases); i++)
         assert_int_equal(decide_linked(policy, "r.test", cases[i].method, cases[i].url), cases[i].code);
     assert_int_equal(decide_linked(policy, "plain.test", "GET", cases[0].url), KM_E_NOT_FOUND);
+}
+
+TEST(files_are_the_only_other_hosts_that_a_link_opens) {
+    POLICY *policy =
+        rig_policy(TASK("allow: [{host: r.test, registry: {type: pypi, path: /simple}},"
+                        " {host: r.test, registry: {type: pypi, files: [f.test, 'g.test:8443']}},"
+                        " {host: n.test, registry: {type: pypi, files: []}}]"));
+    static const struct {
+        const char *index, *url;
+        km_code code;
+    } cases[] = {{"r.test", "https://f.test/a-1.0.zip", KM_E_NONE},
+                 {"r.test", "https://g.test:8443/a-1.0.zip", KM_E_NONE},
+                 {"r.test", "https://f.test:8443/a-1.0.zip", KM_E_PORT_NOT_ALLOWED},
+                 {"r.test", "https://g.test/a-1.0.zip", KM_E_PORT_NOT_ALLOWED},
+                 {"r.test", "https://r.test:8443/a-1.0.zip", KM_E_PORT_NOT_ALLOWED},
+                 {"r.test", "https://www.f.test/a-1.0.zip", KM_E_HOST_NOT_ALLOWED},
+                 {"n.test", "https://n.test/a-1.0.zip", KM_E_NONE},
+                 {"n.test", "https://h.test/a-1.0.zip", KM_E_HOST_NOT_ALLOWED}};
+    for (size_t i = 0; i < KM_COUNT(cases); i++)
+        assert_int_equal(decide_linked(policy, cases[i].index, "GET", cases[i].url), cases[i].code);
 }
 
 TEST(a_faulty_registry_names_its_fault) {
@@ -151,6 +171,7 @@ int main(void) {
         cmocka_unit_test(one_host_may_have_both_kinds),
         cmocka_unit_test(a_file_gets_the_longest_age_of_any_rule_for_its_index),
         cmocka_unit_test(a_link_opens_no_way_past_another_rule),
+        cmocka_unit_test(files_are_the_only_other_hosts_that_a_link_opens),
         cmocka_unit_test(a_faulty_registry_names_its_fault),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
