@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "proxy/held_body.h"
 #include "proxy/wire/http.h"
 
 typedef enum { HREF, REQUIRES_PYTHON, YANKED, METADATA, OLD_METADATA, UPLOAD_TIME, ATTRIBUTES } attribute;
@@ -159,11 +160,17 @@ void km_html_to_json(km_slice html, const char *project, size_t max_bytes, km_bu
     km_buffer_add_text(json, "]}");
 }
 
+static bool is_too_long(const km_buffer *out) {
+    return km_buffer_len(out) > KM_HELD_BODY_MAX_BYTES;
+}
+
+/* A publisher's text may grow fivefold here, so it stops at the limit. */
 static void add_escaped(km_slice text, km_buffer *out) {
-    for (size_t at = 0; at < text.len; at++) {
+    for (size_t at = 0; at < text.len && !is_too_long(out); at++) {
         char c = text.ptr[at];
         if (c == '&' || c == '<' || c == '>' || c == '"' || c == '\'')
-            km_buffer_format(out, "&#%d;", c);
+            km_buffer_add(out,
+                          (km_slice){(char[]){'&', '#', (char)('0' + c / 10), (char)('0' + c % 10), ';'}, 5});
         else
             km_buffer_add_byte(out, c);
     }
@@ -202,7 +209,7 @@ static void write_attribute(const km_outline *page, km_item file, attribute whic
     km_buffer_add_byte(out, '"');
 }
 
-void km_html_write(const km_releases *listing, km_buffer *out) {
+KM_RESULT km_html_write(const km_releases *listing, km_buffer *out, km_error *err) {
     km_buffer_format(out, "<!DOCTYPE html>\n<html><head><title>Links for %s</title></head><body>\n",
                      listing->demand->package.name);
     for (const km_release *file = listing->first; file != NULL; file = file->next) {
@@ -212,6 +219,11 @@ void km_html_write(const km_releases *listing, km_buffer *out) {
         for (attribute i = 0; i < ATTRIBUTES; i++)
             write_attribute(listing->page, file->item, i, out);
         km_buffer_format(out, ">%s</a><br>\n", file->name.ptr);
+        if (is_too_long(out))
+            return km_fail(err, KM_E_UPSTREAM_PROTOCOL,
+                           "the page of %s, written as HTML, is over the limit of 64 MiB",
+                           listing->demand->package.name);
     }
     km_buffer_add_text(out, "</body></html>\n");
+    return KM_OK;
 }

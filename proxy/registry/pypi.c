@@ -158,8 +158,7 @@ KM_RESULT km_pypi_write(km_releases *listing, km_page_form form, km_buffer *out,
         return (km_status){err->code};
     }
     if (form == KM_PAGE_HTML)
-        km_html_write(listing, out);
-    else
-        km_outline_write(listing->page, KM_ROOT_ITEM, out);
+        return km_html_write(listing, out, err);
+    km_outline_write(listing->page, KM_ROOT_ITEM, out);
     return KM_OK;
 }

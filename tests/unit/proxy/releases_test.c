@@ -95,6 +95,19 @@ TEST(html_and_json_say_the_same) {
            " data-dist-info-metadata='true' data-upload-time=" OLD ">a-1.zip</a><br>\n</body>");
 }
 
+TEST(escaping_takes_a_page_no_further_than_the_limit) {
+    KM_AUTO(km_outline_drop) km_outline page = {.max_depth = KM_OUTLINE_MAX_DEPTH};
+    add_quoted(&page.text, "{'files': [{'url': 'a-1.zip', 'upload-time': " OLD ", 'yanked': '");
+    memset(km_buffer_reserve(&page.text, KM_MIB(14)), '<', KM_MIB(14));
+    km_buffer_commit(&page.text, KM_MIB(14));
+    add_quoted(&page.text, "'}]}");
+    KM_AUTO(km_buffer_drop) km_buffer out = {0};
+    km_error err;
+    assert_true(km_failed(filter((km_package_demand)PYPI(KM_PACKAGE_PAGE), &page, KM_PAGE_HTML, &out, &err)));
+    assert_non_null(strstr(err.reason, "over the limit of 64 MiB"));
+    assert_true(km_buffer_len(&out) < KM_MIB(65));
+}
+
 #define FILE_OF(name, date) "{'url':'a-" name ".zip','upload_time':" date "}"
 #define OLD_RELEASES "'0':[],'1':[" FILE_OF("1", OLD) "],'2b':[" FILE_OF("2b", "'2020-01-02T00:00:00'") "]"
 
@@ -135,6 +148,7 @@ int main(void) {
         cmocka_unit_test(latest_moves_back_to_the_highest_stable_version_below_it),
         cmocka_unit_test(a_page_with_nothing_left_or_that_is_broken_is_refused),
         cmocka_unit_test(html_and_json_say_the_same),
+        cmocka_unit_test(escaping_takes_a_page_no_further_than_the_limit),
         cmocka_unit_test(the_json_api_falls_back_to_the_last_final_release),
         cmocka_unit_test(a_link_is_followed_as_a_client_would),
     };
