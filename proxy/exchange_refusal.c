@@ -72,14 +72,20 @@ static void write_for_npm(const km_verdict *verdict, km_buffer *body) {
     km_buffer_format(body, ", \"code\": \"%s\"}\n", km_code_name(verdict->code));
 }
 
+/* pip would take a 200 for the thing itself if it wanted any other, such as a list of requirements. */
+static bool asks_for_page(const km_head *request) {
+    const km_field *accept = km_fields_find(request->fields, KM_SLICE("accept"));
+    return km_slice_eq(request->method, KM_SLICE("GET")) &&
+           km_slice_ends(km_head_path(request), KM_SLICE("/")) && accept != NULL &&
+           km_slice_contains(accept->value, KM_SLICE("text/html"));
+}
+
 /* pip prints no body. Of a download it prints the status line. Of a project's page it prints no error at all,
  * but it does quote the Content-Type of a 200 that it has to skip. `space` holds the new text. */
 static void adapt_for_pip(const km_exchange *exchange, km_head *head, km_field *type, km_buffer *space) {
     KM_AUTO(km_buffer_drop) km_buffer message = {0};
     add_message(&exchange->verdict, &message);
-    bool is_page = exchange->verdict.code == KM_E_PACKAGE_NOT_ALLOWED &&
-                   km_slice_eq(exchange->request->method, KM_SLICE("GET")) &&
-                   km_slice_ends(km_head_path(exchange->request), KM_SLICE("/"));
+    bool is_page = exchange->verdict.code == KM_E_PACKAGE_NOT_ALLOWED && asks_for_page(exchange->request);
     km_buffer_add_text(space, is_page ? "text/plain; refused=" : "");
     (is_page ? km_text_add_json : km_text_add_printable)(space, km_buffer_slice(&message));
     *(is_page ? &type->value : &head->phrase) = km_buffer_slice(space);

@@ -195,6 +195,24 @@ def test_the_summary_names_each_package_and_after_a_failure_what_was_hidden(keym
     assert answer.status == 1 and "deny list" in answer.stdout
 
 
+def test_only_pip_gets_a_200_and_only_for_a_page(keymoat, world):
+    with inside_of(keymoat, {**PYPI, "deny": ["a"]}) as inside:
+        def ask(agent, path="/simple/a/", accept="text/html", host=API):
+            answer = inside.http1(host).ask(path, headers={"user-agent": agent, "accept": accept})
+            assert answer.headers["x-keymoat-code"]
+            return answer
+
+        page = ask("pip/23.0")
+        assert page.status == 200 and page.headers["content-type"].startswith("text/plain; refused=")
+        others = [ask("uv/0.9"), ask("pip/23.0", accept="*/*"), ask("pip/23.0", "/a-1.0.zip"),
+                  ask("pip/23.0", host=OTHER)]
+        assert [(each.status, json.loads(each.body)["error"]["type"]) for each in others] == [
+            (403, "keymoat_denied")] * 4
+        for_npm = ask("npm/9.2.0")
+        assert for_npm.status == 403 and json.loads(for_npm.body)["error"].startswith("keymoat: the package")
+    assert world.api.connections == []
+
+
 def test_a_reload_cuts_a_request_only_for_a_longer_age(keymoat, world):
     world.api.on("*")(lambda exchange: exchange.stall())
     server = keymoat.serve(policy_of(NPM), env={"KEY": REAL_KEY})
