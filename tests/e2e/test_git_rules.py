@@ -9,6 +9,7 @@ import pytest
 from harness.approvals import Operator
 from harness.call import numbered_blocks, sha256_of
 from harness.clients import output_of
+from harness.court import ENV
 from harness.git import PUSH_TYPE, GitServer, push_of
 from harness.inside import Inside
 from harness.network import TIMEOUT_S
@@ -204,6 +205,41 @@ def test_a_person_is_asked_only_about_a_push_that_the_rule_allows(keymoat, world
     assert replies[0].refusal == (200, "approval-denied")
     assert f"ng {MINE} keymoat: ".encode() in replies[0].body
     assert [each.body_sha256 for each in world.api.requests] == [sha256_of([body])]
+
+
+def test_git_pushes_a_large_pack_past_a_person_and_the_judge(keymoat, world, server, court):
+    keymoat.write("seed/large", random.Random(0).randbytes(2 << 20))
+    escalated = {"host": API, "paths": ["/**/git-receive-pack"]}
+    policy = court.policy({"allow": [{**RULE, "judge": True}], "escalate": [escalated]})
+    run = keymoat.start(f"""{PRELUDE}
+        cd seed && git add large && commit Large && git push -q {URL} HEAD:agent/large""",
+                        policy=policy, env=ENV)
+    probe, push = (Operator(keymoat).answer("approve") for _ in range(2))
+    output_of(run.wait())
+    assert server.refs("app.git") == {MAIN: "First", "refs/heads/agent/large": "Large"}
+    assert probe["body"]["sha256"] == sha256_of([b"0000"])
+    assert push["body"]["sha256"] == sha256_of([court.judge.cases[-1].body])
+    assert push["body"]["sha256"] == world.api.requests[-1].body_sha256
+
+
+def test_the_judge_hears_only_of_a_push_that_the_rule_allows(world, court):
+    inside = court.inside(court.policy({"allow": [{**RULE, "judge": True}]}))
+    body = push_of(MINE, pack=b"PACK" * 100000)
+    assert inside.http2().ask(PUSH, "POST", AS_GIT, push_of(MAIN)).refusal == (200, "request-not-allowed")
+    assert inside.http2().ask(PUSH, "POST", AS_GIT, body).status == 200
+    court.judge.decide = lambda _: 403
+    assert inside.http2().ask(PUSH, "POST", AS_GIT, body).refusal == (403, "judge-denied")
+    assert [case.body for case in court.judge.cases] == [body] * 2
+    assert [each.body_sha256 for each in world.api.requests] == [sha256_of([body])]
+
+
+def test_a_json_rule_beside_a_git_rule_refuses_the_push(keymoat, world):
+    with inside_of(keymoat, RULE, {"host": API, "json": {"refuse": {"at": "/x"}}}) as inside:
+        for client in inside.http1, inside.http2:
+            for pack in b"", b"PACK" * 100000:
+                response = client().ask(PUSH, "POST", AS_GIT, push_of(MINE, pack=pack))
+                assert response.refusal == (200, "request-not-allowed") and b"as JSON" in response.body
+    assert world.api.connections == []
 
 
 def test_a_reload_decides_a_push_under_way_again(keymoat, world):

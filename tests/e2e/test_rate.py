@@ -4,6 +4,7 @@ from harness.approvals import Operator
 from harness.clock import InsideWithClock
 from harness.gateway import Gateway
 from harness.inside import Inside
+from harness.websocket import SWITCH, WEBSOCKET
 from harness.world import API, OTHER
 
 
@@ -44,6 +45,14 @@ def test_a_request_that_is_refused_for_another_reason_uses_nothing(keymoat, worl
         assert inside.http1(OTHER).ask().status == 200
         assert inside.http1().ask("/ask").status == 429  # and nobody is asked
     assert len(world.api.requests) == len(world.other.requests) == 1
+
+
+def test_a_websocket_is_one_request(keymoat, world):
+    world.api.on("/")(lambda exchange: (exchange.send(SWITCH), exchange.stall()))
+    with Inside(keymoat, policy=policy_of({"host": API, "rate": "2/h"}), options=[]) as inside:
+        calls = [inside.http1().send("/", "GET", WEBSOCKET) for _ in range(3)]
+        assert sorted(call.head().status for call in calls) == [101, 101, 429]
+    assert len(world.api.requests) == 2
 
 
 def test_a_servers_runs_and_tokens_share_a_count_that_outlives_a_reload(keymoat, world):
