@@ -108,6 +108,7 @@ void km_exchange_retry(km_exchange *exchange) {
 static void destroy(km_job *job) {
     km_exchange *exchange = KM_OWNER(job, km_exchange, receipt.job);
     free(exchange->signing);
+    free(exchange->grown_fields);
     free(exchange);
 }
 
@@ -118,8 +119,9 @@ void km_exchange_finish(km_exchange *exchange, const km_error *broken_by) {
     }
     km_run *run = exchange->run;
     km_hearing_end(exchange);
+    km_exchange_record_if_undecided(exchange);
     km_exchange_abandon_approval(exchange, broken_by != NULL ? broken_by->reason : "the request ended");
-    if (exchange->verdict.decision == KM_ALLOW && !exchange->awaits_body)
+    if (exchange->verdict.decision == KM_ALLOW)
         km_exchange_record_response(exchange, broken_by);
     km_exchange_release_upstream(exchange);
     exchange->client_leg->ops->release(exchange->client_leg);

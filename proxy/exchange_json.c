@@ -37,7 +37,9 @@ static km_share *share_of(const km_inspection *inspection) {
 }
 
 static void charge(km_inspection *inspection) {
+    const km_exchange *exchange = inspection->exchange;
     size_t bytes = sizeof *inspection + inspection->decoded.capacity +
+                   (exchange->grown_fields != NULL ? exchange->request->fields.count * sizeof(km_field) : 0) +
                    (inspection->decoder != NULL ? km_decoder_bytes(inspection->decoder) : 0) +
                    (inspection->sieve != NULL ? km_json_sieve_bytes(inspection->sieve) : 0);
     km_share_charge(share_of(inspection), &inspection->charged, bytes);
@@ -103,16 +105,16 @@ static km_flow sift(km_inspection *inspection, size_t *allowance) {
 /* The fakes are found again, since fields may have moved. */
 static km_flow relabel(km_inspection *inspection, size_t *allowance) {
     km_exchange *exchange = inspection->exchange;
-    bool is_coded = inspection->coding != KM_CODING_NONE;
     *allowance -= KM_MIN(*allowance, exchange->request->fields.count);
-    inspection->is_rewritten = inspection->duties.removed > 0 ||
-                               (is_coded && km_coded_body_is_ambiguous(km_buffer_slice(inspection->held)));
-    if (inspection->is_rewritten && is_coded)
+    inspection->is_rewritten =
+        inspection->duties.removed > 0 ||
+        km_coded_body_is_ambiguous(inspection->coding, km_buffer_slice(inspection->held));
+    if (inspection->is_rewritten && inspection->coding != KM_CODING_NONE)
         km_body_replace(exchange->client_leg, &inspection->decoded);
     drop_tools(inspection);
     km_fields_remove(&exchange->request->fields, KM_SLICE("expect")); /* it has been answered */
     if (km_buffer_len(inspection->held) > 0)
-        km_label_as_json(exchange->request);
+        exchange->grown_fields = km_label_as_json(exchange->request);
     if (inspection->is_rewritten)
         km_label_as_rewritten(exchange->request, km_buffer_len(inspection->held));
     km_error err;
@@ -171,19 +173,33 @@ static bool carries_content(const km_head *request) {
     return request->has_body || request->upgrade.len > 0;
 }
 
+/* A WebSocket opens with GET, but its messages can do what any method does at that path. */
+static km_request_facts facts_of(const km_exchange *exchange) {
+    km_request_facts facts = exchange->facts;
+    if (exchange->request->upgrade.len > 0)
+        facts.overrides = ~(km_methods)0;
+    return facts;
+}
+
 km_flow km_stage_suit_json(km_exchange *exchange) {
     const km_run *run = exchange->run;
-    if ((exchange->verdict.conditions & KM_CONDITION_JSON) == 0 || !carries_content(exchange->request))
+    bool is_upgrade = exchange->request->upgrade.len > 0;
+    km_conditions possible = is_upgrade ? run->task->conditions : exchange->verdict.conditions;
+    if ((possible & KM_CONDITION_JSON) == 0 || !carries_content(exchange->request))
+        return KM_FLOW_NEXT;
+    km_request_facts facts = facts_of(exchange);
+    km_json_duties duties = km_json_duties_on(run->task, &facts);
+    if (duties.count == 0)
         return KM_FLOW_NEXT;
     km_inspection *inspection = exchange->inspection = KM_NEW(km_inspection);
     *inspection = (km_inspection){.exchange = exchange,
                                   .policy = km_policy_retain(run->current->policy),
-                                  .duties = km_json_duties_on(run->task, &exchange->facts),
+                                  .duties = duties,
                                   .job.run = on_turn,
                                   .step = steps};
     charge(inspection);
     const char *flaw = km_label_read(exchange->request, &inspection->coding);
-    if (exchange->request->upgrade.len > 0)
+    if (is_upgrade)
         return refuse(inspection, KM_E_UPGRADE_NOT_ALLOWED,
                       "of a WebSocket can't be read; use plain requests");
     return flaw != NULL ? refuse(inspection, KM_E_REQUEST_NOT_ALLOWED, flaw) : KM_FLOW_NEXT;
@@ -209,9 +225,10 @@ km_flow km_stage_apply_json(km_exchange *exchange) {
 
 bool km_inspection_suffices(const km_exchange *exchange) {
     const km_inspection *inspection = exchange->inspection;
+    km_request_facts facts = facts_of(exchange);
     return !carries_content(exchange->request) ||
            km_json_duties_suffice(inspection != NULL ? &inspection->duties : &(km_json_duties){0},
-                                  exchange->run->task, &exchange->facts);
+                                  exchange->run->task, &facts);
 }
 
 void km_inspection_add_to_record(const km_exchange *exchange) {

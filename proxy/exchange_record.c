@@ -93,6 +93,15 @@ km_flow km_stage_record(km_exchange *exchange) {
     return KM_FLOW_NEXT;
 }
 
+/* Nobody asked for what is forbidden, so the summary and the monitor don't count it. */
+void km_exchange_record_if_undecided(km_exchange *exchange) {
+    if (exchange->verdict.decision == KM_DENY || (!exchange->awaits_body && exchange->showing == NULL))
+        return;
+    km_verdict_deny(&exchange->verdict, KM_E_BAD_REQUEST,
+                    "the request was given up while its body was being read, and nothing was sent");
+    km_exchange_record_decision(exchange, "request");
+}
+
 km_flow km_stage_await_record(km_exchange *exchange) {
     if (exchange->receipt.state == KM_RECEIPT_PENDING)
         return KM_FLOW_WAIT;

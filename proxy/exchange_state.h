@@ -35,7 +35,8 @@ struct km_exchange {
     km_receipt receipt;     /* its job resumes the stages, whatever they wait for */
 
     km_head *request;
-    bool is_well_formed; /* until then its target is not fit for the log */
+    km_field *grown_fields; /* the request's, if they had to move to make room for one more */
+    bool is_well_formed;    /* until then its target is not fit for the log */
     km_origin origin;
     bool names_port; /* in its Host */
     km_request_facts facts;
@@ -106,6 +107,8 @@ void km_exchange_settle_rates(km_exchange *exchange);
 km_stage km_stage_record, km_stage_await_record;
 /* km_stage_record, as a record of another kind. */
 void km_exchange_record_decision(km_exchange *exchange, const char *kind);
+/* For one that is ending. If it was still waiting for its body, this refuses it. */
+void km_exchange_record_if_undecided(km_exchange *exchange);
 void km_exchange_count_denial(const km_exchange *exchange);
 void km_exchange_record_response(km_exchange *exchange, const km_error *broken_by);
 void km_exchange_record_alert(km_exchange *exchange, const char *signal, km_action action, const char *secret,

@@ -1,5 +1,7 @@
 #include "proxy/json/label.h"
 
+#include "base/memory.h"
+
 #define CONTENT_TYPE KM_SLICE("content-type")
 #define CONTENT_ENCODING KM_SLICE("content-encoding")
 
@@ -31,9 +33,18 @@ static bool names_other_charset(km_slice type) {
     return false;
 }
 
+/* Rack, and so Rails, reads such a body as a form. */
+static bool needs_type(const km_head *request) {
+    return km_slice_eq_nocase(request->method, KM_SLICE("POST")) &&
+           km_fields_find(request->fields, CONTENT_TYPE) == NULL;
+}
+
 const char *km_label_read(const km_head *request, km_coding *coding) {
     size_t codings = 0;
     *coding = KM_CODING_NONE;
+    /* AWS's token may need a field too. */
+    if (needs_type(request) && request->fields.count + 2 > KM_HEAD_MAX_FIELDS)
+        return "has no Content-Type, and too many other headers to be given one";
     for (size_t i = 0; i < request->fields.count; i++) {
         const km_field *field = &request->fields.items[i];
         if (km_field_is(field, CONTENT_TYPE) && names_other_charset(field->value))
@@ -48,9 +59,12 @@ const char *km_label_read(const km_head *request, km_coding *coding) {
                : NULL;
 }
 
-/* Neither deflate nor br has a mark to begin with. The last four bytes begin a BOM or UTF-16. */
-bool km_coded_body_is_ambiguous(km_slice coded) {
-    return coded.len > 0 && km_slice_has(KM_SLICE("{[ \t\r\n\0\xef\xfe\xff"), coded.ptr[0]);
+/* Servers differ on whether deflate has zlib's wrapper, and one stream can hold a body for each view. br has
+ * no mark to begin with, so a server that ignores it may find JSON; the last four bytes begin a BOM or
+ * UTF-16. */
+bool km_coded_body_is_ambiguous(km_coding coding, km_slice coded) {
+    return coding == KM_CODING_DEFLATE || (coding == KM_CODING_BROTLI && coded.len > 0 &&
+                                           km_slice_has(KM_SLICE("{[ \t\r\n\0\xef\xfe\xff"), coded.ptr[0]));
 }
 
 static bool may_be_read_otherwise(km_slice type) {
@@ -62,12 +76,20 @@ static bool may_be_read_otherwise(km_slice type) {
 }
 
 /* One text can be both JSON and a form, as {"a":"&tools=x&"} is. */
-void km_label_as_json(km_head *request) {
-    for (size_t i = 0; i < request->fields.count; i++) {
-        km_field *field = &request->fields.items[i];
-        if (km_field_is(field, CONTENT_TYPE) && may_be_read_otherwise(field->value))
-            field->value = KM_SLICE("application/json");
-    }
+km_field *km_label_as_json(km_head *request) {
+    const km_slice json = KM_SLICE("application/json");
+    km_fields given = request->fields;
+    for (size_t i = 0; i < given.count; i++)
+        if (km_field_is(&given.items[i], CONTENT_TYPE) && may_be_read_otherwise(given.items[i].value))
+            given.items[i].value = json;
+    if (!needs_type(request))
+        return NULL;
+    km_field *items = km_resize(NULL, given.count + 1, sizeof *items);
+    for (size_t i = 0; i < given.count; i++)
+        items[i] = given.items[i];
+    items[given.count] = (km_field){.name = CONTENT_TYPE, .value = json};
+    request->fields = (km_fields){items, given.count + 1};
+    return items;
 }
 
 static bool describes_bytes(const km_field *field) {

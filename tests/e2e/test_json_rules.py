@@ -15,6 +15,7 @@ from harness.clients import REAL_KEY
 from harness.court import Court, message_of
 from harness.inside import Inside
 from harness.usage import MIB
+from harness.websocket import SWITCH, WEBSOCKET
 from harness.world import API, OTHER
 
 RULE = {"id": "no-web", "host": API,
@@ -52,7 +53,8 @@ def test_parts_are_removed_and_all_else_goes_on_as_it_came(keymoat, world, conne
         for coding, pack in PACKERS.items():
             packed = pack(LEFT)
             assert forwarded(pack(SENT), {"content-encoding": coding}) == (LEFT, None, None)
-            assert forwarded(packed, {"content-encoding": coding}) == (packed, coding, "stale")
+            kept = (LEFT, None, None) if coding == "deflate" else (packed, coding, "stale")
+            assert forwarded(packed, {"content-encoding": coding}) == kept
         padding = b" " * (MIB // 2)
         assert forwarded(gzip.compress(padding + SENT), {"content-encoding": "gzip"})[0] == padding + LEFT
 
@@ -86,14 +88,13 @@ def test_a_body_that_is_forbidden_or_cannot_be_read_never_leaves(keymoat, world)
              ({"content-encoding": "compress"}, LEFT, "Content-Encoding"),
              ({"content-encoding": "gzip, gzip"}, gzip.compress(packed), "Content-Encoding"),
              ([("content-encoding", "br"), ("content-encoding", "gzip")], packed, "Content-Encoding")]
-    upgrade = {"connection": "upgrade", "upgrade": "websocket"}
     with under(keymoat, policy_of(API, RULE, OTHER)) as inside:
         client, control = inside.http2(), inside.http2(OTHER)
         for headers, body, cause in cases:
             response = client.ask("/", "POST", headers, body)
             assert response.refusal == REFUSED and cause in message_of(response)
             assert control.ask("/", "POST", headers, body).status == 200
-        assert inside.http1().ask("/", "GET", upgrade).refusal == (426, "upgrade-not-allowed")
+        assert inside.http1().ask("/", "GET", WEBSOCKET).refusal == (426, "upgrade-not-allowed")
         too_large = inside.http1().begin("/", "POST", {"expect": "100-continue"}, 64 * MIB + 1)
         assert too_large.response().refusal == (413, "body-too-large")
         log = inside.finish()
@@ -119,8 +120,8 @@ def test_bodies_that_are_refused_or_abandoned_midway_give_back_their_memory(keym
 
 
 def test_the_origin_is_not_told_to_read_the_body_in_another_way(keymoat, world):
-    stored = b"\x20" + len(LEFT).to_bytes(2, "little") + (len(LEFT) ^ 0xffff).to_bytes(2, "little")
-    begins_with_a_space = stored + LEFT + b"\x03\x00"
+    padded = LEFT.ljust(0x103)
+    begins_with_a_space = b"\x20\x10\x10" + padded + b"\x03"  # br, with one block that is not compressed
     with under(keymoat, policy_of(RULE)) as inside:
         client = inside.http1()
         for given, heard in [("application/x-www-form-urlencoded", "application/json"),
@@ -128,8 +129,69 @@ def test_the_origin_is_not_told_to_read_the_body_in_another_way(keymoat, world):
                              ("application/merge-patch+json; charset=UTF-8", None), ("text/plain", None)]:
             assert client.ask("/", "POST", {"content-type": given}, b'{"a": "&mcp_servers=x&"}').status == 200
             assert world.api.requests[-1].headers["content-type"] == (heard or given)
-        assert client.ask("/", "POST", {"content-encoding": "deflate"}, begins_with_a_space).status == 200
-        assert world.api.requests[-1].body == LEFT
+        assert client.ask("/", "POST", {"content-encoding": "br"}, begins_with_a_space).status == 200
+        assert world.api.requests[-1].body == padded
+
+
+def test_a_post_without_a_type_is_not_left_to_be_read_as_a_form(keymoat, world):
+    def fields(count):
+        return [(f"x-{number}", "") for number in range(count)]
+
+    with under(keymoat, policy_of(RULE)) as inside:
+        client = inside.http2()
+        for method, count, heard in ("POST", 254, "application/json"), ("PUT", 255, None):
+            assert client.ask("/", method, fields(count), LEFT).status == 200
+            assert world.api.requests[-1].headers["content-type"] == heard
+        assert "no Content-Type" in message_of(client.ask("/", "POST", fields(255), LEFT))
+
+
+def test_deflate_goes_on_decompressed_since_one_stream_can_hold_two_bodies(keymoat, world):
+    # Without zlib's wrapper the first block ends after "mcp_, and the next five bytes begin the last.
+    text = (b'{"mcp_'.rjust(0x200d - 2) + b'A @\xdf\xbfservers": 1}').ljust(0xdff2)
+    stream = b"\x48\x0d\x20\xf2\xdf\x0d\x20" + text + b"\x03\x00" + zlib.adler32(text).to_bytes(4, "big")
+    assert zlib.decompress(stream) == text
+    assert json.loads(zlib.decompress(stream, -zlib.MAX_WBITS)) == {"mcp_servers": 1}
+    with under(keymoat, policy_of(RULE)) as inside:
+        assert inside.http1().ask("/", "POST", {"content-encoding": "deflate"}, stream).status == 200
+    assert (world.api.requests[0].headers["content-encoding"], world.api.requests[0].body) == (None, text)
+
+
+def test_a_websocket_cannot_stand_in_for_the_posts_that_a_rule_reads(keymoat, world):
+    world.api.on("*")(lambda exchange: (exchange.send(SWITCH), exchange.stall()))
+    server = keymoat.serve(policy_of(API), env={"KEY": REAL_KEY})
+    with Inside(server) as inside:
+        calls = [inside.http1().send(path, "GET", WEBSOCKET) for path in ("/chat", "/other")]
+        assert [call.head().status for call in calls] == [101, 101]
+        server.reload(policy_of(API, {**RULE, "methods": ["POST"], "paths": ["/chat"]}))
+        assert inside.http1().send("/chat", "GET", WEBSOCKET).head().status == 426
+        assert inside.http1().send("/other", "GET", WEBSOCKET).head().status == 101
+        denials = inside.finish().where(kind="request", decision="deny")
+    assert [(each["req"], each["code"]) for each in denials] == [(1, "request-not-allowed"),
+                                                                 (3, "upgrade-not-allowed")]
+    assert [each.path for each in world.api.requests].count("/chat") == 1
+
+
+def test_a_request_that_is_given_up_while_its_body_is_held_is_on_record(keymoat, world):
+    with under(keymoat, policy_of(RULE, escalate=[OTHER])) as inside:
+        for client in inside.http1(), inside.http2(), inside.http1(OTHER):
+            call = client.begin("/given-up", "POST", {"expect": "100-continue"}, len(SENT))
+            assert call.head().status == 100
+            call.write(SENT[:9])
+            call.abort()
+        log = inside.finish()
+    records = log.where(kind="request", decision="deny", code="bad-request", path="/given-up")
+    assert sorted(each["req"] for each in records) == [1, 2, 3] and log.where(kind="response") == []
+    assert world.api.connections == world.other.connections == []
+
+
+def test_what_is_left_is_what_counts_towards_upload(keymoat, world):
+    with under(keymoat, policy_of(RULE, caps={"upload": "10K"})) as inside:
+        assert inside.http1().ask("/", "POST", body=SENT.replace(b"hush", b"x" * 20000)).status == 200
+        swelling = gzip.compress(b" " * 20000 + SENT)
+        response = inside.http1().ask("/", "POST", {"content-encoding": "gzip"}, swelling)
+        assert response.refusal == (403, "cap-reached")
+    assert world.api.requests[0].body == LEFT
+    assert sum(len(each.received) for each in world.api.connections) < 10 << 10
 
 
 def test_what_is_left_is_what_is_signed(keymoat, world):
