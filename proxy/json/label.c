@@ -39,6 +39,10 @@ static bool needs_type(const km_head *request) {
            km_fields_find(request->fields, CONTENT_TYPE) == NULL;
 }
 
+static bool is_disguised(const km_field *field, km_slice name) {
+    return km_field_reads_as(field, name) && !km_field_is(field, name);
+}
+
 const char *km_label_read(const km_head *request, km_coding *coding) {
     size_t codings = 0;
     *coding = KM_CODING_NONE;
@@ -47,6 +51,8 @@ const char *km_label_read(const km_head *request, km_coding *coding) {
         return "has no Content-Type, and too many other headers to be given one";
     for (size_t i = 0; i < request->fields.count; i++) {
         const km_field *field = &request->fields.items[i];
+        if (is_disguised(field, CONTENT_TYPE) || is_disguised(field, CONTENT_ENCODING))
+            return "has a Content-Type or Content-Encoding that is spelt with _ or . in its name";
         if (km_field_is(field, CONTENT_TYPE) && names_other_charset(field->value))
             return "has a charset other than UTF-8";
         if (km_field_is(field, CONTENT_ENCODING)) {

@@ -6,8 +6,8 @@ static const km_slice hop_by_hop[] = {
     KM_SLICE_INIT("http2-settings"), KM_SLICE_INIT("proxy-authorization"), KM_SLICE_INIT("proxy-connection"),
 };
 
-/* Servers in the tradition of CGI read '_' and '.' in a name as they read '-'. */
-static bool reads_as(km_slice name, km_slice lower) {
+bool km_field_reads_as(const km_field *field, km_slice lower) {
+    km_slice name = field->name;
     for (size_t i = 0; i < name.len && name.len == lower.len; i++)
         if ((name.ptr[i] == '_' || name.ptr[i] == '.' ? '-' : km_ascii_lower(name.ptr[i])) != lower.ptr[i])
             return false;
@@ -18,7 +18,7 @@ bool km_field_overrides_method(const km_field *field) {
     static const km_slice names[] = {KM_SLICE_INIT("x-http-method-override"), KM_SLICE_INIT("x-http-method"),
                                      KM_SLICE_INIT("x-method-override")};
     for (size_t i = 0; i < KM_COUNT(names); i++)
-        if (reads_as(field->name, names[i]))
+        if (km_field_reads_as(field, names[i]))
             return true;
     return false;
 }

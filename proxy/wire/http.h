@@ -55,6 +55,8 @@ static inline bool km_field_is_among(const km_field *field, const km_slice *name
 
 /* Does it tell some frameworks to take the request for another method? */
 bool km_field_overrides_method(const km_field *field);
+/* Servers in the tradition of CGI read '_' and '.' in a name as they read '-'. */
+bool km_field_reads_as(const km_field *field, km_slice lower);
 
 /* The first of that name, or NULL. */
 const km_field *km_fields_find(km_fields fields, km_slice name);

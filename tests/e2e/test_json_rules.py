@@ -85,6 +85,8 @@ def test_a_body_that_is_forbidden_or_cannot_be_read_never_leaves(keymoat, world)
              ({"content-encoding": "gzip"}, LEFT, "is not compressed as"),
              ({"content-encoding": "gzip"}, packed[:-4], "ends before its compression"),
              ({"content-encoding": "gzip"}, packed + gzip.compress(FORBIDDEN), "goes on after"),
+             ({"content_encoding": "deflate"}, LEFT, "spelt with"),
+             ({"content.type": "application/json; charset=utf-7"}, LEFT, "spelt with"),
              ({"content-encoding": "compress"}, LEFT, "Content-Encoding"),
              ({"content-encoding": "gzip, gzip"}, gzip.compress(packed), "Content-Encoding"),
              ([("content-encoding", "br"), ("content-encoding", "gzip")], packed, "Content-Encoding")]
