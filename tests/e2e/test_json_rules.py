@@ -168,8 +168,8 @@ def test_a_websocket_cannot_stand_in_for_the_posts_that_a_rule_reads(keymoat, wo
         assert inside.http1().send("/chat", "GET", WEBSOCKET).head().status == 426
         assert inside.http1().send("/other", "GET", WEBSOCKET).head().status == 101
         denials = inside.finish().where(kind="request", decision="deny")
-    assert [(each["req"], each["code"]) for each in denials] == [(1, "request-not-allowed"),
-                                                                 (3, "upgrade-not-allowed")]
+    assert [(each["path"], each["code"]) for each in denials] == [("/chat", "request-not-allowed"),
+                                                                  ("/chat", "upgrade-not-allowed")]
     assert [each.path for each in world.api.requests].count("/chat") == 1
 
 
