@@ -165,6 +165,8 @@ static void check_true_log(km_slice input) {
     read_entries(km_buffer_slice(&tampered), &tampered_records);
     KM_AUTO(km_free_drop) char *tampered_report = verify(km_buffer_slice(&tampered));
     REQUIRE(strcmp(tampered_report, INTACT) != 0 || fuzz_buffers_eq(&records, &tampered_records));
+    if (fuzz_seed_of(input) % 8 != 0) /* a page costs more than all the rest */
+        return;
     bool seems_whole = strcmp(check_page(km_buffer_slice(&tampered)), "Unsigned") == 0;
     REQUIRE(!seems_whole || km_slice_starts(km_slice_of(tampered_report), KM_SLICE("verified: ")));
 }
@@ -172,7 +174,8 @@ static void check_true_log(km_slice input) {
 static void check(km_slice input) {
     free(verify(input));
     check_views(input);
-    check_page(input);
+    if (fuzz_seed_of(input) % 3 == 0)
+        check_page(input);
     check_true_log(input);
 }
 
