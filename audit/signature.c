@@ -5,17 +5,17 @@
 #include <openssl/pem.h>
 
 #include "base/memory.h"
+#include "base/private_key.h"
 #include "base/text.h"
 
 enum { PUBLIC_KEY_BYTES = 32, SIGNATURE_BYTES = KM_SIGNATURE_DIGITS / 2 };
 
-typedef EVP_PKEY *pem_reader(BIO *from, EVP_PKEY **into, pem_password_cb *ask, void *passphrase);
-
 /* With a passphrase given, OpenSSL doesn't ask for one on the terminal. */
-static EVP_PKEY *read_pem(km_slice pem, pem_reader *reader) {
+static EVP_PKEY *read_pem(km_slice pem, bool is_private) {
     static char no_passphrase[] = "";
     BIO *memory = km_must(BIO_new_mem_buf(pem.len > 0 ? pem.ptr : "", (int)pem.len));
-    EVP_PKEY *key = reader(memory, NULL, NULL, no_passphrase);
+    EVP_PKEY *key = is_private ? km_private_key_read(memory, NULL, no_passphrase)
+                               : PEM_read_bio_PUBKEY(memory, NULL, NULL, no_passphrase);
     BIO_free(memory);
     ERR_clear_error();
     return key;
@@ -46,7 +46,7 @@ static const char *why_no_private_key(km_slice pem) {
 }
 
 KM_RESULT km_log_key_parse_private(km_slice pem, const char *path, km_log_key *out, km_error *err) {
-    out->key = read_pem(pem, PEM_read_bio_PrivateKey);
+    out->key = read_pem(pem, true);
     if (out->key == NULL)
         return km_fail(
             err, KM_E_USAGE,
@@ -56,9 +56,9 @@ KM_RESULT km_log_key_parse_private(km_slice pem, const char *path, km_log_key *o
 }
 
 KM_RESULT km_log_key_parse_public(km_slice pem, const char *path, km_log_key *out, km_error *err) {
-    out->key = read_pem(pem, PEM_read_bio_PUBKEY);
+    out->key = read_pem(pem, false);
     if (out->key == NULL)
-        out->key = read_pem(pem, PEM_read_bio_PrivateKey);
+        out->key = read_pem(pem, true);
     if (out->key == NULL)
         return km_fail(
             err, KM_E_USAGE,

@@ -7,6 +7,7 @@
 
 #include "base/buffer.h"
 #include "base/memory.h"
+#include "base/private_key.h"
 #include "ca/failure.h"
 #include "ca/folder.h"
 
@@ -68,7 +69,7 @@ static KM_RESULT read_certificate(km_lasting_ca *ca, km_slice pem, time_t now, k
 static KM_RESULT read_key(km_lasting_ca *ca, km_slice pem, km_error *err) {
     KM_AUTO(bio_drop) BIO *input = bio_of(pem);
     bool is_encrypted = false;
-    ca->key = PEM_read_bio_PrivateKey(input, NULL, on_passphrase_wanted, &is_encrypted);
+    ca->key = km_private_key_read(input, on_passphrase_wanted, &is_encrypted);
     if (is_encrypted)
         return refuse(err, "it is encrypted, and keymoat asks for no passphrase; 'openssl pkey' removes one");
     if (ca->key == NULL)

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "base/private_key.h"
 #include "base/spelling.h"
 #include "base/text.h"
 #include "base/version.h"
@@ -102,6 +103,7 @@ int main(int argc, char **argv) {
         return km_holder_run(argv[2]);
     if (strcmp(argv[1], KM_GUEST_ARGUMENT) == 0)
         km_guest_run();
+    km_private_key_prepare();
     int status = dispatch(argc - 1, argv + 1);
     if (fflush(stdout) == 0 && !ferror(stdout))
         return status;
