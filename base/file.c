@@ -43,9 +43,16 @@ int km_open_without_links(const char *path, int flags, mode_t mode) {
     return (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof how);
 }
 
+/* Only a hint, which spares the buffer from growing by steps: a file may change, or be no regular one. */
+static size_t expected_bytes(int fd, size_t max_bytes) {
+    struct stat status;
+    return fstat(fd, &status) == 0 && S_ISREG(status.st_mode) ? KM_MIN((size_t)status.st_size, max_bytes) : 0;
+}
+
 KM_RESULT km_fd_read(int fd, const char *what, size_t max_bytes, km_buffer *out, km_error *err) {
+    size_t expected = expected_bytes(fd, max_bytes);
     for (size_t total = 0; total <= max_bytes;) {
-        size_t step = KM_MAX(total, KM_KIB(4));
+        size_t step = total <= expected ? expected - total + KM_KIB(4) : KM_MAX(total, KM_KIB(4));
         ssize_t got = read(fd, km_buffer_reserve(out, step), step);
         if (got == 0)
             return KM_OK;

@@ -86,23 +86,30 @@ static KM_RESULT apply_guards(const km_view *view, km_error *err) {
     return KM_OK;
 }
 
+/* The run's CA, and then the roots. */
+static KM_RESULT read_bundle(const km_plan *plan, km_buffer *bundle, km_error *err) {
+    const char *roots_path = km_roots_system_path();
+    km_buffer_add(bundle, km_buffer_slice(&plan->ca_pem));
+    km_buffer_add(bundle, km_buffer_slice(&plan->roots_pem));
+    if (km_buffer_len(&plan->roots_pem) > 0 || roots_path == NULL)
+        return KM_OK;
+    return km_file_read(roots_path, "the system's CA bundle", KM_MIB(16), bundle, err);
+}
+
 KM_RESULT km_root_build(km_sandbox *sandbox, km_error *err) {
     km_view *view = &sandbox->view;
     const km_plan *plan = sandbox->plan;
     const km_identity *identity = &sandbox->identity;
     if (!identity->is_root)
         KM_TRY(km_sources_open(view, identity, err));
-    KM_AUTO(km_buffer_drop) km_buffer host_roots = {0};
-    const char *roots_path = km_roots_system_path();
-    km_buffer_add(&host_roots, km_buffer_slice(&plan->roots_pem));
-    if (km_buffer_len(&host_roots) == 0 && roots_path != NULL)
-        KM_TRY(km_file_read(roots_path, "the system's CA bundle", KM_MIB(16), &host_roots, err));
+    KM_AUTO(km_buffer_drop) km_buffer bundle = {0};
+    KM_TRY(read_bundle(plan, &bundle, err));
     mode_t users_mask = umask(022);
 
     KM_TRY(km_root_enter_empty(err));
     KM_TRY(km_covers_prepare(err));
     KM_TRY(km_layers_attach_system(view, err));
-    KM_TRY(km_stand_ins_place(plan, identity, km_buffer_slice(&host_roots), err));
+    KM_TRY(km_stand_ins_place(plan, identity, km_buffer_slice(&bundle), err));
     KM_TRY(km_graft_write(KM_OWN_FOLDER, KM_GIT_CONFIG_NAME, km_buffer_slice(&view->git_config), err));
     KM_TRY(furnish_dev(err));
     KM_TRY(km_layers_attach_rest(view, err));

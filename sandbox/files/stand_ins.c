@@ -54,12 +54,9 @@ static KM_RESULT place_accounts(const km_identity *identity, const char *home, k
     return place_in_etc("group", groups, err);
 }
 
-static KM_RESULT write_certs(const km_plan *plan, km_slice host_roots, km_error *err) {
+static KM_RESULT write_certs(const km_plan *plan, km_slice bundle, km_error *err) {
     km_slice ca = km_buffer_slice(&plan->ca_pem);
-    KM_AUTO(km_buffer_drop) km_buffer bundle = {0};
-    km_buffer_add(&bundle, ca);
-    km_buffer_add(&bundle, host_roots);
-    KM_TRY(km_graft_write(OWN_CERTS, KM_BUNDLE_NAME, km_buffer_slice(&bundle), err));
+    KM_TRY(km_graft_write(OWN_CERTS, KM_BUNDLE_NAME, bundle, err));
     KM_TRY(km_graft_write(OWN_CERTS, KM_CA_NAME, ca, err));
     KM_TRY(km_graft_write(OWN_CERTS, plan->ca_hashed_name, ca, err));
     KM_TRY(km_graft_write(OWN_CERTS, KM_KEYSTORE_NAME, km_buffer_slice(&plan->java_keystore), err));
@@ -81,12 +78,12 @@ static KM_RESULT place_certs(km_error *err) {
     return KM_OK;
 }
 
-KM_RESULT km_stand_ins_place(const km_plan *plan, const km_identity *identity, km_slice host_roots,
+KM_RESULT km_stand_ins_place(const km_plan *plan, const km_identity *identity, km_slice bundle,
                              km_error *err) {
     for (size_t i = 0; i < KM_COUNT(fixed_files); i++)
         KM_TRY(place_in_etc(fixed_files[i].name, fixed_files[i].content, err));
     KM_TRY(place_accounts(identity, plan->home, err));
-    KM_TRY(write_certs(plan, host_roots, err));
+    KM_TRY(write_certs(plan, bundle, err));
     KM_TRY(place_certs(err));
     KM_TRY(km_browsers_trust(km_buffer_slice(&plan->ca_pem), err));
     return km_mount_make_read_only("/etc", AT_RECURSIVE, err);

@@ -11,6 +11,7 @@
 #define KM_KEYSTORE_NAME "java/cacerts"
 #define KM_GIT_CONFIG_NAME "gitconfig"
 
-/* Call it in the new root, while the only mounts from the host are read-only ones. */
-KM_RESULT km_stand_ins_place(const km_plan *plan, const km_identity *identity, km_slice host_roots,
+/* Call it in the new root, while the only mounts from the host are read-only ones. `bundle` has the
+ * run's CA and the roots. */
+KM_RESULT km_stand_ins_place(const km_plan *plan, const km_identity *identity, km_slice bundle,
                              km_error *err);
