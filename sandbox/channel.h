@@ -7,6 +7,7 @@
 typedef enum {
     /* From the launcher. For the two kinds of signal, `value` is its number. */
     KM_NOTE_PROCEED,
+    KM_NOTE_FILTER, /* with the seccomp program */
     KM_NOTE_SIGNAL_COMMAND,
     KM_NOTE_SIGNAL_GROUP,
     KM_NOTE_HALT, /* keep every process stopped, until KM_NOTE_RESUME */

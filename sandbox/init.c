@@ -98,11 +98,13 @@ static KM_RESULT drop_privileges(km_sandbox *sandbox, km_error *err) {
 }
 
 static KM_RESULT filter_system_calls(km_sandbox *sandbox, km_error *err) {
-    const km_plan *plan = sandbox->plan;
-    if (km_uses_gvisor(plan))
-        return km_filter_load_for_runsc(err);
-    km_filter_options options = {plan->commands.is_gated, plan->watches[KM_SIGNAL_FAILED_COMMANDS]};
-    return km_filter_load(options, &sandbox->handles[KM_HANDLE_NOTIFICATIONS], err);
+    km_note note;
+    KM_AUTO(km_fds_drop) km_fds program = {0};
+    if (!km_note_receive(sandbox->channel, &note, &program) || note.kind != KM_NOTE_FILTER ||
+        program.count != 1)
+        return km_fail(err, KM_E_SYSTEM, "the launcher sent no filter");
+    int *notifications = km_uses_gvisor(sandbox->plan) ? NULL : &sandbox->handles[KM_HANDLE_NOTIFICATIONS];
+    return km_filter_load(program.items[0], notifications, err);
 }
 
 static KM_RESULT hand_over_handles(km_sandbox *sandbox, km_error *err) {

@@ -1,5 +1,6 @@
 #include "sandbox/sandbox.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -11,6 +12,7 @@
 #include "sandbox/descriptors.h"
 #include "sandbox/files/layout.h"
 #include "sandbox/files/sources.h"
+#include "sandbox/gate/filter.h"
 #include "sandbox/gvisor/gvisor.h"
 #include "sandbox/init.h"
 #include "sandbox/namespaces.h"
@@ -33,9 +35,26 @@ static KM_RESULT start_init(km_sandbox *sandbox, km_error *err) {
     return KM_OK;
 }
 
+/* If init has failed already, its note says why. */
+static KM_RESULT tell_init(const km_sandbox *sandbox, km_note_kind kind, const km_fds *fds, km_error *err) {
+    if (km_note_send(sandbox->channel, &(km_note){.kind = kind}, fds) || errno == EPIPE ||
+        errno == ECONNRESET)
+        return KM_OK;
+    return km_fail_errno(err, "cannot write to the sandbox's init");
+}
+
+/* Init is busy with the network and the files meanwhile. */
+static KM_RESULT send_filter(const km_sandbox *sandbox, km_error *err) {
+    const km_plan *plan = sandbox->plan;
+    km_filter_options options = {plan->commands.is_gated, plan->watches[KM_SIGNAL_FAILED_COMMANDS]};
+    KM_AUTO(km_fd_drop) int program = -1;
+    KM_TRY(km_uses_gvisor(plan) ? km_filter_compile_for_runsc(&program, err)
+                                : km_filter_compile(options, &program, err));
+    return tell_init(sandbox, KM_NOTE_FILTER, &(km_fds){{program}, 1}, err);
+}
+
 static KM_RESULT await_init(km_sandbox *sandbox, km_error *err) {
-    km_note note = {.kind = KM_NOTE_PROCEED};
-    km_note_send(sandbox->channel, &note, NULL); /* if init has failed already, its note says why */
+    km_note note;
     while (km_note_receive(sandbox->channel, &note, &sandbox->sockets)) {
         if (note.kind != KM_NOTE_HANDLE)
             return note.kind == KM_NOTE_READY ? KM_OK : km_fail(err, KM_E_SYSTEM, "%s", note.error.reason);
@@ -66,6 +85,8 @@ KM_RESULT km_sandbox_make(km_sandbox *sandbox, km_error *err) {
     }
     KM_TRY(start_init(sandbox, err));
     KM_TRY(km_namespaces_map_ids(sandbox->init, &sandbox->identity, err));
+    KM_TRY(tell_init(sandbox, KM_NOTE_PROCEED, NULL, err));
+    KM_TRY(send_filter(sandbox, err));
     return await_init(sandbox, err);
 }
 

@@ -91,7 +91,9 @@ KM_RESULT km_check_landlock(km_error *err) {
 KM_RESULT km_check_notifications(km_error *err) {
     int notifications = -1;
     KM_TRY(km_drop_capabilities(err));
-    return km_filter_load((km_filter_options){0}, &notifications, err);
+    KM_AUTO(km_fd_drop) int program = -1;
+    KM_TRY(km_filter_compile((km_filter_options){0}, &program, err));
+    return km_filter_load(program, &notifications, err);
 }
 
 KM_RESULT km_check_launch(km_error *err) {

@@ -193,43 +193,46 @@ static void filter_drop(filter *rules) {
     seccomp_release(rules->context);
 }
 
-static KM_RESULT compile(filter *rules, km_buffer *program, km_error *err) {
+static KM_RESULT compile(filter *rules, int *program, km_error *err) {
     KM_AUTO(km_fd_drop) int file = -1;
     KM_TRY(km_memfd_of(KM_SLICE(""), &file, err));
     if (rules->failure == 0)
         rules->failure = seccomp_export_bpf(rules->context, file);
     if (rules->failure != 0 || lseek(file, 0, SEEK_SET) < 0)
         return km_fail(err, KM_E_SYSTEM, "cannot compile the filter: %s", strerror(-rules->failure));
-    return km_fd_read(file, "the filter", BPF_MAXINSNS * sizeof(struct sock_filter), program, err);
+    *program = km_fd_take(&file);
+    return KM_OK;
 }
 
-static KM_RESULT load(filter *rules, unsigned flags, int *result, km_error *err) {
-    KM_AUTO(km_buffer_drop) km_buffer code = {0};
-    KM_TRY(compile(rules, &code, err));
-    struct sock_fprog program = {(unsigned short)(km_buffer_len(&code) / sizeof(struct sock_filter)),
-                                 (void *)code.data};
-    *result = (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program);
-    if (*result >= 0)
-        return KM_OK;
-    return km_fail(err, KM_E_SYSTEM, "cannot load the filter (%s); %s", strerror(errno),
-                   errno == EBUSY ? "another program, such as a container manager, already intercepts system "
-                                    "calls here: start keymoat outside it"
-                                  : "keymoat needs Linux 6.1 or later with CONFIG_SECCOMP_FILTER");
-}
-
-/* libseccomp 2.5 can't ask that only SIGKILL ends the wait for an answer, on which the gate relies. */
-KM_RESULT km_filter_load(km_filter_options options, int *notifications, km_error *err) {
+KM_RESULT km_filter_compile(km_filter_options options, int *program, km_error *err) {
     KM_AUTO(filter_drop) filter rules = {0};
     KM_TRY(begin(&rules, SCMP_ACT_NOTIFY, err));
     add_rules(&rules, options);
-    return load(&rules, SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV,
-                notifications, err);
+    return compile(&rules, program, err);
 }
 
-KM_RESULT km_filter_load_for_runsc(km_error *err) {
+KM_RESULT km_filter_compile_for_runsc(int *program, km_error *err) {
     KM_AUTO(filter_drop) filter rules = {0};
     KM_TRY(begin(&rules, SCMP_ACT_ERRNO(EPERM), err));
     add_rules_for_runsc(&rules);
-    int unused = 0;
-    return load(&rules, 0, &unused, err);
+    return compile(&rules, program, err);
+}
+
+/* libseccomp 2.5 can't ask that only SIGKILL ends the wait for an answer, on which the gate relies. */
+KM_RESULT km_filter_load(int program, int *notifications, km_error *err) {
+    KM_AUTO(km_buffer_drop) km_buffer code = {0};
+    KM_TRY(km_fd_read(program, "the filter", BPF_MAXINSNS * sizeof(struct sock_filter), &code, err));
+    struct sock_fprog loaded = {(unsigned short)(km_buffer_len(&code) / sizeof(struct sock_filter)),
+                                (void *)code.data};
+    unsigned flags =
+        notifications != NULL ? SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV : 0;
+    int result = (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &loaded);
+    if (result < 0)
+        return km_fail(err, KM_E_SYSTEM, "cannot load the filter (%s); %s", strerror(errno),
+                       errno == EBUSY ? "another program, such as a container manager, already intercepts "
+                                        "system calls here: start keymoat outside it"
+                                      : "keymoat needs Linux 6.1 or later with CONFIG_SECCOMP_FILTER");
+    if (notifications != NULL)
+        *notifications = result;
+    return KM_OK;
 }

@@ -38,9 +38,11 @@ static int result_of(call attempt, bool is_filtered) {
         km_error err;
         prctl(PR_SET_DUMPABLE, 0, 0, 0, 0); /* no core file */
         prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+        int program = -1;
         int notifications = -1;
         if (is_filtered &&
-            (km_failed(km_filter_load(options, &notifications, &err)) || close(notifications) < 0))
+            (km_failed(km_filter_compile(options, &program, &err)) ||
+             km_failed(km_filter_load(program, &notifications, &err)) || close(notifications) < 0))
             _exit(NO_FILTER);
         const long *arguments = attempt.arguments;
         _exit(syscall(attempt.number, arguments[0], arguments[1], arguments[2], arguments[3]) < 0 ? errno
