@@ -21,8 +21,8 @@ typedef struct {
     bool is_quiet;
 } km_launch_request;
 
-/* Gets the plan from the proxy, takes from the environment what the plan lets in, and executes keymoat
- * again with no environment. Returns only on failure, with the exit status, having said why. */
+/* Leaves a child to get the plan (sandbox/planner.h), and executes keymoat again with no environment.
+ * Returns only on failure, with the exit status, having said why. */
 int km_launch(int control_socket, const km_launch_request *request);
 /* The rest of the launch, in the new image. Returns the exit status of `run`. */
 int km_launch_resume(int argc, char **argv);

@@ -74,7 +74,7 @@ static KM_RESULT settle_project_home(json_t *files, const char *user_home, km_er
     return KM_OK;
 }
 
-KM_RESULT km_plan_save(const km_launch_request *request, json_t *reply, km_slice unread, int *fd,
+KM_RESULT km_plan_save(const km_launch_request *request, json_t *reply, km_slice unread, int fd,
                        km_error *err) {
     KM_AUTO(km_strings_drop) km_strings pass = {0};
     KM_AUTO(km_strings_drop) km_strings set = {0};
@@ -104,7 +104,7 @@ KM_RESULT km_plan_save(const km_launch_request *request, json_t *reply, km_slice
         json_object_set_new(plan, "learn", km_json_from_text(request->learn_command));
     KM_AUTO(km_buffer_drop) km_buffer text = {0};
     km_message_encode(plan, &text);
-    return km_memfd_of(km_buffer_slice(&text), fd, err);
+    return km_fd_write(fd, "the plan", km_buffer_slice(&text), err);
 }
 
 static bool read_shown(const json_t *files, km_plan *plan) {
@@ -152,6 +152,8 @@ static bool read_request(const json_t *saved, km_plan *plan) {
 
 KM_RESULT km_plan_load(int fd, km_plan *plan, km_buffer *unread, km_error *err) {
     KM_AUTO(km_buffer_drop) km_buffer text = {0};
+    if (lseek(fd, 0, SEEK_SET) < 0)
+        return km_fail_errno(err, "cannot rewind the plan");
     KM_TRY(km_fd_read(fd, "the plan", 4 * KM_CONTROL_MAX_BYTES, &text, err));
     KM_AUTO(km_json_drop)
     json_t *saved = json_loadb(km_buffer_slice(&text).ptr, km_buffer_len(&text), 0, NULL);

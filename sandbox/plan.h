@@ -39,9 +39,9 @@ typedef struct {
     bool is_quiet;
 } km_plan;
 
-/* Joins the request, the proxy's reply to `open` and what that lets in of this process's environment.
- * `unread` is what the proxy has sent since. */
-KM_RESULT km_plan_save(const km_launch_request *request, json_t *reply, km_slice unread, int *fd,
+/* Joins the request, the proxy's reply to `open` and what that lets in of this process's environment, and
+ * writes them to `fd`. `unread` is what the proxy has sent since. */
+KM_RESULT km_plan_save(const km_launch_request *request, json_t *reply, km_slice unread, int fd,
                        km_error *err);
 KM_RESULT km_plan_load(int fd, km_plan *plan, km_buffer *unread, km_error *err);
 void km_plan_drop(km_plan *plan);
