@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -17,6 +18,8 @@ enum {
     ALL_NAMESPACES = CLONE_NEWUSER | CLONE_NEWNET | CLONE_NEWPID | CLONE_NEWNS | CLONE_NEWIPC | CLONE_NEWUTS |
                      CLONE_NEWCGROUP
 };
+
+#define HOLDER_STACK_BYTES KM_KIB(64)
 
 static bool setting_is(const char *path, const char *value) {
     KM_AUTO(km_buffer_drop) km_buffer text = {0};
@@ -102,16 +105,21 @@ static KM_RESULT map_and_open(pid_t holder, uid_t uid, gid_t gid, uid_t sandbox_
     return *namespace < 0 ? km_fail_errno(err, "cannot open %s", path) : KM_OK;
 }
 
+/* A namespace needs a process in it until it is open. */
+static int hold_namespace(void *parent) {
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) == 0 && getppid() == *(const pid_t *)parent)
+        pause();
+    return 0;
+}
+
+/* The holder shares this process's memory, as a copy would take longer than all the rest. */
 KM_RESULT km_namespace_for_owner(uid_t uid, gid_t gid, uid_t sandbox_id, int *namespace, km_error *err) {
     pid_t parent = getpid();
-    pid_t holder = fork_into(CLONE_NEWUSER);
+    KM_AUTO(km_free_drop) char *stack = km_must(malloc(HOLDER_STACK_BYTES));
+    pid_t holder =
+        clone(hold_namespace, stack + HOLDER_STACK_BYTES, CLONE_NEWUSER | CLONE_VM | SIGCHLD, &parent);
     if (holder < 0)
         return km_namespaces_refused("make a user namespace", err);
-    if (holder == 0) { /* a namespace needs a process in it until it is open */
-        if (prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) == 0 && getppid() == parent)
-            pause();
-        _exit(0);
-    }
     km_status status = map_and_open(holder, uid, gid, sandbox_id, namespace, err);
     kill(holder, SIGKILL);
     waitpid(holder, NULL, 0);

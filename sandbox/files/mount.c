@@ -34,8 +34,12 @@ KM_RESULT km_mount_bind(const char *source, const char *path, uint64_t attribute
 }
 
 KM_RESULT km_mount_point_make(const char *path, bool is_folder, km_error *err) {
-    KM_AUTO(km_fd_drop) int at = open("/", O_PATH | O_CLOEXEC);
-    for (km_slice rest = km_slice_of(path + 1); rest.len > 0;) {
+    KM_AUTO(km_free_drop) char *parent = km_path_parent(path);
+    KM_AUTO(km_fd_drop) int at = km_path_open_exactly(parent);
+    km_slice rest = km_slice_of(at >= 0 ? km_path_name(path) : path + 1);
+    if (at < 0)
+        at = open("/", O_PATH | O_CLOEXEC);
+    while (rest.len > 0) {
         KM_AUTO(km_free_drop) char *name = km_slice_dup(km_slice_cut(&rest, '/'));
         int made = rest.len > 0 || is_folder ? mkdirat(at, name, 0755) : mknodat(at, name, S_IFREG | 0644, 0);
         int next = made == 0 || errno == EEXIST ? openat(at, name, O_PATH | O_NOFOLLOW | O_CLOEXEC) : -1;
