@@ -48,6 +48,7 @@ KM_RESULT km_planner_start(int control_socket, const km_launch_request *request,
     /* The proxy learns of the launcher's death when the last copy of the socket closes. */
     if (prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) < 0 || getppid() != launcher)
         raise(SIGKILL);
+    prctl(PR_SET_NAME, "keymoat-planner", 0, 0, 0);
     _exit(make_plan(control_socket, request, plan_file));
 }
 

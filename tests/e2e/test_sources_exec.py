@@ -81,6 +81,16 @@ def test_it_ends_with_the_launch(keymoat):
     wait_until(lambda: not is_running(child))
 
 
+def test_a_launch_that_loses_its_planner_stops(keymoat):
+    child = private(keymoat, "child", "")
+    program = script(keymoat, f"echo $$ > {child}; sleep 60")
+    run = keymoat.start("echo ran", policy=policy_from(f"exec:{program}"))
+    wait_until(lambda: child.read_text() and is_running(child))
+    os.kill(run.child("keymoat-planner"), 9)
+    assert_stops(run.wait(), "gets the plan died of signal 9")
+    wait_until(lambda: not is_running(child))
+
+
 def test_an_agent_that_it_leaves_running_holds_nothing_up(keymoat, world):
     child = private(keymoat, "child", "")
     program = script(keymoat, f"sleep 60 & echo $! > {child}; echo {FIRST}")
