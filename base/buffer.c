@@ -79,6 +79,8 @@ void km_buffer_clear(km_buffer *buffer) {
 }
 
 void km_buffer_drop(km_buffer *buffer) {
+    if (buffer->data == NULL)
+        return;
     wipe(buffer, 0, buffer->capacity);
     free(buffer->data);
     *buffer = (km_buffer){.is_sensitive = buffer->is_sensitive};

@@ -73,7 +73,17 @@ static states step_strictly(const char *tokens, states live, char c, bool follow
     return next;
 }
 
+/* Most of a host's patterns differ from a path before their first wildcard, which is quick to see. */
+static bool may_start_alike(km_slice tokens, km_slice path) {
+    for (size_t i = 0; i < KM_MIN(tokens.len, path.len) && !is_wildcard(tokens.ptr[i]); i++)
+        if (tokens.ptr[i] != path.ptr[i] && !is_slash(path.ptr[i]))
+            return false;
+    return true;
+}
+
 static bool matches_strictly(km_slice tokens, km_slice path) {
+    if (!may_start_alike(tokens, path))
+        return false;
     states live = {{1}};
     for (size_t i = 0; i < path.len && !is_empty(&live); i++)
         live = step_strictly(tokens.ptr, live, path.ptr[i], i > 0 && is_slash(path.ptr[i - 1]));

@@ -153,11 +153,22 @@ static KM_RESULT check_request(const guard *on, const km_head *request, km_error
     return reads_query ? check_query(on, request->target, err) : KM_OK;
 }
 
+/* All such secrets guard a request alike. */
+static bool guards_only_usual_places(const km_secret_spec *secret) {
+    return secret->type != KM_SECRET_AWS && secret->headers.count == 0 && secret->query.count == 0;
+}
+
 /* By the task's secrets, not the keyring: an optional one that is absent still guards its hosts. */
 KM_RESULT km_foreign_check(const km_task *task, const km_keyring *keyring, const km_request_facts *facts,
                            const km_head *request, km_error *err) {
-    for (size_t i = 0; i < task->secret_count; i++)
-        if (km_secret_bars_foreign(task->secrets[i], facts))
-            KM_TRY(check_request(&(guard){keyring, task->secrets[i], facts->host}, request, err));
+    bool are_usual_places_checked = false;
+    for (size_t i = 0; i < task->secret_count; i++) {
+        const km_secret_spec *secret = task->secrets[i];
+        bool is_usual = guards_only_usual_places(secret);
+        if ((is_usual && are_usual_places_checked) || !km_secret_bars_foreign(secret, facts))
+            continue;
+        KM_TRY(check_request(&(guard){keyring, secret, facts->host}, request, err));
+        are_usual_places_checked |= is_usual;
+    }
     return KM_OK;
 }

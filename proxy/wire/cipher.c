@@ -76,13 +76,24 @@ km_cipher_state km_cipher_handshake(km_cipher *cipher) {
                                                                      : KM_CIPHER_FAILED;
 }
 
+/* OpenSSL wipes and frees its whole buffer after each record, which is in vain while another follows. */
+static int read_record(const km_cipher *cipher, char *plain, size_t size, size_t *len) {
+    bool is_followed = cipher->incoming.len > RECORD_BYTES + MAX_RECORD_OVERHEAD;
+    if (is_followed)
+        SSL_clear_mode(cipher->ssl, SSL_MODE_RELEASE_BUFFERS);
+    int result = SSL_read_ex(cipher->ssl, plain, size, len);
+    if (is_followed)
+        SSL_set_mode(cipher->ssl, SSL_MODE_RELEASE_BUFFERS);
+    return result == 1 ? SSL_ERROR_NONE : SSL_get_error(cipher->ssl, result);
+}
+
 km_cipher_state km_cipher_read(km_cipher *cipher, char *plain, size_t size, size_t *len) {
     forget_old_errors();
     for (*len = 0; cipher->incoming.len > 0 || SSL_pending(cipher->ssl) > 0;) {
         size_t got = 0;
         if (*len == size)
             return KM_CIPHER_FAILED;
-        int error = SSL_get_error(cipher->ssl, SSL_read_ex(cipher->ssl, plain + *len, size - *len, &got));
+        int error = read_record(cipher, plain + *len, size - *len, &got);
         if (error == SSL_ERROR_WANT_READ)
             break;
         if (error != SSL_ERROR_NONE)

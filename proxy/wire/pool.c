@@ -9,7 +9,7 @@
 #include "proxy/wire/h2_client.h"
 #include "proxy/wire/tls.h"
 
-enum { MAX_IDLE_LINKS = 256, MAX_UNUSED_ORIGINS = 256, CAPACITY_WORTH_A_WAIT = 16 };
+enum { SPARE_IDLE_LINKS = 256, MAX_UNUSED_ORIGINS = 256, CAPACITY_WORTH_A_WAIT = 16 };
 
 typedef struct {
     char bytes[3 + KM_HOST_MAX];
@@ -174,6 +174,12 @@ static void unlist(km_pool *pool, km_link *link) {
     }
 }
 
+/* Each client may want its link back in a moment. Without room for that, many would cost a handshake a request. */
+static void trim_idle(km_pool *pool) {
+    if (pool->idle_count > KM_MAX(SPARE_IDLE_LINKS, pool->share->client_sockets))
+        pool->idle->close(pool->idle);
+}
+
 static void on_link_state(km_link *link, km_link_state state) {
     km_pool *pool = link->origin->pool;
     unlist(pool, link);
@@ -188,8 +194,8 @@ static void on_link_state(km_link *link, km_link_state state) {
         DL_PREPEND(link->origin->ready, link);
     if (is_idle(state)) {
         DL_APPEND2(pool->idle, link, prev_idle, next_idle);
-        if (++pool->idle_count > MAX_IDLE_LINKS)
-            pool->idle->close(pool->idle);
+        pool->idle_count++;
+        trim_idle(pool);
     }
 }
 

@@ -17,8 +17,8 @@ AT_ONCE, REPLY_BYTES = 8, 1024
 CONTEXT = ssl.create_default_context()
 
 
-def ask(host):
-    name = host.encode("idna")  # loads the codec before the clock starts
+def ask(host, address=None):
+    name = (address or host).encode("idna")  # loads the codec before the clock starts
     began = time.perf_counter()
     plain = socket.create_connection((name, 443), timeout=30)
     plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -35,9 +35,10 @@ def ask(host):
 
 
 def ask_until(host, deadline):
+    address = socket.gethostbyname(host)
     count = 0
     while count == 0 or time.monotonic() < deadline:
-        ask(host)
+        ask(host, address)
         count += 1
     return count
 
