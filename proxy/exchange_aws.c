@@ -25,26 +25,30 @@ static void on_body_piece(void *user, km_slice data) {
 static void on_body_whole(void *user, km_slice body) {
     (void)body;
     km_exchange *exchange = user;
-    exchange->awaits_body = false;
-    km_error err;
-    if (km_failed(km_signing_verify(exchange->signing, &err))) {
-        km_exchange_refuse(exchange, &err);
-        return;
-    }
-    exchange->stage++;
-    km_exchange_advance(exchange);
+    if (exchange->verdict.decision != KM_DENY) /* otherwise a refusal is on its way already */
+        km_exchange_advance(exchange);
 }
 
-km_flow km_stage_verify_signature(km_exchange *exchange) {
+static km_flow gather_body(km_exchange *exchange) {
     km_error err;
-    if (exchange->signing == NULL)
-        return KM_FLOW_NEXT;
-    if (!km_signing_needs_body(exchange->signing))
-        return km_exchange_flow(exchange, km_signing_verify(exchange->signing, &err), &err);
     if (km_failed(km_body_hold(&exchange->client_leg, exchange->request, &exchange->run->share, on_body_whole,
                                &err)))
         return km_refuse(exchange, err.code, "%s", err.reason);
     km_body_watch(exchange->client_leg, on_body_piece);
     exchange->awaits_body = true;
     return KM_FLOW_WAIT;
+}
+
+km_flow km_stage_verify_signature(km_exchange *exchange) {
+    if (exchange->signing == NULL)
+        return KM_FLOW_NEXT;
+    if (km_signing_needs_body(exchange->signing)) {
+        if (!exchange->awaits_body)
+            return gather_body(exchange);
+        if (km_body_buffer(exchange->client_leg) == NULL)
+            return KM_FLOW_WAIT;
+        exchange->awaits_body = false;
+    }
+    km_error err;
+    return km_exchange_flow(exchange, km_signing_verify(exchange->signing, &err), &err);
 }

@@ -79,6 +79,26 @@ def test_a_body_that_must_be_hashed_is_asked_for_and_bounded(inside, world, conn
     assert call.response().refusal == (413, "body-too-large") and len(world.api.requests) == 1
 
 
+def test_a_body_that_ends_behind_a_reloads_refusal_changes_nothing(keymoat, world, connect):
+    server = keymoat.serve(policy_for(API), env=REAL)
+    narrowed = policy_for(API)
+    narrowed["tasks"]["default"]["deny"] = [API]
+    with Inside(server) as inside:
+        signed = Signer(inside.env, "sqs").headers(API, "/", "POST", {"Expect": "100-continue"}, b"ab")
+        calls = [connect(inside).begin("/", "POST", signed, 2) for _ in range(2)]
+        assert [call.head().status for call in calls] == [100, 100]
+        [entry] = map(json.loads, server.cli("ps", "--json").stdout.splitlines())
+        assert server.cli("freeze", entry["run"]).status == 0  # which keeps the refusal waiting
+        assert server.reload(narrowed)
+        for call, body in zip(calls, [b"ab", b"no"]):
+            call.write(body)
+            call.end()
+        assert server.cli("thaw", entry["run"]).status == 0
+        assert [call.response().refusal for call in calls] == [(403, "denied-by-rule")] * 2
+        records = inside.finish().where(kind="request")
+    assert [each["code"] for each in records] == ["denied-by-rule"] * 2 and world.api.connections == []
+
+
 def test_a_body_of_the_largest_size_is_hashed_and_sent_whole(inside, world):
     body = b"".join(numbered_blocks(64 << 20))
     assert ask(inside, Signer(inside.env, "lambda"), method="POST", body=body).status == 200
