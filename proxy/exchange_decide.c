@@ -145,6 +145,13 @@ km_flow km_stage_decide(km_exchange *exchange) {
     return flow;
 }
 
+km_request_facts km_exchange_facts_for_conditions(const km_exchange *exchange) {
+    km_request_facts facts = exchange->facts;
+    if (exchange->request->upgrade.len > 0)
+        facts.overrides = ~(km_methods)0;
+    return facts;
+}
+
 km_flow km_stage_refuse_foreign(km_exchange *exchange) {
     const km_run *run = exchange->run;
     km_error err;

@@ -173,21 +173,13 @@ static bool carries_content(const km_head *request) {
     return request->has_body || request->upgrade.len > 0;
 }
 
-/* A WebSocket opens with GET, but its messages can do what any method does at that path. */
-static km_request_facts facts_of(const km_exchange *exchange) {
-    km_request_facts facts = exchange->facts;
-    if (exchange->request->upgrade.len > 0)
-        facts.overrides = ~(km_methods)0;
-    return facts;
-}
-
 km_flow km_stage_suit_json(km_exchange *exchange) {
     const km_run *run = exchange->run;
     bool is_upgrade = exchange->request->upgrade.len > 0;
     km_conditions possible = is_upgrade ? run->task->conditions : exchange->verdict.conditions;
     if ((possible & KM_CONDITION_JSON) == 0 || !carries_content(exchange->request))
         return KM_FLOW_NEXT;
-    km_request_facts facts = facts_of(exchange);
+    km_request_facts facts = km_exchange_facts_for_conditions(exchange);
     km_json_duties duties = km_json_duties_on(run->task, &facts);
     if (duties.count == 0)
         return KM_FLOW_NEXT;
@@ -225,7 +217,7 @@ km_flow km_stage_apply_json(km_exchange *exchange) {
 
 bool km_inspection_suffices(const km_exchange *exchange) {
     const km_inspection *inspection = exchange->inspection;
-    km_request_facts facts = facts_of(exchange);
+    km_request_facts facts = km_exchange_facts_for_conditions(exchange);
     return !carries_content(exchange->request) ||
            km_json_duties_suffice(inspection != NULL ? &inspection->duties : &(km_json_duties){0},
                                   exchange->run->task, &facts);

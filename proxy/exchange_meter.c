@@ -31,8 +31,9 @@ static bool has_rates(const km_exchange *exchange) {
 /* Without a `slot` it only looks. */
 static bool fits_rates(km_exchange *exchange, km_rate_slot **slot) {
     const km_run *run = exchange->run;
-    return km_rates_admit(run->worker->fleet->rates, run->task, &exchange->facts,
-                          km_loop_now_ms(&run->worker->loop), slot, &exchange->verdict);
+    km_request_facts facts = km_exchange_facts_for_conditions(exchange);
+    return km_rates_admit(run->worker->fleet->rates, run->task, &facts, km_loop_now_ms(&run->worker->loop),
+                          slot, &exchange->verdict);
 }
 
 void km_exchange_settle_rates(km_exchange *exchange) {

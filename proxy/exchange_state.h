@@ -92,6 +92,8 @@ void km_exchange_release_upstream(km_exchange *exchange);
 
 /* exchange_decide.c */
 km_stage km_stage_normalise, km_stage_decide, km_stage_refuse_foreign;
+/* A WebSocket opens with GET, but its messages can do what any method does at that path. */
+km_request_facts km_exchange_facts_for_conditions(const km_exchange *exchange);
 /* exchange_aws.c */
 km_stage km_stage_read_signature, km_stage_verify_signature;
 /* exchange_approve.c */

@@ -19,21 +19,19 @@ typedef struct {
     UT_hash_handle hh;
     km_recent recent;
     uint64_t period_ms;
-    uint64_t last_request; /* two rules that cover the same share a counter, which counts a request once */
-    size_t slots;          /* that point to it */
+    size_t slots; /* that point to it */
     char key[];
 } counter;
 
 struct km_rates {
     pthread_mutex_t lock;
     counter *counters;
-    uint64_t requests;
     uint64_t now_ms, swept_ms;
 };
 
 typedef struct {
     const km_rule *rule; /* only while the request is admitted: a reload may free it */
-    counter *counter;    /* NULL if another claim has it */
+    counter *counter;
 } claim;
 
 struct km_rate_slot {
@@ -104,21 +102,25 @@ static const km_rule *find_fullest(km_rates *rates, km_rate_slot *slot, uint64_t
 }
 
 static void take(km_rates *rates, km_rate_slot *slot) {
-    uint64_t request = ++rates->requests;
     slot->taken_ms = rates->now_ms;
     for (claim *each = slot->claims; each < slot->claims + slot->count; each++) {
-        if (each->counter->last_request == request) {
-            each->counter = NULL;
-            continue;
-        }
-        each->counter->last_request = request;
         each->counter->slots++;
         km_recent_add(&each->counter->recent, each->rule->rate, rates->now_ms);
     }
 }
 
+/* Rules that cover the same share a counter. The lowest alone claims it, since that sets how finely it
+ * counts. */
 static bool add_claim(const km_rule *rule, void *user) {
     km_rate_slot *slot = user;
+    for (size_t i = 0; i < slot->count; i++) {
+        const km_rate *claimed = slot->claims[i].rule->rate;
+        if (!km_slice_eq(claimed->key, rule->rate->key))
+            continue;
+        if (rule->rate->count < claimed->count)
+            slot->claims[i].rule = rule;
+        return true;
+    }
     slot->claims = km_resize(slot->claims, slot->count + 1, sizeof(claim));
     slot->claims[slot->count++] = (claim){.rule = rule};
     return true;
@@ -158,8 +160,6 @@ bool km_rates_admit(km_rates *rates, const km_task *task, const km_request_facts
 void km_rates_settle(km_rates *rates, km_rate_slot *slot, bool was_used) {
     pthread_mutex_lock(&rates->lock);
     for (claim *each = slot->claims; each < slot->claims + slot->count; each++) {
-        if (each->counter == NULL)
-            continue;
         each->counter->slots--;
         if (!was_used)
             km_recent_remove(&each->counter->recent, slot->taken_ms);

@@ -47,12 +47,14 @@ def test_a_request_that_is_refused_for_another_reason_uses_nothing(keymoat, worl
     assert len(world.api.requests) == len(world.other.requests) == 1
 
 
-def test_a_websocket_is_one_request(keymoat, world):
-    world.api.on("/")(lambda exchange: (exchange.send(SWITCH), exchange.stall()))
-    with Inside(keymoat, policy=policy_of({"host": API, "rate": "2/h"}), options=[]) as inside:
-        calls = [inside.http1().send("/", "GET", WEBSOCKET) for _ in range(3)]
+def test_a_websocket_is_one_request_whatever_the_rules_methods(keymoat, world):
+    world.api.on("*")(lambda exchange: (exchange.send(SWITCH), exchange.stall()))
+    policy = policy_of(API, {"host": API, "methods": ["POST"], "paths": ["/chat"], "rate": "2/h"})
+    with Inside(keymoat, policy=policy, options=[]) as inside:
+        calls = [inside.http1().send("/chat", "GET", WEBSOCKET) for _ in range(3)]
         assert sorted(call.head().status for call in calls) == [101, 101, 429]
-    assert len(world.api.requests) == 2
+        assert inside.http1().send("/other", "GET", WEBSOCKET).head().status == 101
+    assert [each.path for each in world.api.requests] == ["/chat", "/chat", "/other"]
 
 
 def test_a_servers_runs_and_tokens_share_a_count_that_outlives_a_reload(keymoat, world):

@@ -77,6 +77,14 @@ TEST(twin_rules_count_a_request_once) {
     assert_int_equal(SEND(policy, "/", 0), 60);
 }
 
+TEST(a_low_rate_is_exact_beside_a_high_twin) {
+    RATES;
+    POLICY *policy = ALLOW("{host: a.test, rate: 1000000/m}, {host: a.test, rate: 2/m}");
+    assert_int_equal(SEND(policy, "/", 0) + SEND(policy, "/", 50000), 0);
+    assert_int_equal(SEND(policy, "/", 50000), 10);
+    assert_int_equal(SEND(policy, "/", 60000), 0);
+}
+
 TEST(an_unused_slot_is_given_back_but_frees_no_later_one) {
     RATES;
     POLICY *policy = ALLOW("{host: a.test, rate: 2/m}");
@@ -160,6 +168,7 @@ int main(void) {
         cmocka_unit_test(a_request_leaves_the_count_one_period_later),
         cmocka_unit_test(a_request_needs_room_in_every_rule_and_takes_none_if_one_is_full),
         cmocka_unit_test(twin_rules_count_a_request_once),
+        cmocka_unit_test(a_low_rate_is_exact_beside_a_high_twin),
         cmocka_unit_test(an_unused_slot_is_given_back_but_frees_no_later_one),
         cmocka_unit_test(the_count_outlives_a_reload_that_moves_the_rule_or_changes_its_number),
         cmocka_unit_test(tasks_count_apart_and_a_tool_shares_only_what_it_inherits),
