@@ -137,7 +137,8 @@ static KM_RESULT send_lookup(km_order *order, km_error *err) {
                                 .purpose = "a registry rule needs the list of a package's releases",
                                 .secret = swap.key_count > 0 ? swap.keys[0]->spec->name : NULL,
                                 .timeout_ms = LOOKUP_TIMEOUT_MS,
-                                .reader = &order->lookup_filter};
+                                .reader = &order->lookup_filter,
+                                .is_charged = true};
     order->lookup = km_fetch_start(run, &request, on_looked_up, order);
     run->stock->lookups++;
     return KM_OK;

@@ -33,6 +33,8 @@ struct km_fetch {
     /* Not the run's. The sandbox can't starve the fetch, never shares a connection with it, and doesn't cut
      * off its answer by ending. */
     km_share share;
+    bool is_charged;
+    size_t charged; /* to the run */
     km_pool *pool;
     km_route route;
     km_connector *connector;
@@ -43,6 +45,12 @@ struct km_fetch {
     size_t max_answer_bytes;
     km_filter *reader;
 };
+
+/* At each step of the fetch. Between two, it gains no more than a handshake or a head. */
+static void charge(km_fetch *fetch) {
+    if (fetch->is_charged)
+        km_share_charge(&fetch->run->share, &fetch->charged, sizeof *fetch + fetch->share.bytes);
+}
 
 static void record_decision(km_fetch *fetch, km_receipt *receipt) {
     km_run *run = fetch->run;
@@ -93,6 +101,7 @@ static void close_fetch(km_fetch *fetch) {
     if (fetch->leg != NULL)
         fetch->leg->ops->release(fetch->leg);
     km_timer_free(fetch->deadline);
+    km_share_charge(&fetch->run->share, &fetch->charged, 0);
     km_defer_destroy(fetch->share.loop, &fetch->receipt.job, destroy);
 }
 
@@ -117,6 +126,7 @@ static void on_deadline(void *owner) {
 
 static void on_head(void *user, km_head *response) {
     km_fetch *fetch = user;
+    charge(fetch);
     if (km_head_is_interim(response))
         return;
     fetch->answer.status = response->status;
@@ -131,6 +141,7 @@ static void on_head(void *user, km_head *response) {
 
 static void on_body(void *user, km_slice data) {
     km_fetch *fetch = user;
+    charge(fetch);
     if (fetch->reader != NULL) {
         if (km_failed(km_filter_body(fetch->reader, data, &fetch->answer.error)))
             finish(fetch);
@@ -160,6 +171,7 @@ static void send_request(km_fetch *fetch, km_link *link) {
     fetch->route.address = link->address;
     fetch->route.has_address = true;
     fetch->leg = km_fetch_message_send(&fetch->message, link, &events, fetch);
+    charge(fetch);
 }
 
 static void on_connected(void *owner, km_link *link, const km_error *err) {
@@ -217,6 +229,7 @@ static void advance(km_job *job) {
     km_flow flow;
     while ((flow = (*fetch->stage)(fetch)) == KM_FLOW_NEXT)
         fetch->stage++;
+    charge(fetch);
     if (flow == KM_FLOW_REFUSE) {
         km_error_set(&fetch->answer.error, fetch->verdict.code, "%s", fetch->verdict.reason);
         finish(fetch);
@@ -238,6 +251,7 @@ km_fetch *km_fetch_start(km_run *run, const km_fetch_request *request, km_fetche
         .receipt.job.run = advance,
         .origin = {*request->host, request->port, request->is_tls, KM_VERSION_ANY},
         .is_hook = request->is_hook,
+        .is_charged = request->is_charged,
         .share = {.loop = loop, .max_sockets = MAX_SOCKETS, .max_bytes = MEMORY_BUDGET},
         .pool = km_pool_new(&fetch->share, run->edition->roots),
         .route = {.run = run,

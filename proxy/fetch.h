@@ -23,6 +23,9 @@ typedef struct {
     /* May be NULL. It gets the head and the body as they come, in place of the answer, and may fail the
      * fetch. */
     km_filter *reader;
+    /* The sandbox caused it, so its buffers count towards the run's share. It must end before the run stops.
+     */
+    bool is_charged;
     /* It is for `notify`: its path is a secret, its address may be private, and a frozen run doesn't hold it.
      */
     bool is_hook;

@@ -108,6 +108,25 @@ def test_more_downloads_than_lookups_at_a_time_all_get_their_turn(keymoat, world
     assert len(world.api.requests) == 48
 
 
+def test_a_lookups_connection_is_charged_to_the_run(keymoat, world):
+    def memory_after_16_downloads(prefix):
+        for number in range(16):
+            client.send(f"/npm/{prefix}{number}/-/{prefix}{number}-1.0.0.tgz")
+        assert client.ask("/npm/left-pad").refusal == REFUSED
+        world.api.wait_for(lambda: len(world.api.requests) == 16)
+        return memory()
+
+    def memory():
+        return json.loads(keymoat.cli("ps", "--json").stdout)["proxy_memory"]
+
+    world.api.on("*")(lambda exchange: exchange.stall())
+    with inside_of(keymoat, NPM) as inside:
+        client = inside.http2()
+        assert client.ask("/npm/left-pad").refusal == REFUSED
+        idle, asking, queued = memory(), memory_after_16_downloads("a"), memory_after_16_downloads("b")
+        assert (asking - idle) - (queued - asking) > 16 * (12 << 10)  # TLS alone counts for 16 KiB
+
+
 def test_a_page_that_decompresses_past_the_limit_is_refused_and_the_run_goes_on(keymoat, world):
     endless = gzip.compress(b" " * (1 << 20)) * 1000
     world.api.on("/npm/a")(lambda exchange: exchange.reply(200, endless, {"content-encoding": "gzip"}))
