@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "cli/author/lesson.h"
 #include "cli/author/path_patterns.h"
+#include "cli/author/path_shape.h"
 #include "cli/author/yaml_text.h"
 #include "rules/decide.h"
 #include "rules/guard.h"
@@ -24,6 +25,7 @@ typedef struct {
 typedef struct {
     const char *pattern, *methods;
     unsigned fates;
+    bool keeps_id; /* that a read would have a star for */
 } grant;
 
 typedef struct {
@@ -130,13 +132,27 @@ static km_strings refused_paths(km_arena *arena, const endpoint *place, const ch
     return paths;
 }
 
+/* To have changed one thing is no reason to change all of its kind. */
+static km_starring starring_for(const char *method) {
+    bool only_reads =
+        strcmp(method, "GET") == 0 || strcmp(method, "HEAD") == 0 || strcmp(method, "OPTIONS") == 0;
+    return only_reads ? KM_STAR_FOR_ANY_ID : KM_STAR_FOR_VARIED_IDS;
+}
+
+static bool has_id(km_slice pattern) {
+    while (pattern.len > 0)
+        if (km_shape_varies(km_slice_cut(&pattern, '/')))
+            return true;
+    return false;
+}
+
 /* Requests come sorted by method. */
 static void add_grant(km_lesson *lesson, grants *all, const char *pattern, km_sighting *seen) {
     km_arena *arena = &lesson->arena;
     grant *found = km_index_get(&all->by_pattern, km_slice_of(pattern));
     if (found == NULL) {
         found = KM_ARENA_NEW(arena, grant);
-        *found = (grant){km_arena_text(arena, km_slice_of(pattern)), seen->name, 0};
+        *found = (grant){km_arena_text(arena, km_slice_of(pattern)), seen->name, 0, false};
         km_index_put(&all->by_pattern, arena, km_slice_of(found->pattern), found);
         KM_APPEND(arena, all->items, all->count, found);
     }
@@ -144,6 +160,7 @@ static void add_grant(km_lesson *lesson, grants *all, const char *pattern, km_si
     if (strcmp(space != NULL ? space + 1 : found->methods, seen->name) != 0)
         found->methods = km_arena_format(arena, "%s, %s", found->methods, seen->name);
     found->fates |= km_sighting_take(seen);
+    found->keeps_id |= starring_for(seen->name) == KM_STAR_FOR_VARIED_IDS && has_id(km_slice_of(pattern));
 }
 
 /* For `lacking`, which have one method. */
@@ -155,7 +172,7 @@ static void grant_paths(km_lesson *lesson, const endpoint *place, km_sighting **
     for (size_t i = 0; i < count; i++)
         cases[i].path = lacking[i]->path;
     if (refused.count <= MAX_REFUSED_PATHS)
-        km_patterns_choose(&scratch, cases, count, &refused);
+        km_patterns_choose(&scratch, cases, count, &refused, starring_for(lacking[0]->name));
     for (size_t i = 0; i < count; i++)
         if (cases[i].pattern != NULL)
             add_grant(lesson, all, cases[i].pattern, lacking[i]);
@@ -166,7 +183,9 @@ static void grant_paths(km_lesson *lesson, const endpoint *place, km_sighting **
 }
 
 static int compare_rules(const grant *a, const grant *b) {
-    return a->fates != b->fates ? (int)a->fates - (int)b->fates : strcmp(a->methods, b->methods);
+    if (a->fates != b->fates)
+        return (int)a->fates - (int)b->fates;
+    return a->keeps_id != b->keeps_id ? a->keeps_id - b->keeps_id : strcmp(a->methods, b->methods);
 }
 
 static int compare_grants(const void *left, const void *right) {
@@ -179,6 +198,12 @@ static void begin_rule(km_buffer *rule, const endpoint *place) {
     km_buffer_add_text(rule, "{host: ");
     km_yaml_add_scalar(rule, km_host_slice(&place->host));
     km_buffer_format(rule, ", ports: [%u], ", place->port);
+}
+
+static void warn_of_kept_id(km_arena *arena, km_draft_entry *entry) {
+    entry->comment =
+        km_arena_format(arena, "If an id differs in the next run, write * for it.%s%s",
+                        entry->comment != NULL ? " " : "", entry->comment != NULL ? entry->comment : "");
 }
 
 static void propose_rule(km_lesson *lesson, const endpoint *place, grant *const *alike, size_t count,
@@ -196,6 +221,8 @@ static void propose_rule(km_lesson *lesson, const endpoint *place, grant *const 
     }
     km_buffer_add_text(&rule, "]}");
     km_lesson_propose(lesson, out, km_buffer_slice(&rule), alike[0]->fates);
+    if (alike[0]->keeps_id)
+        warn_of_kept_id(&lesson->arena, &out->items[out->count - 1]);
 }
 
 static void propose_requests(km_lesson *lesson, const endpoint *place, km_proposals *out) {

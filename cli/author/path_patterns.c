@@ -16,7 +16,7 @@ typedef struct {
 
 typedef struct {
     km_arena *arena;
-    km_index known;
+    km_index known, narrowed;
     km_path_case *cases;
     size_t count;
     const km_strings *refused;
@@ -69,13 +69,48 @@ static bool has_a_name(const char *text) {
     return text[strspn(text, "/*")] != '\0';
 }
 
+static void add_shapes(const km_path_case *taker, km_buffer *literal, km_buffer *general) {
+    km_shape_add_literal(literal, km_slice_of(taker->path));
+    km_shape_add_general(general, km_buffer_slice(literal));
+}
+
+/* `narrow` gets the general segment wherever `literal` differs from it. All three have as many segments. */
+static const char *widen(km_arena *arena, km_slice narrow, km_slice literal, km_slice general) {
+    KM_AUTO(km_buffer_drop) km_buffer text = {0};
+    while (general.len > 0) {
+        bool is_last = !km_slice_has(general, '/');
+        km_slice kept = km_slice_cut(&narrow, '/');
+        km_slice starred = km_slice_cut(&general, '/');
+        bool agrees = km_slice_eq(kept, km_slice_cut(&literal, '/')) && !km_shape_has_mask(kept);
+        km_buffer_add(&text, agrees ? kept : starred);
+        km_buffer_add_text(&text, is_last ? "" : "/");
+    }
+    return km_arena_text(arena, km_buffer_slice(&text));
+}
+
+/* For each general pattern, the narrowest that its paths need. */
+static void note_variety(chooser *self, const km_path_case *taker) {
+    KM_AUTO(km_buffer_drop) km_buffer literal = {0};
+    KM_AUTO(km_buffer_drop) km_buffer general = {0};
+    add_shapes(taker, &literal, &general);
+    km_slice *narrow = km_index_get(&self->narrowed, km_buffer_slice(&general));
+    if (narrow == NULL) {
+        narrow = KM_ARENA_NEW(self->arena, km_slice);
+        *narrow = km_buffer_slice(&literal);
+        km_index_put(&self->narrowed, self->arena,
+                     km_slice_of(km_arena_text(self->arena, km_buffer_slice(&general))), narrow);
+    }
+    *narrow = km_slice_of(widen(self->arena, *narrow, km_buffer_slice(&literal), km_buffer_slice(&general)));
+}
+
 static void choose_alone(chooser *self, km_path_case *taker) {
     KM_AUTO(km_buffer_drop) km_buffer literal = {0};
     KM_AUTO(km_buffer_drop) km_buffer general = {0};
-    km_shape_add_literal(&literal, km_slice_of(taker->path));
-    km_shape_add_general(&general, km_buffer_slice(&literal));
+    add_shapes(taker, &literal, &general);
+    const km_slice *narrow = km_index_get(&self->narrowed, km_buffer_slice(&general));
+    const char *wanted = narrow != NULL ? narrow->ptr : km_buffer_text(&general);
     taker->pattern = NULL;
-    if (!has_a_name(km_buffer_text(&general)) || !adopt(self, taker, km_buffer_slice(&general)))
+    if (!has_a_name(wanted) || !adopt(self, taker, km_slice_of(wanted)))
         adopt(self, taker, km_buffer_slice(&literal));
 }
 
@@ -145,8 +180,11 @@ static void drop_needless(chooser *self) {
                 break;
 }
 
-void km_patterns_choose(km_arena *arena, km_path_case *cases, size_t count, const km_strings *refused) {
+void km_patterns_choose(km_arena *arena, km_path_case *cases, size_t count, const km_strings *refused,
+                        km_starring starring) {
     chooser self = {.arena = arena, .cases = cases, .count = count, .refused = refused};
+    for (size_t i = 0; starring == KM_STAR_FOR_VARIED_IDS && i < count; i++)
+        note_variety(&self, &cases[i]);
     for (size_t i = 0; i < count; i++)
         choose_alone(&self, &cases[i]);
     for (size_t position = DEEPEST_SIBLING; count >= MANY_SIBLINGS && position-- > 0;)

@@ -111,6 +111,13 @@ bool km_shape_varies(km_slice segment) {
     return !km_slice_eq(km_buffer_slice(&general), segment);
 }
 
+bool km_shape_has_mask(km_slice segment) {
+    for (; segment.len > 0; segment = km_slice_skip(segment, 1))
+        if (mask_len(segment) > 0)
+            return true;
+    return false;
+}
+
 /* Stores spread their files over folders that are named after the start of a hash, as in /ab/cd/HASH. */
 static bool starts_shards(km_slice rest) {
     for (int shards = 0; shards <= 3; shards++) {

@@ -12,3 +12,5 @@ void km_shape_add_general(km_buffer *out, km_slice literal);
 bool km_shape_add_sibling(km_buffer *out, km_slice pattern, size_t position);
 /* Has it an id, a hash or a version in it, which may differ the next time? */
 bool km_shape_varies(km_slice segment);
+/* Has it what the log puts in the place of a key? */
+bool km_shape_has_mask(km_slice segment);

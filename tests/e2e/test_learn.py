@@ -108,6 +108,24 @@ def test_filters_choose_runs_and_a_damaged_line_costs_only_itself(keymoat):
     assert keymoat.cli("learn", "-", input="\n".join(reversed(lines)) + "\n").stdout == whole.stdout
 
 
+def test_a_task_in_an_included_file_gains_nothing_and_the_error_says_what_to_do(keymoat):
+    text = "version: 1\ninclude: [ci.yaml]\n"
+    policy = keymoat.write(keymoat.folder / "main.yaml", text)
+    included = keymoat.write(keymoat.folder / "ci.yaml", "tasks: {ci: {allow: [old.test]}}\n")
+
+    def learn(host):
+        record = {"v": 1, "run": "a1", "task": "ci", "kind": "request", "decision": "allow", "host": host,
+                  "port": 443, "method": "GET", "path": "/"}
+        return keymoat.cli("learn", "-", "--policy", str(policy), "-o", str(policy), "--force",
+                           input=json.dumps(record) + "\n")
+
+    assert learn("old.test").status == 0
+    result = learn("new.test")
+    assert result.status == 2 and "cannot add to task ci, which is in a file that" in result.stderr
+    assert "learn it without --policy" in result.stderr
+    assert policy.read_text() == text and "new.test" not in included.read_text()
+
+
 def test_bad_usage_is_named_and_costs_no_file(keymoat):
     log = keymoat.folder / "own.jsonl"
     keymoat.write(log, "not a log\n")

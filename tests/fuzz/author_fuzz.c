@@ -36,7 +36,8 @@ static void check_patterns(km_slice lines) {
         km_path_case next = {km_arena_text(&arena, km_slice_cut(&lines, '\n')), NULL};
         KM_APPEND(&arena, cases, count, next);
     }
-    km_patterns_choose(&arena, cases, count, &refused);
+    km_patterns_choose(&arena, cases, count, &refused,
+                       count % 2 ? KM_STAR_FOR_ANY_ID : KM_STAR_FOR_VARIED_IDS);
     for (size_t i = 0; i < count; i++) {
         const char *pattern = cases[i].pattern;
         REQUIRE(pattern == NULL ||

@@ -93,6 +93,37 @@ TEST(requests_become_exact_rules_and_those_that_were_not_simply_allowed_are_mark
     assert_string_equal(km_buffer_text(&left_out), "task default: d.test: no request was sent to it\n");
 }
 
+TEST(one_change_is_learned_as_it_was_and_marked) {
+    assert_learns(
+        EMPTY,
+        LOG(REQUEST("DELETE", "a.test", "/users/12", ALLOW), GET("a.test", "/users/13", ALLOW),
+            REQUEST("PUT", "a.test", "/jobs/1", ALLOW), REQUEST("PUT", "a.test", "/jobs/2", ALLOW)),
+        TASK "    allow:\n" RULE("a.test", "GET", "/users/*") RULE(
+            "a.test", "PUT",
+            "/jobs/*") "      # If an id differs in the next run, write * for it.\n" RULE("a.test", "DELETE",
+                                                                                          "/users/12"));
+}
+
+/* No two of its paths are siblings, or have an id. */
+static char *learn_unlike_paths(size_t count) {
+    KM_AUTO(km_arena_drop) km_arena arena = {0};
+    const char **log = km_arena_alloc(&arena, count + 2, sizeof *log);
+    log[0] = GET("b.test", "/", ALLOW);
+    for (size_t i = 1; i <= count; i++)
+        log[i] = km_arena_format(&arena, GET("a.test", "/x%zu/y%zu", ALLOW), i, i);
+    return learn(EMPTY, log);
+}
+
+TEST(a_host_with_too_many_patterns_is_left_out_and_the_others_are_not) {
+    KM_AUTO(km_free_drop) char *most = learn_unlike_paths(4096);
+    assert_non_null(strstr(most, "\"/x4096/y4096\""));
+    assert_string_equal(km_buffer_text(&left_out), "");
+    KM_AUTO(km_free_drop) char *too_many = learn_unlike_paths(4097);
+    assert_string_equal(too_many, TASK "    allow:\n" RULE("b.test", "GET", "/"));
+    assert_string_equal(km_buffer_text(&left_out),
+                        "task default: port 443 of a.test: its paths are over the limit of 4096 patterns\n");
+}
+
 TEST(metadata_and_private_addresses_are_never_proposed_whatever_the_log_says) {
     assert_learns(
         EMPTY,
@@ -259,6 +290,8 @@ TEST(endless_variety_is_refused_before_it_fills_the_memory) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(requests_become_exact_rules_and_those_that_were_not_simply_allowed_are_marked),
+        cmocka_unit_test(one_change_is_learned_as_it_was_and_marked),
+        cmocka_unit_test(a_host_with_too_many_patterns_is_left_out_and_the_others_are_not),
         cmocka_unit_test(metadata_and_private_addresses_are_never_proposed_whatever_the_log_says),
         cmocka_unit_test(a_refusal_outweighs_any_allow_and_no_star_covers_it),
         cmocka_unit_test(a_key_gets_only_the_hosts_that_it_was_swapped_for),

@@ -9,7 +9,8 @@ static km_strings words_of(const char *text) {
 }
 
 /* A # in `paths` stands for each of `siblings` names in turn. */
-static void assert_patterns(const char *paths, char siblings, const char *refusals, const char *expected) {
+static void assert_starred(km_starring starring, const char *paths, char siblings, const char *refusals,
+                           const char *expected) {
     KM_AUTO(km_arena_drop) km_arena arena = {0};
     KM_AUTO(km_strings_drop) km_strings asked = words_of(paths);
     KM_AUTO(km_strings_drop) km_strings refused = words_of(refusals);
@@ -22,13 +23,29 @@ static void assert_patterns(const char *paths, char siblings, const char *refusa
         km_path_case next = {path, NULL};
         KM_APPEND(&arena, cases, count, next);
     }
-    km_patterns_choose(&arena, cases, count, &refused);
+    km_patterns_choose(&arena, cases, count, &refused, starring);
     KM_AUTO(km_buffer_drop) km_buffer chosen = {0};
     for (size_t i = 0; i < count; i++)
         if (i == 0 || cases[i].pattern != cases[i - 1].pattern)
             km_buffer_format(&chosen, "%s%s", i > 0 ? " " : "",
                              cases[i].pattern != NULL ? cases[i].pattern : "none");
     assert_string_equal(km_buffer_text(&chosen), expected);
+}
+
+#define assert_patterns(...) assert_starred(KM_STAR_FOR_ANY_ID, __VA_ARGS__)
+
+TEST(a_change_gets_a_star_only_where_its_paths_differ_or_have_a_key) {
+    static const char *const cases[][2] = {
+        {"/users/12 /users/12", "/users/12"},
+        {"/users/12/ /users/13/", "/users/*/"},
+        {"/users/12 /teams/13", "/users/12 /teams/13"},
+        {"/orgs/5/users/12 /orgs/5/users/13 /orgs/5/users/12", "/orgs/5/users/*"},
+        {"/orgs/5/users/12 /orgs/6/users/13", "/orgs/*/users/*"},
+        {"/bot[KEY]/chats/7", "/bot*/chats/7"},
+        {"/1 /2 / *", "/1 /2 / none"},
+    };
+    for (size_t i = 0; i < KM_COUNT(cases); i++)
+        assert_starred(KM_STAR_FOR_VARIED_IDS, cases[i][0], 1, "", cases[i][1]);
 }
 
 TEST(ids_hashes_and_versions_become_stars_and_names_stay) {
@@ -79,6 +96,7 @@ TEST(no_pattern_covers_what_was_refused_in_any_spelling) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_change_gets_a_star_only_where_its_paths_differ_or_have_a_key),
         cmocka_unit_test(ids_hashes_and_versions_become_stars_and_names_stay),
         cmocka_unit_test(no_byte_of_a_path_is_read_as_a_wildcard),
         cmocka_unit_test(only_many_siblings_become_a_star),
