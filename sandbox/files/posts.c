@@ -90,10 +90,11 @@ void km_posts_drop(km_posts *posts) {
 
 /* The sandbox is the user, so it can take the user's rights to a folder away. */
 static bool regain(int folder, int rights) {
+    if (faccessat(folder, "", rights, AT_EMPTY_PATH) == 0)
+        return true;
     KM_AUTO(km_free_drop) char *path = km_fd_path(folder);
     struct stat status;
-    return access(path, rights) == 0 ||
-           (fstat(folder, &status) == 0 && chmod(path, (status.st_mode & ALLPERMS) | S_IRWXU) == 0);
+    return fstat(folder, &status) == 0 && chmod(path, (status.st_mode & ALLPERMS) | S_IRWXU) == 0;
 }
 
 km_reach km_post_reach(const km_post *post, km_lookout *lookout) {
