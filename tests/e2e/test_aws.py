@@ -14,6 +14,7 @@ from harness.call import numbered_blocks
 from harness.clients import output_of
 from harness.inside import Inside
 from harness.world import API, OTHER
+from test_run_sockets import PATIENT
 
 THEIRS = {"AWS_ACCESS_KEY_ID": "AKIASOMEBODYELSE2345", "AWS_SECRET_ACCESS_KEY": "theirs" * 7}
 UNSIGNED = {"X-Amz-Content-SHA256": "UNSIGNED-PAYLOAD"}
@@ -87,13 +88,13 @@ def test_a_body_that_ends_behind_a_reloads_refusal_changes_nothing(keymoat, worl
         signed = Signer(inside.env, "sqs").headers(API, "/", "POST", {"Expect": "100-continue"}, b"ab")
         calls = [connect(inside).begin("/", "POST", signed, 2) for _ in range(2)]
         assert [call.head().status for call in calls] == [100, 100]
-        [entry] = map(json.loads, server.cli("ps", "--json").stdout.splitlines())
-        assert server.cli("freeze", entry["run"]).status == 0  # which keeps the refusal waiting
+        name = server.log.one(kind="run", task="default")["run"]
+        assert server.cli("freeze", name, *PATIENT).status == 0  # which keeps the refusal waiting
         assert server.reload(narrowed)
         for call, body in zip(calls, [b"ab", b"no"]):
             call.write(body)
             call.end()
-        assert server.cli("thaw", entry["run"]).status == 0
+        assert server.cli("thaw", name, *PATIENT).status == 0
         assert [call.response().refusal for call in calls] == [(403, "denied-by-rule")] * 2
         records = inside.finish().where(kind="request")
     assert [each["code"] for each in records] == ["denied-by-rule"] * 2 and world.api.connections == []

@@ -8,6 +8,7 @@ from harness.clients import REAL_KEY
 from harness.court import Court
 from harness.inside import Inside
 from harness.world import API, OTHER
+from test_run_sockets import listed
 
 REFUSED = (403, "package-not-allowed")
 SIMPLE_JSON = "application/vnd.pypi.simple.v1+json"
@@ -117,7 +118,7 @@ def test_a_lookups_connection_is_charged_to_the_run(keymoat, world):
         return memory()
 
     def memory():
-        return json.loads(keymoat.cli("ps", "--json").stdout)["proxy_memory"]
+        return listed(keymoat)[0]["proxy_memory"]
 
     world.api.on("*")(lambda exchange: exchange.stall())
     with inside_of(keymoat, NPM) as inside:
