@@ -26,6 +26,13 @@ km_slice km_slice_cut(km_slice *rest, char separator) {
     return before;
 }
 
+km_slice km_slice_after_last(km_slice text, char separator) {
+    size_t start = text.len;
+    while (start > 0 && text.ptr[start - 1] != separator)
+        start--;
+    return km_slice_skip(text, start);
+}
+
 static bool is_blank(char c) {
     return c == ' ' || c == '\t' || c == '\r' || c == '\n';
 }

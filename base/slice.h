@@ -59,6 +59,8 @@ bool km_slice_contains(km_slice slice, km_slice part);
 
 /* Returns what precedes the first `separator`, or all if there is none, and moves `rest` past it. */
 km_slice km_slice_cut(km_slice *rest, char separator);
+/* What follows the last `separator`, or all if there is none. */
+km_slice km_slice_after_last(km_slice text, char separator);
 /* Returns the next run of bytes between blanks and moves `rest` past it; empty at the end. */
 km_slice km_slice_word(km_slice *rest);
 /* Is it one of the runs of bytes between blanks? */

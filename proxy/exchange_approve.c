@@ -50,10 +50,6 @@ static km_matter matter_of(const km_exchange *exchange) {
     return km_matter_of_request(exchange->run, &exchange->facts, exchange->request, &exchange->swap);
 }
 
-static km_flow flow_of(const km_exchange *exchange) {
-    return exchange->verdict.decision == KM_DENY ? KM_FLOW_REFUSE : KM_FLOW_NEXT;
-}
-
 km_flow km_stage_foresee_approval(km_exchange *exchange) {
     if (exchange->verdict.decision != KM_ESCALATE)
         return KM_FLOW_NEXT;
@@ -62,7 +58,7 @@ km_flow km_stage_foresee_approval(km_exchange *exchange) {
     KM_AUTO(km_matter_drop) km_matter matter = matter_of(exchange);
     km_asker asker = asker_of(exchange);
     km_approval_foresee(&exchange->approval, &asker, &matter);
-    return flow_of(exchange);
+    return km_exchange_verdict_flow(exchange);
 }
 
 static void on_body_late(void *owner) {
@@ -152,7 +148,7 @@ km_flow km_stage_seek_approval(km_exchange *exchange) {
         km_matter_add_body(&matter, body, km_buffer_slice(&sha256));
     km_asker asker = asker_of(exchange);
     km_approval_seek(&exchange->approval, &asker, &matter);
-    return flow_of(exchange);
+    return km_exchange_verdict_flow(exchange);
 }
 
 km_flow km_stage_await_approval(km_exchange *exchange) {

@@ -49,10 +49,6 @@ static bool is_in_form(const km_exchange *exchange, km_git_endpoint endpoint) {
            (!request->has_body || (request->has_length && request->length == 0));
 }
 
-static km_flow flow_of(const km_exchange *exchange) {
-    return exchange->verdict.decision == KM_DENY ? KM_FLOW_REFUSE : KM_FLOW_NEXT;
-}
-
 /* A push that can't be allowed is refused at its listing, where git shows the reason and has packed nothing.
  */
 static km_flow check_head(km_exchange *exchange, km_git_endpoint endpoint) {
@@ -65,7 +61,7 @@ static km_flow check_head(km_exchange *exchange, km_git_endpoint endpoint) {
     else if (endpoint == KM_GIT_LISTING &&
              km_slice_eq(query_of(exchange), KM_SLICE("?service=" KM_GIT_PUSH_SERVICE)))
         km_git_foresee_push(task, &exchange->facts, &exchange->verdict);
-    return flow_of(exchange);
+    return km_exchange_verdict_flow(exchange);
 }
 
 static void decode(km_push *push, km_slice data) {
@@ -132,7 +128,7 @@ static km_flow begin_push(km_exchange *exchange) {
 
 static km_flow check_list(km_exchange *exchange) {
     km_git_decide_push(exchange->run->task, &exchange->facts, &exchange->push->list, &exchange->verdict);
-    return flow_of(exchange);
+    return km_exchange_verdict_flow(exchange);
 }
 
 km_flow km_stage_check_git(km_exchange *exchange) {

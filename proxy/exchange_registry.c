@@ -39,14 +39,6 @@ static const km_redirect *find_redirect(const km_exchange *exchange) {
                : NULL;
 }
 
-static bool read_file_name(km_slice path, km_package *out) {
-    KM_AUTO(km_buffer_drop) km_buffer space = {0};
-    if (!km_path_decode(path, false, km_buffer_reserve(&space, path.len), &path))
-        return false;
-    km_pypi_read_file(path, out);
-    return out->part == KM_PACKAGE_FILE;
-}
-
 /* Of the indexes that keep files on this host, the one that is known to list it, or else any. */
 static bool find_index(const km_exchange *exchange, km_package_demand *demand) {
     const km_stock *stock = exchange->run->stock;
@@ -54,7 +46,7 @@ static bool find_index(const km_exchange *exchange, km_package_demand *demand) {
     bool is_found = false;
     for (size_t i = 0; i < stock->site_count; i++) {
         if (!km_site_eq(&stock->sites[i].site, &site) ||
-            !read_file_name(exchange->facts.path, &demand->package))
+            !km_pypi_read_sent_file(exchange->facts.path, &demand->package))
             continue;
         is_found = true;
         demand->registry = stock->sites[i].registry;

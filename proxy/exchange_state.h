@@ -77,6 +77,11 @@ static inline bool km_exchange_has_set_out(const km_exchange *exchange) {
     return exchange->up.has_begun || exchange->retries > 0;
 }
 
+/* For a stage that has left its outcome in the verdict. */
+static inline km_flow km_exchange_verdict_flow(const km_exchange *exchange) {
+    return exchange->verdict.decision == KM_DENY ? KM_FLOW_REFUSE : KM_FLOW_NEXT;
+}
+
 /* exchange.c */
 /* Ties a new exchange to its run and its client. It has no stages yet. */
 void km_exchange_prepare(km_exchange *exchange, const km_client *client, km_leg *leg, km_head *request);

@@ -81,13 +81,6 @@ static bool is_region(km_slice text) {
     return is_area && km_slice_has(text, '-') && isdigit((uint8_t)text.ptr[text.len - 1]);
 }
 
-static km_slice last_label(km_slice name) {
-    size_t start = name.len;
-    while (start > 0 && name.ptr[start - 1] != '.')
-        start--;
-    return km_slice_skip(name, start);
-}
-
 /* Without that many bytes at its end, and the separator before them. */
 static km_slice shortened(km_slice name, size_t len) {
     return km_slice_take(name, name.len > len ? name.len - len - 1 : 0);
@@ -106,7 +99,7 @@ static void split_off_region(endpoint *parts) {
 
 static void read_labels(km_slice name, endpoint *parts) {
     for (;;) {
-        parts->label = last_label(name);
+        parts->label = km_slice_after_last(name, '.');
         name = shortened(name, parts->label.len);
         parts->is_government |= km_slice_eq(parts->label, KM_SLICE("us-gov"));
         parts->is_private |= km_slice_eq(parts->label, KM_SLICE("vpce"));
@@ -119,8 +112,9 @@ static void read_labels(km_slice name, endpoint *parts) {
     split_off_region(parts);
     if (km_slice_ends(parts->label, KM_SLICE("-fips")))
         parts->label = shortened(parts->label, strlen("fips"));
-    if (parts->region.len == 0 && !is_among(parts->label, labels_with_storage) && is_region(last_label(name)))
-        parts->region = last_label(name);
+    if (parts->region.len == 0 && !is_among(parts->label, labels_with_storage) &&
+        is_region(km_slice_after_last(name, '.')))
+        parts->region = km_slice_after_last(name, '.');
 }
 
 static endpoint endpoint_of(const km_host *host) {

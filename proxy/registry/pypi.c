@@ -20,12 +20,7 @@ static void note_site(km_releases *listing, const km_site *site) {
 }
 
 static bool is_file_of(const char *project, km_slice target, km_package *out) {
-    km_slice path = km_slice_cut(&target, '?');
-    KM_AUTO(km_buffer_drop) km_buffer space = {0};
-    if (!km_path_decode(path, false, km_buffer_reserve(&space, path.len), &path))
-        return false;
-    km_pypi_read_file(path, out);
-    return out->part == KM_PACKAGE_FILE && strcmp(out->name, project) == 0;
+    return km_pypi_read_sent_file(km_slice_cut(&target, '?'), out) && strcmp(out->name, project) == 0;
 }
 
 /* A client goes by the name in the link. One that is another project's, or none's, could never be fetched. */

@@ -16,13 +16,6 @@ static bool chop(km_slice *text, km_slice suffix) {
     return true;
 }
 
-static km_slice last_segment(km_slice path) {
-    size_t start = path.len;
-    while (start > 0 && path.ptr[start - 1] != '/')
-        start--;
-    return km_slice_skip(path, start);
-}
-
 /* Windows drops a final dot, so "left-pad." would be another spelling of a name. */
 static bool is_plain(km_slice text, km_slice marks) {
     return km_is_word(text, marks) && !km_slice_ends(text, KM_SLICE("."));
@@ -84,7 +77,7 @@ static bool take_npm_name(km_slice *path, km_package *out) {
 /* NAME-VERSION.tgz, where some registries leave the scope before the name. */
 static bool read_tarball(km_slice file, km_package *out) {
     km_slice name = km_slice_of(out->name);
-    return (skip(&file, name) || skip(&file, last_segment(name))) && skip(&file, KM_SLICE("-")) &&
+    return (skip(&file, name) || skip(&file, km_slice_after_last(name, '/'))) && skip(&file, KM_SLICE("-")) &&
            chop(&file, KM_SLICE(".tgz")) && file.len > 0 && file.ptr[0] >= '0' && file.ptr[0] <= '9' &&
            set_release(file, out);
 }
@@ -161,13 +154,21 @@ bool km_pypi_split_file_name(km_slice file, km_slice *project, km_slice *version
 
 void km_pypi_read_file(km_slice path, km_package *out) {
     *out = (km_package){0};
-    km_slice file = last_segment(path);
+    km_slice file = km_slice_after_last(path, '/');
     chop(&file, KM_SLICE(".metadata"));
     km_slice project;
     km_slice version;
     if (km_pypi_split_file_name(file, &project, &version) && set_release(file, out) &&
         set_project(project, out))
         out->part = KM_PACKAGE_FILE;
+}
+
+bool km_pypi_read_sent_file(km_slice path, km_package *out) {
+    KM_AUTO(km_buffer_drop) km_buffer space = {0};
+    if (!km_path_decode(path, false, km_buffer_reserve(&space, path.len), &path))
+        return false;
+    km_pypi_read_file(path, out);
+    return out->part == KM_PACKAGE_FILE;
 }
 
 static km_package_part read_pypi_page(km_slice pages, km_slice path, km_package *out) {

@@ -26,6 +26,8 @@ void km_npm_read_path(km_slice path, km_package *out);
 void km_pypi_read_path(const km_registry_rule *rule, km_slice path, km_package *out);
 /* A file may lie at any path. What has ".metadata" after its name counts as that file. */
 void km_pypi_read_file(km_slice path, km_package *out);
+/* The same for a path that is still percent-encoded. Is it a file's? */
+bool km_pypi_read_sent_file(km_slice path, km_package *out);
 /* Splits the name of a wheel, an egg or a source archive. */
 bool km_pypi_split_file_name(km_slice file, km_slice *project, km_slice *version);
 /* As PEP 503 says. `out` has room for `name` and a NUL. */

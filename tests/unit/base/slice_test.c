@@ -27,6 +27,9 @@ TEST(text_is_split_at_separators_and_blanks) {
     assert_slice(km_slice_cut(&rest, ','), "");
     assert_slice(km_slice_cut(&rest, ','), "b");
     assert_int_equal(rest.len, 0);
+    assert_slice(km_slice_after_last(KM_SLICE("a,,b"), ','), "b");
+    assert_slice(km_slice_after_last(KM_SLICE("a,"), ','), "");
+    assert_slice(km_slice_after_last(KM_SLICE("a"), ','), "a");
     rest = KM_SLICE(" \tone\r\n two ");
     assert_slice(km_slice_word(&rest), "one");
     assert_slice(km_slice_word(&rest), "two");
