@@ -93,7 +93,7 @@ static void note_variety(chooser *self, const km_path_case *taker) {
     KM_AUTO(km_buffer_drop) km_buffer literal = {0};
     KM_AUTO(km_buffer_drop) km_buffer general = {0};
     add_shapes(taker, &literal, &general);
-    km_slice *narrow = km_index_get(&self->narrowed, km_buffer_slice(&general));
+    km_slice *narrow = km_index_get(&self->narrowed, km_slice_of(km_buffer_text(&general)));
     if (narrow == NULL) {
         narrow = KM_ARENA_NEW(self->arena, km_slice);
         *narrow = km_buffer_slice(&literal);
@@ -107,7 +107,7 @@ static void choose_alone(chooser *self, km_path_case *taker) {
     KM_AUTO(km_buffer_drop) km_buffer literal = {0};
     KM_AUTO(km_buffer_drop) km_buffer general = {0};
     add_shapes(taker, &literal, &general);
-    const km_slice *narrow = km_index_get(&self->narrowed, km_buffer_slice(&general));
+    const km_slice *narrow = km_index_get(&self->narrowed, km_slice_of(km_buffer_text(&general)));
     const char *wanted = narrow != NULL ? narrow->ptr : km_buffer_text(&general);
     taker->pattern = NULL;
     if (!has_a_name(wanted) || !adopt(self, taker, km_slice_of(wanted)))

@@ -42,7 +42,7 @@ TEST(a_change_gets_a_star_only_where_its_paths_differ_or_have_a_key) {
         {"/orgs/5/users/12 /orgs/5/users/13 /orgs/5/users/12", "/orgs/5/users/*"},
         {"/orgs/5/users/12 /orgs/6/users/13", "/orgs/*/users/*"},
         {"/bot[KEY]/chats/7", "/bot*/chats/7"},
-        {"/1 /2 / *", "/1 /2 / none"},
+        {"/1 /2 / * x", "/1 /2 / none"},
     };
     for (size_t i = 0; i < KM_COUNT(cases); i++)
         assert_starred(KM_STAR_FOR_VARIED_IDS, cases[i][0], 1, "", cases[i][1]);
