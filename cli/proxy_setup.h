@@ -16,8 +16,8 @@ typedef struct {
 #define KM_NO_SETUP ((km_proxy_setup){.proxy.doors = KM_NO_DOORS})
 
 /* All but the keeper's task and job, the accounts and the doors. */
-KM_RESULT km_proxy_setup_make(const km_arguments *arguments, const km_policy *policy, bool is_shared, km_proxy_setup *out,
-                              km_error *err);
+KM_RESULT km_proxy_setup_make(const km_arguments *arguments, const km_policy *policy, bool is_shared,
+                              km_proxy_setup *out, km_error *err);
 void km_proxy_setup_drop(km_proxy_setup *setup);
 /* Adds this user's own paths that no sandbox may read, and those that would steer a later run. */
 void km_list_users_paths(km_strings *hide, km_strings *protect);

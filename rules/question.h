@@ -13,7 +13,7 @@ typedef struct {
     uint16_t port;
     const km_request_facts *request; /* or NULL */
     km_methods method;
-    bool is_linked; /* a registry keeps files there, so it needs no `allow` rule */
+    bool is_linked;        /* a registry keeps files there, so it needs no `allow` rule */
     const km_path *path;   /* NULL unless a rule needs it and it has no flaw */
     const char *path_flaw; /* or NULL */
 } km_question;

@@ -174,7 +174,8 @@ static void unlist(km_pool *pool, km_link *link) {
     }
 }
 
-/* Each client may want its link back in a moment. Without room for that, many would cost a handshake a request. */
+/* Each client may want its link back in a moment. Without room for that, many would cost a handshake a
+ * request. */
 static void trim_idle(km_pool *pool) {
     if (pool->idle_count > KM_MAX(SPARE_IDLE_LINKS, pool->share->client_sockets))
         pool->idle->close(pool->idle);

@@ -34,7 +34,8 @@ static void on_step(km_slice step) {
 }
 
 static void check(km_slice input) {
-    static const km_server_events events = {on_request, on_fault, on_close};
+    static const km_server_events events = {
+        .on_request = on_request, .on_fault = on_fault, .on_close = on_close};
     stage on;
     km_stream *stream = stage_open(&on, &input, false);
     server = (on.is_http2 ? km_h2_serve : km_h1_serve)(stream, &events, &server);
