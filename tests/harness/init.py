@@ -117,6 +117,8 @@ def supervise(command):
     signal.set_wakeup_fd(waker, warn_on_full_buffer=False)
     for number in (signal.SIGCHLD, signal.SIGINT):
         signal.signal(number, lambda *_: None)
+    for number in (signal.SIGHUP, signal.SIGQUIT):  # nohup and & ignore them, and keymoat would do the same
+        signal.signal(number, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_SETMASK, [])
     child = subprocess.Popen(["setpriv", "--inh-caps=-all", "--ambient-caps=-all", "--", *command])
     while (status := reap(child.pid)) is None:
