@@ -6,8 +6,8 @@ import urllib.request
 
 from clients.hosts import NAME, URL
 from clients.test_package_managers import VERDACCIO, sha256, start_verdaccio, token_of_a_new_user, wheel_of
-from e2e.test_registry_rules import OLD, SIMPLE_JSON, hours_ago
 from harness.network import TIMEOUT_S
+from harness.registries import OLD, SIMPLE_JSON, hours_ago
 from harness.world import API, OTHER
 
 

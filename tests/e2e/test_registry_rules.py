@@ -1,24 +1,18 @@
 """`registry` rules against mock registries. The unit tests go through names, paths and documents."""
 
-import datetime
 import gzip
 import json
 
 from harness.clients import REAL_KEY
 from harness.court import Court
 from harness.inside import Inside
+from harness.registries import OLD, SIMPLE_JSON, hours_ago
 from harness.world import API, OTHER
 from test_run_sockets import listed
 
 REFUSED = (403, "package-not-allowed")
-SIMPLE_JSON = "application/vnd.pypi.simple.v1+json"
-OLD = "2020-01-01T00:00:00.000Z"
 NPM = {"type": "npm", "path": "/npm", "min_age": "2d", "deny": ["left-pad"]}
 PYPI = {"type": "pypi", "min_age": "2d"}
-
-
-def hours_ago(hours):
-    return (datetime.datetime.now(datetime.timezone.utc) - datetime.timedelta(hours=hours)).isoformat()
 
 
 def task_of(registry, *others, **task):
