@@ -18,7 +18,7 @@ endif
 
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes \
             -Wvla -Wundef -Wwrite-strings -Wimplicit-fallthrough -Wno-format-truncation
-HARDENING := -fPIE -fstack-protector-strong -fstack-clash-protection
+HARDENING := -fPIE -fno-plt -fstack-protector-strong -fstack-clash-protection
 ifdef SANITIZE
 HARDENING += -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 else

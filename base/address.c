@@ -1,8 +1,11 @@
 #include "base/address.h"
 
 #include <arpa/inet.h>
+#include <endian.h>
 
-enum { V4_OFFSET = 12, V4_BITS = 32, ALL_BITS = 128 };
+#include "base/macros.h"
+
+enum { V4_OFFSET = 12, V4_BITS = 32, HALF_BITS = 64, ALL_BITS = 128 };
 
 static const uint8_t mapped_prefix[V4_OFFSET] = {[10] = 0xff, [11] = 0xff};
 
@@ -40,10 +43,24 @@ bool km_address_parse(km_slice text, km_address *out) {
     return true;
 }
 
+/* Every response's record has one, and inet_ntop would go through printf. */
+static void format_v4(const uint8_t *bytes, char *text) {
+    for (size_t i = 0; i < sizeof(struct in_addr); i++) {
+        if (i > 0)
+            *text++ = '.';
+        if (bytes[i] >= 100)
+            *text++ = (char)('0' + bytes[i] / 100);
+        if (bytes[i] >= 10)
+            *text++ = (char)('0' + bytes[i] / 10 % 10);
+        *text++ = (char)('0' + bytes[i] % 10);
+    }
+    *text = '\0';
+}
+
 km_address_text km_address_format(const km_address *address) {
     km_address_text out = {""};
     if (km_address_is_v4(address))
-        inet_ntop(AF_INET, address->bytes + V4_OFFSET, out.text, sizeof out.text);
+        format_v4(address->bytes + V4_OFFSET, out.text);
     else
         inet_ntop(AF_INET6, address->bytes, out.text, sizeof out.text);
     return out;
@@ -84,11 +101,14 @@ bool km_sockaddr_split(const struct sockaddr *socket_address, km_address *addres
 
 /* `address` with all but its first `bits` cleared. */
 static km_address prefix_of(km_address address, unsigned bits) {
-    if (bits < ALL_BITS) {
-        size_t partial = bits / 8;
-        address.bytes[partial] &= (uint8_t)(0xff00U >> bits % 8);
-        memset(address.bytes + partial + 1, 0, sizeof address.bytes - partial - 1);
+    uint64_t halves[2];
+    memcpy(halves, address.bytes, sizeof halves);
+    for (size_t i = 0; i < KM_COUNT(halves); i++) {
+        unsigned kept = KM_MIN(bits, HALF_BITS);
+        halves[i] &= kept > 0 ? htobe64(UINT64_MAX << (HALF_BITS - kept)) : 0;
+        bits -= kept;
     }
+    memcpy(address.bytes, halves, sizeof halves);
     return address;
 }
 

@@ -76,31 +76,50 @@ km_cipher_state km_cipher_handshake(km_cipher *cipher) {
                                                                      : KM_CIPHER_FAILED;
 }
 
-/* OpenSSL wipes and frees its whole buffer after each record, which is in vain while another follows. */
-static int read_record(const km_cipher *cipher, char *plain, size_t size, size_t *len) {
-    bool is_followed = cipher->incoming.len > RECORD_BYTES + MAX_RECORD_OVERHEAD;
-    if (is_followed)
-        SSL_clear_mode(cipher->ssl, SSL_MODE_RELEASE_BUFFERS);
-    int result = SSL_read_ex(cipher->ssl, plain, size, len);
-    if (is_followed)
-        SSL_set_mode(cipher->ssl, SSL_MODE_RELEASE_BUFFERS);
-    return result == 1 ? SSL_ERROR_NONE : SSL_get_error(cipher->ssl, result);
+/* OpenSSL has wiped each record as it gave it out, and would go over all 16 KiB again. Only between records:
+ * before 3.0.14 it would also free a buffer that holds part of one. */
+static void free_wiped_buffer(SSL *ssl) {
+    uint64_t wipes = SSL_get_options(ssl) & SSL_OP_CLEANSE_PLAINTEXT;
+    SSL_clear_options(ssl, wipes);
+    SSL_free_buffers(ssl);
+    SSL_set_options(ssl, wipes);
+}
+
+/* The input ended within a record, or after one without data, such as a ticket. OpenSSL knows which. */
+static int free_buffer_unless_needed(SSL *ssl) {
+    char none = 0;
+    size_t got = 0;
+    return SSL_get_error(ssl, SSL_peek_ex(ssl, &none, sizeof none, &got));
+}
+
+/* Gives OpenSSL's name for what stopped it, which is none at the end of a record. */
+static int read_records(const km_cipher *cipher, char *plain, size_t size, size_t *len) {
+    do {
+        size_t got = 0;
+        if (*len == size)
+            return SSL_ERROR_SSL;
+        if (SSL_read_ex(cipher->ssl, plain + *len, size - *len, &got) != 1)
+            return SSL_get_error(cipher->ssl, 0);
+        *len += got;
+    } while (cipher->incoming.len > 0 || SSL_has_pending(cipher->ssl));
+    return SSL_ERROR_NONE;
 }
 
 km_cipher_state km_cipher_read(km_cipher *cipher, char *plain, size_t size, size_t *len) {
+    *len = 0;
+    if (cipher->incoming.len == 0)
+        return KM_CIPHER_WANTS_MORE;
     forget_old_errors();
-    for (*len = 0; cipher->incoming.len > 0 || SSL_pending(cipher->ssl) > 0;) {
-        size_t got = 0;
-        if (*len == size)
-            return KM_CIPHER_FAILED;
-        int error = read_record(cipher, plain + *len, size - *len, &got);
-        if (error == SSL_ERROR_WANT_READ)
-            break;
-        if (error != SSL_ERROR_NONE)
-            return error == SSL_ERROR_ZERO_RETURN ? KM_CIPHER_DONE : KM_CIPHER_FAILED;
-        *len += got;
-    }
-    return KM_CIPHER_WANTS_MORE;
+    SSL_clear_mode(cipher->ssl, SSL_MODE_RELEASE_BUFFERS); /* one buffer serves all these records */
+    int stop = read_records(cipher, plain, size, len);
+    SSL_set_mode(cipher->ssl, SSL_MODE_RELEASE_BUFFERS);
+    if (stop == SSL_ERROR_NONE)
+        free_wiped_buffer(cipher->ssl);
+    else if (stop == SSL_ERROR_WANT_READ)
+        stop = free_buffer_unless_needed(cipher->ssl);
+    if (stop == SSL_ERROR_NONE || stop == SSL_ERROR_WANT_READ)
+        return KM_CIPHER_WANTS_MORE;
+    return stop == SSL_ERROR_ZERO_RETURN ? KM_CIPHER_DONE : KM_CIPHER_FAILED;
 }
 
 bool km_cipher_write(km_cipher *cipher, km_slice plain) {

@@ -94,11 +94,20 @@ bool km_response_has_body(unsigned status, bool answers_head) {
     return !answers_head && status >= 200 && status != 204 && status != 304;
 }
 
+/* No early exit, so that a fixed length is tested all at once. */
+static inline bool any_is_control(const char *bytes, size_t len) {
+    uint8_t found = 0;
+    for (size_t i = 0; i < len; i++)
+        found |= (uint8_t)(((uint8_t)bytes[i] < ' ') & (bytes[i] != '\t'));
+    return found != 0;
+}
+
 bool km_has_control_byte(km_slice text) {
-    bool found = false; /* no early exit, so that the loop is vectorised */
-    for (size_t i = 0; i < text.len; i++)
-        found |= (uint8_t)text.ptr[i] < ' ' && text.ptr[i] != '\t';
-    return found;
+    enum { BLOCK_BYTES = 16 };
+    for (; text.len > BLOCK_BYTES; text = km_slice_skip(text, BLOCK_BYTES))
+        if (any_is_control(text.ptr, BLOCK_BYTES))
+            return true;
+    return any_is_control(text.ptr, text.len);
 }
 
 KM_RESULT km_fields_check(km_fields fields, km_error *fault) {

@@ -13,6 +13,7 @@ enum { LOOKS_A_SECOND = 32768, LOOKS_A_SEARCH = 8192, LOOKS_A_FILE = 4, MAX_PEND
 
 typedef struct {
     char link[32]; /* what the socket's descriptor reads as */
+    int number;    /* of that descriptor, once it is found */
     int64_t looks_left;
     pid_t pending[MAX_PENDING];
     size_t pending_count;
@@ -40,14 +41,43 @@ static const char *next_entry(walk *self, DIR *folder) {
 }
 
 /* Links are only read: following one could lead into a file system that blocks. */
+static bool is_it(const walk *self, int folder, const char *name) {
+    char link[sizeof self->link] = {0};
+    return readlinkat(folder, name, link, sizeof link - 1) > 0 && strcmp(link, self->link) == 0;
+}
+
 static bool holds_it(walk *self, pid_t pid) {
     KM_AUTO(folder_drop) DIR *descriptors = open_folder(self, pid, "fd");
     for (const char *name; (name = next_entry(self, descriptors)) != NULL;) {
-        char link[sizeof self->link] = {0};
-        if (readlinkat(dirfd(descriptors), name, link, sizeof link - 1) > 0 && strcmp(link, self->link) == 0)
+        uint64_t number = 0;
+        if (is_it(self, dirfd(descriptors), name) && km_slice_number(km_slice_of(name), INT_MAX, &number)) {
+            self->number = (int)number;
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool has_usual_number(walk *self, const km_holder_search *search) {
+    for (size_t i = 0; i < search->number_count && self->looks_left-- > 0; i++) {
+        char path[48];
+        self->number = search->numbers[i];
+        snprintf(path, sizeof path, "/proc/%d/fd/%d", search->last_holder, self->number);
+        if (is_it(self, AT_FDCWD, path))
             return true;
     }
     return false;
+}
+
+static void remember_number(km_holder_search *search, int number) {
+    size_t kept = 0;
+    for (size_t i = 0; i < search->number_count; i++)
+        if (search->numbers[i] != number)
+            search->numbers[kept++] = search->numbers[i];
+    if (kept == KM_COUNT(search->numbers))
+        memmove(search->numbers, search->numbers + 1, --kept * sizeof *search->numbers);
+    search->numbers[kept] = number;
+    search->number_count = kept + 1;
 }
 
 static void add_children_of_thread(walk *self, int threads, const char *thread) {
@@ -91,8 +121,13 @@ pid_t km_holder_find(km_holder_search *search, uint32_t inode, int64_t now_ms) {
         return 0;
     walk self = {.looks_left = ration};
     snprintf(self.link, sizeof self.link, "socket:[%" PRIu32 "]", inode);
-    if (search->last_holder == 0 || !holds_it(&self, search->last_holder))
+    if (search->last_holder == 0 ||
+        !(has_usual_number(&self, search) || holds_it(&self, search->last_holder))) {
         search->last_holder = descend(&self, search->init);
+        search->number_count = 0;
+    }
+    if (search->last_holder != 0)
+        remember_number(search, self.number);
     search->looks_left -= ration - KM_MAX(self.looks_left, 0);
     return search->last_holder;
 }

@@ -8,6 +8,9 @@
 typedef struct {
     pid_t init;
     pid_t last_holder; /* likely to be the next too */
+    /* The numbers that its sockets have had, which it is likely to use again; the least recent first. */
+    int numbers[16];
+    size_t number_count;
     /* The sandbox chooses how many processes and descriptors there are to look at, so the looks are rationed.
      */
     int64_t looks_left, second;
