@@ -4,7 +4,8 @@ BUILD ?= build
 PKG_CONFIG ?= pkg-config
 CFLAGS ?= -O2 -g
 
-LIBRARIES := libssl libcrypto libuv libcares libnghttp2 yaml-0.1 jansson libseccomp libmnl libpsl libpcre2-8 \
+# The loader searches them in this order, and most of the symbols that it looks up are libcrypto's own.
+LIBRARIES := libcrypto libssl libuv libcares libnghttp2 yaml-0.1 jansson libseccomp libmnl libpsl libpcre2-8 \
              zlib libbrotlidec libzstd
 
 # Debian 12 has llhttp only as generated C, whose strict mode is chosen when it is compiled.

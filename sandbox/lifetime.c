@@ -14,7 +14,6 @@
 #include "sandbox/terminal/terminal.h"
 
 typedef struct {
-    km_sandbox sandbox;
     km_publisher publisher;
     km_supervisor supervisor;
     km_gate *gate;
@@ -46,10 +45,11 @@ static KM_RESULT ask_start(km_proxy_link *proxy, km_sandbox *sandbox, km_error *
 
 static KM_RESULT set_up(parts *run, km_error *err) {
     km_supervisor *supervisor = &run->supervisor;
-    KM_TRY(km_sandbox_make(&run->sandbox, err));
-    KM_TRY(km_publisher_open(&run->publisher, &run->sandbox.plan->published, err));
+    km_sandbox *sandbox = supervisor->sandbox;
+    KM_TRY(km_sandbox_make(sandbox, err));
+    KM_TRY(km_publisher_open(&run->publisher, &sandbox->plan->published, err));
     KM_TRY(km_monitor_open(supervisor, &run->monitor, err)); /* a freeze may follow the start at once */
-    KM_TRY(ask_start(supervisor->proxy, &run->sandbox, err));
+    KM_TRY(ask_start(supervisor->proxy, sandbox, err));
     KM_TRY(km_gate_open(supervisor, &run->gate, err));
     KM_TRY(km_gvisor_record_command(supervisor, err));
     KM_TRY(km_sentry_open(supervisor, &run->sentry, err));
@@ -57,10 +57,10 @@ static KM_RESULT set_up(parts *run, km_error *err) {
     return km_terminal_attend(supervisor, err);
 }
 
-km_outcome km_run_sandbox(km_proxy_link *proxy, const km_plan *plan, json_t **usage, char **explanation) {
-    parts run = {.sandbox = km_sandbox_for(plan)};
+km_outcome km_run_sandbox(km_proxy_link *proxy, km_sandbox *sandbox, json_t **usage, char **explanation) {
+    parts run = {0};
     km_supervisor *supervisor = &run.supervisor;
-    *supervisor = (km_supervisor){.sandbox = &run.sandbox, .proxy = proxy, .publisher = &run.publisher};
+    *supervisor = (km_supervisor){.sandbox = sandbox, .proxy = proxy, .publisher = &run.publisher};
     km_error err;
     bool is_set_up = !km_failed(set_up(&run, &err));
     if (is_set_up)
@@ -72,14 +72,16 @@ km_outcome km_run_sandbox(km_proxy_link *proxy, const km_plan *plan, json_t **us
         km_supervisor_end(supervisor, KM_OUTCOME_FAILURE(KM_EXIT_NO_SANDBOX), "%s", err.reason);
 
     km_publisher_close(&run.publisher);
-    km_sandbox_kill(&run.sandbox);
+    km_sandbox_kill(sandbox);
     km_gate_close(run.gate);
-    km_sandbox_end(&run.sandbox);
+    km_sandbox_end(sandbox);
     km_monitor_close(run.monitor);
     km_sentry_close(run.sentry);
     if (is_set_up)
         *usage = km_limits_conclude(supervisor);
-    km_sandbox_drop(&run.sandbox);
+    km_terminal_close(sandbox->terminal);
+    sandbox->terminal = NULL;
+    km_limits_explain_failed_start(sandbox->limits);
     if (supervisor->explanation != NULL)
         km_console_say("%s", supervisor->explanation);
     *explanation = supervisor->explanation;

@@ -124,7 +124,6 @@ void km_sandbox_end(km_sandbox *sandbox) {
 
 void km_sandbox_drop(km_sandbox *sandbox) {
     km_sandbox_end(sandbox);
-    km_terminal_close(sandbox->terminal);
     km_limits_close(sandbox->limits);
     for (size_t i = 0; i < KM_HANDLE_COUNT; i++)
         km_fd_drop(&sandbox->handles[i]);

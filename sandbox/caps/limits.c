@@ -149,7 +149,9 @@ json_t *km_limits_conclude(km_supervisor *supervisor) {
     return km_warden_conclude(&supervisor->sandbox->limits->warden);
 }
 
-static void explain_failed_start(const km_limits *limits) {
+void km_limits_explain_failed_start(const km_limits *limits) {
+    if (limits == NULL || limits->warden.supervisor != NULL)
+        return;
     uint64_t kills = km_controllers_read(&limits->cage).oom_kills;
     if (kills != KM_UNMEASURED && kills > 0)
         km_say("the memory cap of %s is too small for a sandbox to start",
@@ -159,8 +161,6 @@ static void explain_failed_start(const km_limits *limits) {
 void km_limits_close(km_limits *limits) {
     if (limits == NULL)
         return;
-    if (limits->warden.supervisor == NULL)
-        explain_failed_start(limits);
     km_disk_close(limits->warden.disk);
     km_fd_drop(&limits->warden.own_files);
     km_freezer_drop(&limits->freezer);

@@ -26,5 +26,6 @@ void km_limits_thaw(km_limits *limits);
 void km_limits_release(km_limits *limits);
 /* Once no process is left. It may blame the end on a cap. Returns `usage` for `finish`. */
 json_t *km_limits_conclude(km_supervisor *supervisor);
-/* Also for NULL. */
+/* Says so if it was the memory cap that kept the sandbox from starting. This and the next also take NULL. */
+void km_limits_explain_failed_start(const km_limits *limits);
 void km_limits_close(km_limits *limits);
