@@ -56,7 +56,6 @@ static KM_RESULT claim_descriptors(size_t *count, km_error *err) {
 static void tune_allocator(void) {
     mallopt(M_MMAP_THRESHOLD, (int)KM_MIB(1));
     mallopt(M_TRIM_THRESHOLD, (int)KM_MIB(4));
-    mallopt(M_MXFAST, 0); /* each of those buffers would have the fast bins merged again */
 }
 
 /* A reload may bring the first key. */

@@ -76,20 +76,16 @@ km_cipher_state km_cipher_handshake(km_cipher *cipher) {
                                                                      : KM_CIPHER_FAILED;
 }
 
-/* OpenSSL has wiped each record as it gave it out, and would go over all 16 KiB again. Only between records:
- * before 3.0.14 it would also free a buffer that holds part of one. */
-static void free_wiped_buffer(SSL *ssl) {
+/* With nothing to read, OpenSSL frees its buffer unless that holds part of a record. It has wiped each record
+ * as it gave it out, and need not go over all 16 KiB again. */
+static int let_buffer_go(SSL *ssl) {
     uint64_t wipes = SSL_get_options(ssl) & SSL_OP_CLEANSE_PLAINTEXT;
-    SSL_clear_options(ssl, wipes);
-    SSL_free_buffers(ssl);
-    SSL_set_options(ssl, wipes);
-}
-
-/* The input ended within a record, or after one without data, such as a ticket. OpenSSL knows which. */
-static int free_buffer_unless_needed(SSL *ssl) {
     char none = 0;
     size_t got = 0;
-    return SSL_get_error(ssl, SSL_peek_ex(ssl, &none, sizeof none, &got));
+    SSL_clear_options(ssl, wipes);
+    int stop = SSL_get_error(ssl, SSL_peek_ex(ssl, &none, sizeof none, &got));
+    SSL_set_options(ssl, wipes);
+    return stop;
 }
 
 /* Gives OpenSSL's name for what stopped it, which is none at the end of a record. */
@@ -113,11 +109,9 @@ km_cipher_state km_cipher_read(km_cipher *cipher, char *plain, size_t size, size
     SSL_clear_mode(cipher->ssl, SSL_MODE_RELEASE_BUFFERS); /* one buffer serves all these records */
     int stop = read_records(cipher, plain, size, len);
     SSL_set_mode(cipher->ssl, SSL_MODE_RELEASE_BUFFERS);
-    if (stop == SSL_ERROR_NONE)
-        free_wiped_buffer(cipher->ssl);
-    else if (stop == SSL_ERROR_WANT_READ)
-        stop = free_buffer_unless_needed(cipher->ssl);
     if (stop == SSL_ERROR_NONE || stop == SSL_ERROR_WANT_READ)
+        stop = let_buffer_go(cipher->ssl);
+    if (stop == SSL_ERROR_WANT_READ)
         return KM_CIPHER_WANTS_MORE;
     return stop == SSL_ERROR_ZERO_RETURN ? KM_CIPHER_DONE : KM_CIPHER_FAILED;
 }
