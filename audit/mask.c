@@ -28,6 +28,7 @@ struct km_mask {
     masked_key **buckets;
     unsigned bucket_bits;
     size_t count, vault_bytes;
+    size_t shortest; /* of the keys that it has had */
     uint64_t multiplier;
     uint64_t leaving_weight[MAX_TAIL + 1]; /* by tail length; 0 if no key has such a tail */
 };
@@ -85,6 +86,7 @@ km_mask *km_mask_new(void) {
     km_mask *mask = KM_NEW(km_mask);
     arc4random_buf(&mask->multiplier, sizeof mask->multiplier);
     mask->multiplier |= 1;
+    mask->shortest = SIZE_MAX;
     make_table(mask, MIN_BUCKET_BITS, NULL);
     return mask;
 }
@@ -112,6 +114,7 @@ void km_mask_add(km_mask *mask, const char *name, km_slice key) {
     mask->vault_bytes += km_vault_cost(sizeof *added + key.len);
     added->name = km_strdup(name);
     added->len = key.len;
+    mask->shortest = KM_MIN(mask->shortest, key.len);
     for (size_t i = 0; i < key.len; i++)
         added->folded[i] = (uint8_t)km_ascii_lower(key.ptr[i]);
 
@@ -224,6 +227,8 @@ static void replace(km_slice text, hit *hits, size_t count, km_buffer *out) {
 }
 
 km_slice km_mask_apply(const km_mask *mask, km_slice text, km_buffer *scratch) {
+    if (text.len < mask->shortest)
+        return text;
     km_buffer hits = {0};
     search(mask, (view){text, false}, &hits);
     if (km_slice_has(text, '%'))

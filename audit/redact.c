@@ -54,6 +54,8 @@ void km_cover_drop(km_cover *cover) {
 }
 
 km_slice km_redact(const km_audit_settings *settings, km_slice text, size_t *budget, km_buffer *scratch) {
+    if (settings->redact_count == 0)
+        return text;
     KM_AUTO(km_cover_drop) km_cover cover = km_cover_find(settings, text, budget);
     if (km_buffer_len(&cover.is_hidden) == 0)
         return text;

@@ -29,13 +29,8 @@ void km_buffer_grow(km_buffer *buffer, size_t room) {
 }
 
 void km_buffer_add_number(km_buffer *buffer, uint64_t number) {
-    char digits[20];
-    size_t first = sizeof digits;
-    do {
-        digits[--first] = (char)('0' + number % 10);
-        number /= 10;
-    } while (number > 0);
-    km_buffer_add(buffer, (km_slice){digits + first, sizeof digits - first});
+    km_digits room;
+    km_buffer_add(buffer, km_slice_of_number(number, &room));
 }
 
 void km_buffer_format(km_buffer *buffer, const char *format, ...) {
@@ -78,9 +73,7 @@ void km_buffer_clear(km_buffer *buffer) {
     km_buffer_consume(buffer, km_buffer_len(buffer));
 }
 
-void km_buffer_drop(km_buffer *buffer) {
-    if (buffer->data == NULL)
-        return;
+void km_buffer_free_data(km_buffer *buffer) {
     wipe(buffer, 0, buffer->capacity);
     free(buffer->data);
     *buffer = (km_buffer){.is_sensitive = buffer->is_sensitive};

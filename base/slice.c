@@ -68,6 +68,15 @@ bool km_slice_number(km_slice digits, uint64_t max, uint64_t *out) {
     return true;
 }
 
+km_slice km_slice_of_number(uint64_t number, km_digits *room) {
+    size_t first = sizeof room->bytes;
+    do {
+        room->bytes[--first] = (char)('0' + number % 10);
+        number /= 10;
+    } while (number > 0);
+    return (km_slice){room->bytes + first, sizeof room->bytes - first};
+}
+
 char *km_slice_dup(km_slice slice) {
     char *copy = km_alloc(slice.len + 1);
     if (slice.len > 0)

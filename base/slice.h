@@ -11,6 +11,10 @@ typedef struct {
     size_t len;
 } km_slice;
 
+typedef struct {
+    char bytes[20];
+} km_digits;
+
 /* A string literal as a slice; the _INIT form suits static tables. */
 #define KM_SLICE_INIT(literal)                                                                               \
     { "" literal, sizeof(literal) - 1 }
@@ -69,5 +73,7 @@ bool km_slice_has_word(km_slice words, km_slice word);
 km_slice km_slice_trim(km_slice slice);
 /* Reads decimal digits and nothing else, up to `max`. */
 bool km_slice_number(km_slice digits, uint64_t max, uint64_t *out);
+/* Its decimal digits, which are kept in `room`. */
+km_slice km_slice_of_number(uint64_t number, km_digits *room);
 /* A NUL-terminated copy, to be freed. */
 char *km_slice_dup(km_slice slice) __attribute__((malloc, returns_nonnull));

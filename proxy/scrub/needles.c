@@ -216,14 +216,23 @@ static void search_short(const search *self, const km_needle *needle) {
         try_at(self, needle, at);
 }
 
+/* Moves `*at` on to the next gram that passes the sieve. It calls nothing, so all that it needs stays in
+ * registers. */
+static bool sift(const km_needles *needles, km_slice text, size_t *at) {
+    for (size_t next = *at; next + GRAM <= text.len; next += needles->stride) {
+        uint64_t bit = hash_at(needles, text.ptr + next) >> needles->sieve_shift;
+        if ((needles->sieve[bit / 64] >> bit % 64 & 1) != 0) {
+            *at = next;
+            return true;
+        }
+    }
+    return false;
+}
+
 void km_needles_search(const km_needles *needles, km_slice text, km_needle_found_fn *on_found, void *owner) {
     search self = {text, on_found, owner};
-    for (size_t at = 0; needles->gram_count > 0 && at + GRAM <= text.len; at += needles->stride) {
-        uint64_t hash = hash_at(needles, text.ptr + at);
-        uint64_t bit = hash >> needles->sieve_shift;
-        if ((needles->sieve[bit / 64] >> bit % 64 & 1) != 0)
-            try_grams(needles, &self, at, hash);
-    }
+    for (size_t at = 0; needles->gram_count > 0 && sift(needles, text, &at); at += needles->stride)
+        try_grams(needles, &self, at, hash_at(needles, text.ptr + at));
     for (size_t i = 0; needles->short_count > 0 && i < needles->count; i++)
         if (needles->entries[i].end_len == 0)
             search_short(&self, &needles->entries[i].needle);

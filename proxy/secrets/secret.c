@@ -114,8 +114,9 @@ static bool is_jwt(km_slice key) {
 }
 
 const char *km_secret_known_prefix(km_slice text) {
-    for (size_t i = 0; i < KM_COUNT(known_prefixes); i++)
-        if (km_slice_starts(text, km_slice_of(known_prefixes[i])) && strlen(known_prefixes[i]) < text.len)
+    for (size_t i = 0; i < KM_COUNT(known_prefixes) && text.len > 0; i++)
+        if (text.ptr[0] == known_prefixes[i][0] && km_slice_starts(text, km_slice_of(known_prefixes[i])) &&
+            strlen(known_prefixes[i]) < text.len)
             return known_prefixes[i];
     return "";
 }

@@ -49,10 +49,11 @@ km_flow km_supply_await(km_run *run, const km_secret_spec *spec, const km_key *k
                         km_verdict *verdict) {
     km_supply *supply = km_supply_of(run, spec);
     km_error err;
-    km_error_set(&err, KM_E_SECRET_UNAVAILABLE, "the run has stopped");
+    err.reason[0] = '\0';
     km_flow flow = supply != NULL ? supply->ops->ready(supply, key, waiter, &err) : KM_FLOW_REFUSE;
     if (flow == KM_FLOW_REFUSE)
-        km_verdict_deny(verdict, KM_E_SECRET_UNAVAILABLE, "secret %s: %s", spec->name, err.reason);
+        km_verdict_deny(verdict, KM_E_SECRET_UNAVAILABLE, "secret %s: %s", spec->name,
+                        err.reason[0] != '\0' ? err.reason : "the run has stopped");
     return flow;
 }
 

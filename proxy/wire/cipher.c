@@ -45,7 +45,9 @@ static void make_memory_method(void) {
 void km_cipher_open(km_cipher *cipher, SSL *ssl, km_buffer *outgoing) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, make_memory_method);
-    *cipher = (km_cipher){.ssl = ssl, .outgoing = outgoing};
+    *cipher = (km_cipher){.ssl = ssl,
+                          .outgoing = outgoing,
+                          .must_wipe = (SSL_get_options(ssl) & SSL_OP_CLEANSE_PLAINTEXT) != 0};
     BIO *bio = km_must(BIO_new(memory_method));
     BIO_set_data(bio, cipher);
     BIO_set_init(bio, 1);
@@ -76,41 +78,46 @@ km_cipher_state km_cipher_handshake(km_cipher *cipher) {
                                                                      : KM_CIPHER_FAILED;
 }
 
-/* With nothing to read, OpenSSL frees its buffer unless that holds part of a record. It has wiped each record
- * as it gave it out, and need not go over all 16 KiB again. */
-static int let_buffer_go(SSL *ssl) {
-    uint64_t wipes = SSL_get_options(ssl) & SSL_OP_CLEANSE_PLAINTEXT;
-    char none = 0;
-    size_t got = 0;
-    SSL_clear_options(ssl, wipes);
-    int stop = SSL_get_error(ssl, SSL_peek_ex(ssl, &none, sizeof none, &got));
-    SSL_set_options(ssl, wipes);
-    return stop;
+/* Left to itself, OpenSSL would wipe each record that it gives out, then wipe all of its buffer, slowly, and
+ * free it. The functions below have it do as much of that as leaves no plain text behind, and no buffer to an
+ * idle connection. */
+static void treat_buffer(const km_cipher *cipher, bool wipes, bool frees) {
+    if (cipher->must_wipe)
+        (wipes ? SSL_set_options : SSL_clear_options)(cipher->ssl, SSL_OP_CLEANSE_PLAINTEXT);
+    if (frees)
+        SSL_set_mode(cipher->ssl, SSL_MODE_RELEASE_BUFFERS);
+    else
+        SSL_clear_mode(cipher->ssl, SSL_MODE_RELEASE_BUFFERS);
 }
 
-/* Gives OpenSSL's name for what stopped it, which is none at the end of a record. */
-static int read_records(const km_cipher *cipher, char *plain, size_t size, size_t *len) {
-    do {
-        size_t got = 0;
-        if (*len == size)
-            return SSL_ERROR_SSL;
-        if (SSL_read_ex(cipher->ssl, plain + *len, size - *len, &got) != 1)
-            return SSL_get_error(cipher->ssl, 0);
-        *len += got;
-    } while (cipher->incoming.len > 0 || SSL_has_pending(cipher->ssl));
-    return SSL_ERROR_NONE;
+/* While another whole record is sure to follow, the wiping is left to that one. */
+static int read_record(km_cipher *cipher, char *plain, size_t size, size_t *len) {
+    bool is_followed = cipher->incoming.len > 2 * (size_t)(RECORD_BYTES + MAX_RECORD_OVERHEAD);
+    treat_buffer(cipher, !is_followed, !is_followed && cipher->is_unwiped);
+    int result = SSL_read_ex(cipher->ssl, plain, size, len);
+    cipher->is_unwiped = is_followed || (cipher->is_unwiped && result != 1);
+    return result == 1 ? SSL_ERROR_NONE : SSL_get_error(cipher->ssl, result);
+}
+
+/* With nothing to read, OpenSSL frees its buffer unless that holds part of a record. */
+static int let_buffer_go(const km_cipher *cipher) {
+    char none = 0;
+    size_t got = 0;
+    treat_buffer(cipher, cipher->is_unwiped, true);
+    return SSL_get_error(cipher->ssl, SSL_peek_ex(cipher->ssl, &none, sizeof none, &got));
 }
 
 km_cipher_state km_cipher_read(km_cipher *cipher, char *plain, size_t size, size_t *len) {
-    *len = 0;
-    if (cipher->incoming.len == 0)
-        return KM_CIPHER_WANTS_MORE;
     forget_old_errors();
-    SSL_clear_mode(cipher->ssl, SSL_MODE_RELEASE_BUFFERS); /* one buffer serves all these records */
-    int stop = read_records(cipher, plain, size, len);
-    SSL_set_mode(cipher->ssl, SSL_MODE_RELEASE_BUFFERS);
+    int stop = SSL_ERROR_NONE;
+    for (*len = 0; stop == SSL_ERROR_NONE && (cipher->incoming.len > 0 || SSL_pending(cipher->ssl) > 0);) {
+        size_t got = 0;
+        stop = *len < size ? read_record(cipher, plain + *len, size - *len, &got) : SSL_ERROR_SSL;
+        *len += got;
+    }
     if (stop == SSL_ERROR_NONE || stop == SSL_ERROR_WANT_READ)
-        stop = let_buffer_go(cipher->ssl);
+        stop = let_buffer_go(cipher);
+    treat_buffer(cipher, true, true);
     if (stop == SSL_ERROR_WANT_READ)
         return KM_CIPHER_WANTS_MORE;
     return stop == SSL_ERROR_ZERO_RETURN ? KM_CIPHER_DONE : KM_CIPHER_FAILED;

@@ -13,7 +13,8 @@ typedef struct {
     km_stream *stream; /* NULL once closed */
     km_job close_job;
     size_t charged;
-    bool has_served;
+    bool has_served, has_deadline;
+    uint64_t idle_since_ms;
 
     km_leg leg;
     km_framing framing;
@@ -98,6 +99,19 @@ static void set_reading(km_leg *leg, bool is_reading) {
     km_stream_set_reading(client->stream, is_reading || client->input == ANSWERED);
 }
 
+static uint64_t now_ms(const h1_client *client) {
+    return km_loop_now_ms(km_stream_share(client->stream)->loop);
+}
+
+/* A busy link is idle between any two requests, so its timer is left running and not set each time. */
+static void begin_idling(h1_client *client) {
+    client->input = IDLE;
+    client->idle_since_ms = now_ms(client);
+    if (!client->has_deadline)
+        km_stream_set_deadline(client->stream, KM_LINK_IDLE_MS);
+    client->has_deadline = true;
+}
+
 static void release(km_leg *leg) {
     h1_client *client = client_of(leg);
     bool is_whole = client->is_request_sent && client->input == ANSWERED;
@@ -107,10 +121,9 @@ static void release(km_leg *leg) {
         close_client(client, KM_CLOSE_CLEAN);
     } else {
         km_h1_reader_reset(&client->reader); /* the head may have echoed a key */
-        client->input = IDLE;
         client->has_served = true;
         km_stream_set_reading(client->stream, true);
-        km_stream_set_deadline(client->stream, KM_LINK_IDLE_MS);
+        begin_idling(client);
         client->link.on_state(&client->link, KM_LINK_IDLE);
     }
 }
@@ -120,7 +133,6 @@ static const km_leg_ops leg_ops = {send_head, send_body, send_end, is_full, set_
 static km_leg *open_leg(km_link *link) {
     h1_client *client = KM_OWNER(link, h1_client, link);
     link->on_state(link, KM_LINK_BUSY);
-    km_stream_set_deadline(client->stream, 0);
     client->input = AWAITING_HEAD;
     client->is_request_sent = false;
     client->leg = (km_leg){.ops = &leg_ops, .was_reused = client->has_served, .was_unanswered = true};
@@ -231,14 +243,21 @@ static void on_drain(void *owner) {
         client->leg.events->on_drain(client->leg.user);
 }
 
-static void on_idle_too_long(void *owner) {
-    close_client(owner, KM_CLOSE_CLEAN);
+static void on_deadline(void *owner) {
+    h1_client *client = owner;
+    uint64_t idle_ms = now_ms(client) - client->idle_since_ms;
+    if (client->input != IDLE)
+        client->has_deadline = false;
+    else if (idle_ms < KM_LINK_IDLE_MS)
+        km_stream_set_deadline(client->stream, KM_LINK_IDLE_MS - idle_ms);
+    else
+        close_client(client, KM_CLOSE_CLEAN);
 }
 
 static const km_stream_events stream_events = {.on_data = on_data,
                                                .on_eof = on_eof,
                                                .on_drain = on_drain,
-                                               .on_deadline = on_idle_too_long,
+                                               .on_deadline = on_deadline,
                                                .on_error = on_error};
 
 km_link *km_h1_link_new(km_stream *stream) {

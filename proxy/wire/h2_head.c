@@ -1,8 +1,5 @@
 #include "proxy/wire/h2_head.h"
 
-#include <inttypes.h>
-#include <stdio.h>
-
 enum { LINE_OVERHEAD = 4 }; /* as in HTTP/1.1, so that one limit holds for both */
 
 /* nghttp2 has checked that each comes once, and only where it belongs. */
@@ -142,8 +139,7 @@ static void add_lines(km_h2_lines *out, km_fields fields) {
 void km_h2_lines_of_head(const km_head *head, bool is_tls, km_h2_lines *out) {
     km_h2_lines_of_trailers((km_fields){0}, out);
     if (head->status != 0) {
-        snprintf(out->status, sizeof out->status, "%u", head->status);
-        add_text_line(out, ":status", km_slice_of(out->status));
+        add_text_line(out, ":status", km_slice_of_number(head->status, &out->status));
     } else {
         add_text_line(out, ":method", head->method);
         add_text_line(out, ":scheme", km_slice_of(is_tls ? "https" : "http"));
@@ -151,10 +147,8 @@ void km_h2_lines_of_head(const km_head *head, bool is_tls, km_h2_lines *out) {
         add_line(out, (km_field){KM_SLICE(":path"), head->target, head->has_key_in_target});
     }
     add_lines(out, head->fields);
-    if (head->has_length) {
-        snprintf(out->length, sizeof out->length, "%" PRIu64, head->length);
-        add_text_line(out, "content-length", km_slice_of(out->length));
-    }
+    if (head->has_length)
+        add_text_line(out, "content-length", km_slice_of_number(head->length, &out->length));
 }
 
 void km_h2_lines_of_trailers(km_fields trailers, km_h2_lines *out) {

@@ -32,7 +32,7 @@ KM_RESULT km_h2_block_trailers(km_h2_block *block, km_fields *out, km_error *fau
 typedef struct {
     nghttp2_nv items[KM_HEAD_MAX_FIELDS + 5];
     size_t count;
-    char status[12], length[24];
+    km_digits status, length;
     bool is_sensitive;
 } km_h2_lines;
 

@@ -32,8 +32,8 @@ typedef struct {
     km_queue phases[KM_PHASE_COUNT], next_turn;
     uint64_t turn;
     /* Every socket is read into these, so an idle connection needs no buffer. */
-    char received[KM_KIB(64)];
-    char decrypted[KM_KIB(64 + 17)]; /* a read may also complete a record that an earlier one began */
+    char received[KM_KIB(256)];
+    char decrypted[KM_KIB(256 + 17)]; /* a read may also complete a record that an earlier one began */
 } km_loop;
 
 KM_RESULT km_loop_open(km_loop *loop, km_error *err);

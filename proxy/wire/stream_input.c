@@ -110,10 +110,16 @@ static void take_eof(km_stream *stream) {
     stream->is_eof_confirmed = stream->cipher.ssl == NULL;
 }
 
+/* Large pieces make a download cheaper. A client's are smaller, since each may hold thousands of requests. */
+static size_t piece_size(const km_stream *stream) {
+    if (km_share_is_tight(stream->share))
+        return KM_KIB(4);
+    return stream->is_accepted ? KM_KIB(64) : sizeof stream->share->loop->received;
+}
+
 void km_stream_receive(km_stream *stream) {
     km_loop *loop = stream->share->loop;
-    size_t size = km_share_is_tight(stream->share) ? KM_KIB(4) : sizeof loop->received;
-    ssize_t got = recv(stream->fd, loop->received, size, 0);
+    ssize_t got = recv(stream->fd, loop->received, piece_size(stream), 0);
     stream->share->effort += 1 + (size_t)KM_MAX(got, 0) / KM_BYTES_AN_EFFORT;
     if (got < 0 && errno != EAGAIN && errno != EINTR)
         km_stream_fail(stream, strerror(errno));
