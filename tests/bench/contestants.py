@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import threading
 import time
 
 from bench import daemon, perf, stage
@@ -54,17 +55,24 @@ class Client:
 
 
 class Contestant(Client, contextlib.ExitStack):
-    """`start` sets `shell`, `log` and `pids`, the processes whose time counts."""
+    """`start` sets `shell`, `log` and `pids`, the processes whose time counts. The load is on while `turn` is
+    set, which is for its `share_of_time`."""
 
     IS_SLOW = False  # then it gets fewer rounds
 
     def __init__(self, the_stage, origin_port=443, **settings):
         contextlib.ExitStack.__init__(self)
         self.origin_port = origin_port
+        self.turn, self.share_of_time = threading.Event(), 1
+        self.turn.set()
         self.workplace = self.enter_context(the_stage.workplace())
         self.start(the_stage, **settings)
         stage.pin(stage.family(self.shell), stage.OTHER_CORES)
         stage.pin(self.pids, stage.PROXY_CORES)
+
+    @property
+    def shell_pid(self):
+        return self.shell.pid
 
     def cpu_ns(self):
         return cpu_ns_of(self.pids)
@@ -98,6 +106,7 @@ class Contestant(Client, contextlib.ExitStack):
 class Keymoat(Contestant):
     NAME = "keymoat"
     REQUEST_IN_LOG = b'"kind":"response"'
+    shell_pid = None  # its `shell` is the launcher
 
     def start(self, the_stage, hosts=(), rules=(), more_keys=None):
         """The key is also for `hosts`, `rules` come before the origin's, and `more_keys` are by name."""
@@ -113,8 +122,8 @@ class Keymoat(Contestant):
         self.shell = self.workplace.start(["sh"], policy=policy, audit=self.log,
                                           env={**keys, "SSL_CERT_FILE": None})
         assert self.run_client('echo "$KEY"') != [stage.REAL_KEY], "the client has the real key"
-        client = self.shell.child("sh")
-        self.pids = [pid for pid in stage.family(self.shell) if pid != client]
+        self.shell_pid = self.shell.child("sh")
+        self.pids = [pid for pid in stage.family(self.shell) if pid != self.shell_pid]
         self.enter_context(perf.recording(the_stage.profile, self.pids))
 
 

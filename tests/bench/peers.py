@@ -5,30 +5,31 @@ from pathlib import Path
 
 from bench import daemon, nginx, stage
 from bench.contestants import Contestant
-from bench.stage import CIPHER, FRONT_ADDRESS, GROUP, ORIGIN, ORIGIN_ADDRESS, REAL_KEY
+from bench.stage import CIPHER, GROUP, ORIGIN, ORIGIN_ADDRESS, REAL_KEY
 
 
 class Peer(Contestant):
     """`serve` starts the proxy, given its certificate with the key, and the CA that the origin's is from."""
 
-    host = stage.FRONT
     REQUEST_IN_LOG = b'"GET '
 
     def start(self, the_stage):
+        self.host = f"{self.NAME}.example.test"
+        self.address = stage.FRONTS[self.host]
         self.log = self.workplace.write("access.log", "", mode=0o666)  # Squid opens it as another user
         self.pids = stage.family(self.serve(the_stage.authority.leaf([self.host]), the_stage.authority.path))
         self.shell = self.workplace.start_outside(["sh"], env={"KEY": "f" * len(REAL_KEY)})
 
     def start_logging_to_stdout(self, argv):
         with open(self.log, "ab") as log:
-            return daemon.start(self.workplace, argv, FRONT_ADDRESS, stdout=log)
+            return daemon.start(self.workplace, argv, self.address, stdout=log)
 
 
 class Nginx(Peer):
     NAME = "nginx"
 
     def serve(self, leaf, ca):
-        return nginx.start(self.workplace, leaf, FRONT_ADDRESS, f"""
+        return nginx.start(self.workplace, leaf, self.address, f"""
             access_log {self.log};
             upstream origin {{
                 server {ORIGIN_ADDRESS}:{self.origin_port};
@@ -36,7 +37,7 @@ class Nginx(Peer):
                 keepalive_requests 1000000000;
             }}
             server {{
-                listen {FRONT_ADDRESS}:443 ssl http2;
+                listen {self.address}:443 ssl http2;
                 location / {{
                     proxy_pass https://origin;
                     proxy_http_version 1.1;
@@ -74,7 +75,7 @@ class Haproxy(Peer):
                 timeout connect 30s
                 timeout client 60s
                 timeout server 60s
-                bind {FRONT_ADDRESS}:443 {tls} curves {GROUP} crt {leaf} alpn h2,http/1.1
+                bind {self.address}:443 {tls} curves {GROUP} crt {leaf} alpn h2,http/1.1
                 http-reuse always
                 http-request set-header x-api-key {REAL_KEY}
                 server origin {ORIGIN_ADDRESS}:{self.origin_port} {upstream}\n""")
@@ -89,7 +90,7 @@ class Squid(Peer):
     def serve(self, leaf, ca):
         upstream = f"no-query no-digest no-netdb-exchange originserver tls tls-cafile={ca} ssldomain={ORIGIN}"
         configuration = self.workplace.write("squid.conf", f"""
-            https_port {FRONT_ADDRESS}:443 accel tls-cert={leaf}
+            https_port {self.address}:443 accel tls-cert={leaf}
             cache_peer {ORIGIN_ADDRESS} parent {self.origin_port} 0 {upstream}
             never_direct allow all
             http_access allow all
@@ -106,7 +107,7 @@ class Squid(Peer):
         service = f"bench{secrets.token_hex(8)}"  # names its shared memory apart from any other Squid's
         self.callback(self.remove_shared_memory, service)
         return daemon.start(self.workplace, ["squid", "-N", "-d1", "-n", service, "-f", configuration],
-                            FRONT_ADDRESS)
+                            self.address)
 
     @staticmethod
     def remove_shared_memory(service):
@@ -129,7 +130,7 @@ def responseheaders(flow):
     def serve(self, leaf, ca):
         return self.start_logging_to_stdout([
             "mitmdump", "--mode", f"reverse:https://{ORIGIN}:{self.origin_port}",
-            "--listen-host", FRONT_ADDRESS, "--listen-port", "443", "--certs", leaf,
+            "--listen-host", self.address, "--listen-port", "443", "--certs", leaf,
             "--scripts", self.workplace.write("addon.py", self._ADDON),
             "--set", f"ssl_verify_upstream_trusted_ca={ca}", "--set", "connection_strategy=lazy",
             "--set", "upstream_cert=false", "--set", "block_global=false"])

@@ -18,7 +18,9 @@ from harness.resolver import Resolver
 ORIGIN, ORIGIN_ADDRESS = "api.example.test", "203.0.113.10"
 REAL_KEY = "made-up-real-key-0123456789abcdefghijklmnopqrstuv"
 NEW_HOSTS = "*.new.example.test"
-FRONT, FRONT_ADDRESS = "proxy.example.test", "203.0.113.20"  # where the other proxies listen
+# Where the other proxies listen.
+FRONTS = {f"{name}.example.test": f"203.0.113.{number}"
+          for number, name in enumerate(["nginx", "haproxy", "squid", "mitmproxy"], 20)}
 REPLY_BYTES, DOWNLOAD_BYTES = 1024, 4_000_000
 CIPHER, GROUP = "TLS_AES_128_GCM_SHA256", "X25519"
 
@@ -77,13 +79,13 @@ class Stage(contextlib.ExitStack):
         self.authority = Authority(Path("/tmp/origins-ca"))
         self.resolver = self.enter_context(contextlib.closing(Resolver(init.RESOLVER_ADDRESS)))
         self.profile = None  # while set, the file into which keymoat is profiled
-        for name, address in ((ORIGIN, ORIGIN_ADDRESS), (FRONT, FRONT_ADDRESS)):
+        for name, address in {ORIGIN: ORIGIN_ADDRESS, **FRONTS}.items():
             self.resolver.set(name, address, ttl=3600)
             self.enter_context(local_address(address))
         place = self.enter_context(self.workplace())
         place.write("download", base64.b64encode(random.Random(0).randbytes(DOWNLOAD_BYTES * 3 // 4)))
         # For an HTTP/2 client, mitmproxy asks the origin for the name that the client asked for.
-        self.origin_leaf = self.authority.leaf([ORIGIN, NEW_HOSTS, FRONT])
+        self.origin_leaf = self.authority.leaf([ORIGIN, NEW_HOSTS, *FRONTS])
         origin = nginx.start(place, self.origin_leaf, ORIGIN_ADDRESS, _ORIGIN_SERVER)
         pin(family(origin), OTHER_CORES)
 

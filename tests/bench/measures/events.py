@@ -11,6 +11,7 @@ STREAMS, EVENTS_A_SECOND, STREAMS_A_BEAT = 100, 40, 5
 TITLE = f"CPU per streamed event ({STREAMS} streams, each with {EVENTS_A_SECOND} events a second)"
 UNIT = "µs"
 MUST, AIM = 1, 0.7
+TAKES_TURNS = True
 
 _HEAD = (b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\n"
          b"X-Accel-Buffering: no\r\n\r\n")  # without which nginx would hold events back
@@ -21,14 +22,15 @@ _CHUNK = b"%x\r\n%s\r\n" % (len(_EVENT), _EVENT)
 class Origin(Server):
     """Answers each request with one event, and leaves the stream in `streams`."""
 
-    PORT = 8444
+    FIRST_PORT = 8444
 
-    def __init__(self, the_stage):
+    def __init__(self, the_stage, number):
         super().__init__()
+        self.port = self.FIRST_PORT + number
         self.streams = []
         self._context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         self._context.load_cert_chain(the_stage.origin_leaf)
-        self._listen(stage.ORIGIN_ADDRESS, self.PORT, self._serve)
+        self._listen(stage.ORIGIN_ADDRESS, self.port, self._serve)
 
     def _serve(self, plain):
         plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -44,22 +46,24 @@ class Origin(Server):
             tls.sendall(_HEAD + _CHUNK)
             self.stopping.wait()
 
-    def pace(self, events):
+    def pace(self, events, turn):
         """Each event is a write of its own. The streams take turns, a few at a time."""
-        began = time.monotonic()
+        due = time.monotonic()
         for number in range(events * STREAMS):
             if number % STREAMS_A_BEAT == 0:
-                time.sleep(max(0, began + number / STREAMS / EVENTS_A_SECOND - time.monotonic()))
+                due = max(due + STREAMS_A_BEAT / STREAMS / EVENTS_A_SECOND, time.monotonic())
+                time.sleep(max(0, due - time.monotonic()))
+                turn.wait()
             self.streams[number % STREAMS].sendall(_CHUNK)
 
 
 def measure(contestant, seconds, origin):
-    events = seconds * EVENTS_A_SECOND
+    events = round(seconds * contestant.share_of_time * EVENTS_A_SECOND)
     with stage.on_cores(stage.OTHER_CORES):
         contestant.start_script("listener.py", contestant.host, contestant.port, STREAMS, events)
         assert contestant.shell.read_line() == "open", f"the streams did not open: {contestant.shell}"
         before_ns = contestant.cpu_ns()
-        origin.pace(events)
+        origin.pace(events, contestant.turn)
         # The streams are still open, so a proxy that holds events back fails here.
         assert contestant.shell.read_line() == "heard", f"events are missing: {contestant.shell}"
         spent_ns = contestant.cpu_ns() - before_ns

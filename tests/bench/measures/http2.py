@@ -9,6 +9,7 @@ CONNECTIONS, STREAMS = 4, 16
 TITLE = f"CPU per HTTP/2 request (1 KiB reply, {CONNECTIONS} connections of {STREAMS} streams)"
 UNIT = "µs"
 MUST, AIM = 1, 0.7
+TAKES_TURNS = True
 UNABLE = {"squid": "it has no HTTP/2"}
 
 
