@@ -9,9 +9,10 @@ bool km_field_store_end_field(km_field_store *store) {
     if (stored_fields(store).count == KM_HEAD_MAX_FIELDS)
         return false;
     size_t end = km_buffer_len(&store->text);
-    km_field field = {.name.len = store->value_start - store->name_start,
-                      .value.len = end - store->value_start};
-    km_buffer_add(&store->fields, (km_slice){(const char *)&field, sizeof field});
+    km_field *field = (km_field *)(void *)km_buffer_reserve(&store->fields, sizeof *field);
+    *field =
+        (km_field){.name.len = store->value_start - store->name_start, .value.len = end - store->value_start};
+    km_buffer_commit(&store->fields, sizeof *field);
     store->name_start = store->value_start = end;
     return true;
 }
@@ -34,10 +35,6 @@ km_fields km_field_store_finish(km_field_store *store) {
         rest = km_slice_skip(rest, len);
     }
     return fields;
-}
-
-size_t km_field_store_bytes(const km_field_store *store) {
-    return store->text.capacity + store->fields.capacity;
 }
 
 void km_field_store_clear(km_field_store *store) {

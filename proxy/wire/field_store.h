@@ -27,7 +27,10 @@ bool km_field_store_add_field(km_field_store *store, km_slice name, km_slice val
 /* Call once, after the last field. Values are trimmed. Valid until the store is cleared. */
 km_fields km_field_store_finish(km_field_store *store);
 
-size_t km_field_store_bytes(const km_field_store *store);
+static inline size_t km_field_store_bytes(const km_field_store *store) {
+    return store->text.capacity + store->fields.capacity;
+}
+
 /* Keeps a little memory for the next head. */
 void km_field_store_clear(km_field_store *store);
 void km_field_store_drop(km_field_store *store);
