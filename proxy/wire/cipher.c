@@ -45,9 +45,7 @@ static void make_memory_method(void) {
 void km_cipher_open(km_cipher *cipher, SSL *ssl, km_buffer *outgoing) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, make_memory_method);
-    *cipher = (km_cipher){.ssl = ssl,
-                          .outgoing = outgoing,
-                          .must_wipe = (SSL_get_options(ssl) & SSL_OP_CLEANSE_PLAINTEXT) != 0};
+    *cipher = (km_cipher){.ssl = ssl, .outgoing = outgoing};
     BIO *bio = km_must(BIO_new(memory_method));
     BIO_set_data(bio, cipher);
     BIO_set_init(bio, 1);
@@ -78,46 +76,42 @@ km_cipher_state km_cipher_handshake(km_cipher *cipher) {
                                                                      : KM_CIPHER_FAILED;
 }
 
-/* Left to itself, OpenSSL would wipe each record that it gives out, then wipe all of its buffer, slowly, and
- * free it. The functions below have it do as much of that as leaves no plain text behind, and no buffer to an
- * idle connection. */
-static void treat_buffer(const km_cipher *cipher, bool wipes, bool frees) {
-    if (cipher->must_wipe)
-        (wipes ? SSL_set_options : SSL_clear_options)(cipher->ssl, SSL_OP_CLEANSE_PLAINTEXT);
-    if (frees)
-        SSL_set_mode(cipher->ssl, SSL_MODE_RELEASE_BUFFERS);
-    else
-        SSL_clear_mode(cipher->ssl, SSL_MODE_RELEASE_BUFFERS);
+/* OpenSSL would wipe all 16 KiB of its buffer after each record, and free it. Gives its name for what stopped
+ * the reading, which is none if the input ended with a record. */
+static int read_into_one_buffer(const km_cipher *cipher, char *plain, size_t size, size_t *len) {
+    int stop = SSL_ERROR_NONE;
+    SSL_clear_mode(cipher->ssl, SSL_MODE_RELEASE_BUFFERS);
+    SSL_set_mode(cipher->ssl, 0); /* since OpenSSL 3.2, only this passes the mode on to its record layer */
+    while (stop == SSL_ERROR_NONE && (cipher->incoming.len > 0 || SSL_pending(cipher->ssl) > 0)) {
+        size_t got = 0;
+        if (*len == size)
+            stop = SSL_ERROR_SSL;
+        else if (SSL_read_ex(cipher->ssl, plain + *len, size - *len, &got) != 1)
+            stop = SSL_get_error(cipher->ssl, 0);
+        *len += got;
+    }
+    SSL_set_mode(cipher->ssl, SSL_MODE_RELEASE_BUFFERS);
+    return stop;
 }
 
-/* While another whole record is sure to follow, the wiping is left to that one. */
-static int read_record(km_cipher *cipher, char *plain, size_t size, size_t *len) {
-    bool is_followed = cipher->incoming.len > 2 * (size_t)(RECORD_BYTES + MAX_RECORD_OVERHEAD);
-    treat_buffer(cipher, !is_followed, !is_followed && cipher->is_unwiped);
-    int result = SSL_read_ex(cipher->ssl, plain, size, len);
-    cipher->is_unwiped = is_followed || (cipher->is_unwiped && result != 1);
-    return result == 1 ? SSL_ERROR_NONE : SSL_get_error(cipher->ssl, result);
-}
-
-/* With nothing to read, OpenSSL frees its buffer unless that holds part of a record. */
-static int let_buffer_go(const km_cipher *cipher) {
+/* With nothing to read, OpenSSL frees its buffer unless that holds part of a record. It has wiped each record
+ * as it gave it out, so it need not go over the buffer again. */
+static int let_buffer_go(SSL *ssl) {
+    uint64_t wipes = SSL_get_options(ssl) & SSL_OP_CLEANSE_PLAINTEXT;
     char none = 0;
     size_t got = 0;
-    treat_buffer(cipher, cipher->is_unwiped, true);
-    return SSL_get_error(cipher->ssl, SSL_peek_ex(cipher->ssl, &none, sizeof none, &got));
+    SSL_clear_options(ssl, wipes);
+    int stop = SSL_get_error(ssl, SSL_peek_ex(ssl, &none, sizeof none, &got));
+    SSL_set_options(ssl, wipes);
+    return stop;
 }
 
 km_cipher_state km_cipher_read(km_cipher *cipher, char *plain, size_t size, size_t *len) {
     forget_old_errors();
-    int stop = SSL_ERROR_NONE;
-    for (*len = 0; stop == SSL_ERROR_NONE && (cipher->incoming.len > 0 || SSL_pending(cipher->ssl) > 0);) {
-        size_t got = 0;
-        stop = *len < size ? read_record(cipher, plain + *len, size - *len, &got) : SSL_ERROR_SSL;
-        *len += got;
-    }
+    *len = 0;
+    int stop = read_into_one_buffer(cipher, plain, size, len);
     if (stop == SSL_ERROR_NONE || stop == SSL_ERROR_WANT_READ)
-        stop = let_buffer_go(cipher);
-    treat_buffer(cipher, true, true);
+        stop = let_buffer_go(cipher->ssl);
     if (stop == SSL_ERROR_WANT_READ)
         return KM_CIPHER_WANTS_MORE;
     return stop == SSL_ERROR_ZERO_RETURN ? KM_CIPHER_DONE : KM_CIPHER_FAILED;

@@ -14,8 +14,6 @@ typedef struct {
     SSL *ssl;
     km_slice incoming;
     km_buffer *outgoing;
-    bool must_wipe;  /* what it decrypts may hold a key */
-    bool is_unwiped; /* some of that is still in OpenSSL's buffer */
 } km_cipher;
 
 typedef enum { KM_CIPHER_WANTS_MORE, KM_CIPHER_DONE, KM_CIPHER_FAILED } km_cipher_state;

@@ -99,6 +99,33 @@ def test_a_head_has_30_s_in_all_and_an_idle_connection_has_no_limit(timed, world
     assert "30 s" in timed.finish().one(kind="request", decision="deny")["reason"]
 
 
+def test_an_upstream_connection_is_closed_30_s_after_its_last_use_and_never_in_use(timed, world):
+    asked, may_answer = threading.Event(), threading.Event()
+
+    @world.api.on("/slow")
+    def slow(exchange):
+        asked.set()
+        may_answer.wait(TIMEOUT_S)
+        exchange.reply()
+
+    client = timed.http1()
+    for _ in range(3):
+        assert client.ask().status == 200
+        timed.advance(MAX_WAIT_S - 10)
+    client.raw(GET.replace(b"/ ", b"/slow ") + b"\r\n")
+    assert asked.wait(TIMEOUT_S)
+    timed.advance(2 * MAX_WAIT_S)
+    may_answer.set()
+    assert (client.raw().response().status, len(world.api.connections)) == (200, 1)
+    timed.advance(MAX_WAIT_S + 1)
+    assert (client.ask().status, len(world.api.connections)) == (200, 2)
+    timed.advance(MAX_WAIT_S - 10)
+    assert (client.ask().status, len(world.api.connections)) == (200, 2)
+    for _ in range(2):
+        timed.advance(MAX_WAIT_S / 2 + 1)
+    assert (client.ask().status, len(world.api.connections)) == (200, 3)
+
+
 @pytest.mark.parametrize("sent, code", [(b"", "protocol-not-allowed"), (b"GE", "protocol-not-allowed"),
                                         (client_hello(API)[:100], "bad-request")],
                          ids=["nothing", "half a method", "half a hello"])

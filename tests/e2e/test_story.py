@@ -43,6 +43,28 @@ def test_a_connection_names_the_process_that_opened_it(keymoat, serve):  # noqa:
         ("response", None, "curl"), ("connect", DB, "bash"), ("close", None, "bash")}
 
 
+def test_an_owner_is_not_mistaken_for_the_last_one_that_used_the_same_descriptor(keymoat):
+    result = keymoat.run(script(f"""
+        def connect_often():
+            held = [connect() for _ in range(20)]
+            for sock in held + [connect() for _ in range(3)]:
+                ask(sock, get())
+                sock.close()
+
+        for _ in range({TRIES}):
+            connect_often()
+            if os.fork() == 0:
+                connect_often()
+                os._exit(0)
+            os.wait()
+    """), ["--allow", API])
+    [parent] = result.log.where(kind="exec")[-1:]
+    owners = [(record["conn"], record.get("pid")) for record in result.log.where(kind="response")]
+    named = [(number // 23 % 2 == 0, pid == parent["pid"]) for number, (_, pid) in enumerate(sorted(owners))
+             if pid]
+    assert len(owners) == TRIES * 46 and set(named) == {(True, True), (False, False)}
+
+
 @pytest.mark.parametrize("address", ["2001:db8::1", "::ffff:203.0.113.99"])
 def test_the_owner_of_an_ipv6_socket_is_found(keymoat, address):
     result = keymoat.run(script(f"""

@@ -67,6 +67,26 @@ TEST(a_range_ends_where_its_prefix_does) {
     assert_false(range_has("10.0.0.1", "10.0.0.0"));
 }
 
+TEST(a_prefix_of_any_length_heeds_exactly_its_bits) {
+    enum { BITS = 128 };
+    for (unsigned bits = 0; bits <= BITS; bits++) {
+        km_range range = {address_of("::"), (uint8_t)bits};
+        for (unsigned flipped = 0; flipped < BITS; flipped++) {
+            km_address address = range.first;
+            address.bytes[flipped / 8] = (uint8_t)(0x80U >> flipped % 8);
+            assert_int_equal(km_range_has(&range, &address), flipped >= bits);
+        }
+    }
+}
+
+TEST(every_byte_of_an_ipv4_address_reads_back) {
+    for (uint32_t byte = 0; byte <= UINT8_MAX; byte++) {
+        km_address address = km_address_from_v4(byte * 0x01010101U);
+        km_address back = address_of(km_address_format(&address).text);
+        assert_true(km_address_eq(&address, &back));
+    }
+}
+
 TEST(a_range_holds_one_family) {
     assert_true(range_has("0.0.0.0/0", "255.255.255.255"));
     assert_false(range_has("0.0.0.0/0", "::1"));
@@ -89,6 +109,8 @@ int main(void) {
         cmocka_unit_test(unusual_spellings_are_not_addresses),
         cmocka_unit_test(socket_addresses_round_trip),
         cmocka_unit_test(a_range_ends_where_its_prefix_does),
+        cmocka_unit_test(a_prefix_of_any_length_heeds_exactly_its_bits),
+        cmocka_unit_test(every_byte_of_an_ipv4_address_reads_back),
         cmocka_unit_test(a_range_holds_one_family),
         cmocka_unit_test(malformed_ranges_are_refused),
     };

@@ -125,8 +125,21 @@ TEST(the_limit_on_fields_is_exact_in_any_split) {
     }
 }
 
+TEST(a_control_byte_is_found_at_any_place_in_a_value) {
+    char value[50];
+    for (size_t len = 1; len <= sizeof value; len++)
+        for (size_t at = 0; at < len; at++)
+            for (int byte = 0; byte <= UINT8_MAX; byte++) {
+                memset(value, 'x', sizeof value);
+                value[at] = (char)byte;
+                assert_int_equal(km_has_control_byte((km_slice){value, len}), byte < ' ' && byte != '\t');
+                assert_false(km_has_control_byte((km_slice){value, at}));
+            }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_control_byte_is_found_at_any_place_in_a_value),
         cmocka_unit_test(any_split_of_requests_reads_the_same_even_when_damaged),
         cmocka_unit_test(any_split_of_responses_reads_the_same_even_when_damaged),
         cmocka_unit_test(a_response_with_no_framing_lasts_until_the_close),

@@ -93,6 +93,15 @@ static void an_exec_that_cannot_be_recorded_is_not_allowed(void **state) {
     expect_next(&from, "code", "audit-unavailable");
 }
 
+static void an_owner_gets_a_reply_only_if_it_fails(void **state) {
+    KM_AUTO(launcher_close) launcher from;
+    start(&from, *state);
+    send_report(&from, "'op':'owner','conn':1,'pid':7");
+    send_report(&from, LS);
+    expect_next(&from, "decision", "allow");
+    report(&from, "'op':'owner'", "owner lacks a member");
+}
+
 static void a_malformed_report_is_refused_and_leaves_no_record(void **state) {
     static const char *const malformed[] = {"'op':'exec','argv':[1]",
                                             LS ",'script':{'path':'/s','at':1}",
@@ -153,6 +162,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         WITH_KEEPER(many_execs_are_each_on_record_before_their_reply),
         WITH_KEEPER(an_exec_that_cannot_be_recorded_is_not_allowed),
+        WITH_KEEPER(an_owner_gets_a_reply_only_if_it_fails),
         WITH_KEEPER(a_malformed_report_is_refused_and_leaves_no_record),
         WITH_KEEPER(a_kill_comes_before_the_reply_and_outweighs_the_commands_own_end),
         WITH_KEEPER(a_freeze_comes_before_the_reply_and_counts_afresh_after_a_thaw),
