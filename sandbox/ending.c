@@ -19,7 +19,7 @@ void km_run_end_fail(km_run_end *end, const km_error *why) {
 }
 
 /* A run whose end is not on record has failed. */
-static void finish(km_proxy_link *proxy, km_run_end *end, json_t **reply) {
+static void finish(km_proxy_link *proxy, km_run_end *end) {
     if (proxy->is_broken) {
         end->outcome = KM_OUTCOME_FAILURE(KM_EXIT_NO_SANDBOX);
         return;
@@ -27,7 +27,7 @@ static void finish(km_proxy_link *proxy, km_run_end *end, json_t **reply) {
     json_t *members = km_must(json_pack("{s:i, s:s, s:O*}", "status", end->outcome.status, "cause",
                                         end->outcome.cause, "usage", end->usage));
     km_error err;
-    if (km_failed(km_proxy_ask(proxy, "finish", members, NULL, KM_REPLY_MS, reply, &err))) {
+    if (km_failed(km_proxy_ask(proxy, "finish", members, NULL, KM_REPLY_MS, &end->summary, &err))) {
         km_error_prefix(&err, "cannot record the end of the run");
         km_run_end_fail(end, &err);
     } else if (proxy->end_reason != NULL && km_is_commands_own_end(end->outcome.cause)) {
@@ -35,21 +35,22 @@ static void finish(km_proxy_link *proxy, km_run_end *end, json_t **reply) {
     }
 }
 
-int km_ending_report(km_proxy_link *proxy, km_run_end *end, km_result_file *result) {
-    KM_AUTO(km_json_drop) json_t *reply = NULL;
-    finish(proxy, end, &reply);
-    int status = km_result_write(result, &(km_result){end->run_id, end->outcome.status, end->outcome.cause,
-                                                      end->explanation, reply, end->usage});
-    km_console_close(); /* only now, as it can block */
+int km_ending_record(km_proxy_link *proxy, km_run_end *end, km_result_file *result) {
+    finish(proxy, end);
+    return km_result_write(result, &(km_result){end->run_id, end->outcome.status, end->outcome.cause,
+                                                end->explanation, end->summary, end->usage});
+}
+
+void km_ending_tell(const km_run_end *end) {
+    km_console_close();
     if (!end->is_quiet)
-        km_summary_say(reply, end->explanation);
+        km_summary_say(end->summary, end->explanation);
     if (!end->is_quiet && end->outcome.status != 0)
-        km_summary_say_hidden(reply);
+        km_summary_say_hidden(end->summary);
     if (end->learn_command != NULL && end->run_id != NULL) {
         km_say("WARNING: under --learn, this run could reach any public host and run any command");
         km_say("for a policy that allows only what it did: %s --run %s", end->learn_command, end->run_id);
     }
-    return status;
 }
 
 int km_ending_refused(const json_t *reply, const km_error *why, km_result_file *result) {
@@ -66,4 +67,5 @@ int km_ending_refused(const json_t *reply, const km_error *why, km_result_file *
 void km_run_end_drop(km_run_end *end) {
     free(end->explanation);
     json_decref(end->usage);
+    json_decref(end->summary);
 }

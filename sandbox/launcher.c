@@ -72,7 +72,7 @@ static int follow_plan(km_proxy_link *proxy, int saved_plan) {
     KM_AUTO(km_plan_drop) km_plan plan = {0};
     KM_AUTO(km_result_drop) km_result_file result = KM_NO_RESULT;
     KM_AUTO(km_run_end_drop) km_run_end end = {0};
-    KM_AUTO(km_sandbox_drop) km_sandbox sandbox = km_sandbox_for(&plan);
+    km_sandbox sandbox = km_sandbox_for(&plan);
     km_error err;
     if (km_failed(load_plan(saved_plan, proxy, &plan, &result, &err)))
         km_run_end_fail(&end, &err);
@@ -81,8 +81,10 @@ static int follow_plan(km_proxy_link *proxy, int saved_plan) {
     end.run_id = plan.run_id;
     end.learn_command = plan.learn_command;
     end.is_quiet = plan.is_quiet;
-    int status = km_ending_report(proxy, &end, &result);
+    int status = km_ending_record(proxy, &end, &result);
     km_fd_drop(&proxy->socket); /* so that the proxy and the keeper exit while the cgroups and mounts go */
+    km_sandbox_drop(&sandbox);
+    km_ending_tell(&end);
     return status;
 }
 

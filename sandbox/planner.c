@@ -35,7 +35,9 @@ static int make_plan(int control_socket, const km_launch_request *request, int p
     km_run_end end = {.run_id = json_string_value(json_object_get(reply, "run")),
                       .is_quiet = request->is_quiet};
     km_run_end_fail(&end, &err);
-    return km_ending_report(&proxy, &end, &result);
+    int status = km_ending_record(&proxy, &end, &result);
+    km_ending_tell(&end);
+    return status;
 }
 
 KM_RESULT km_planner_start(int control_socket, const km_launch_request *request, int plan_file,

@@ -6,7 +6,9 @@
 
 enum { GZIP_FIRST_BYTE = 0x1f, ZSTD_FIRST_BYTE = 0x28 };
 #define PIECE_BYTES KM_KIB(16)
-/* Far more than two of zstd's blocks and the longest doubtful tail. */
+/* A decoder may swallow all that it is offered at once. */
+#define MAX_OFFER_BYTES KM_KIB(64)
+/* Far more than three offers, or two of zstd's blocks, and the longest doubtful tail. */
 #define MAX_WITHHELD_BYTES KM_MIB(1)
 
 typedef struct {
@@ -100,7 +102,7 @@ static KM_RESULT take_ahead(km_reader *reader, km_slice *input, km_error *err) {
         return km_scan(&self->raw, given, err);
     }
     /* What a piece still brings out says nothing of the block after it, so that gets no new bytes. */
-    km_slice offered = km_slice_take(given, reader->has_more ? 0 : given.len);
+    km_slice offered = km_slice_take(given, reader->has_more ? 0 : MAX_OFFER_BYTES);
     size_t offered_len = offered.len;
     bool has_produced = reader->has_more;
     uint64_t decoded_before = self->decoded_len;

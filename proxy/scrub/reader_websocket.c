@@ -52,9 +52,13 @@ static KM_RESULT send_payload(websocket *self, bool is_final, km_error *err) {
 
 static KM_RESULT on_clean(void *owner, km_slice clean, km_error *err) {
     websocket *self = owner;
-    if (km_buffer_len(&self->payload) >= MAX_FRAME_BYTES)
-        KM_TRY(send_payload(self, false, err));
-    km_buffer_add(&self->payload, clean);
+    while (clean.len > 0) {
+        if (km_buffer_len(&self->payload) == MAX_FRAME_BYTES)
+            KM_TRY(send_payload(self, false, err));
+        km_slice part = km_slice_take(clean, MAX_FRAME_BYTES - km_buffer_len(&self->payload));
+        km_buffer_add(&self->payload, part);
+        clean = km_slice_skip(clean, part.len);
+    }
     return KM_OK;
 }
 

@@ -38,6 +38,7 @@ void km_queue_wake(km_queue *queue, km_loop *loop) {
 
 static void finish_turn(km_loop *loop) {
     loop->turn++;
+    loop->large_reads = 0;
     for (size_t phase = 0; phase < KM_PHASE_COUNT;) {
         km_job *job = loop->phases[phase].first;
         if (job == NULL) {

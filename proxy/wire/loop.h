@@ -31,6 +31,7 @@ typedef struct {
     uv_idle_t no_wait; /* runs while jobs wait for the next turn */
     km_queue phases[KM_PHASE_COUNT], next_turn;
     uint64_t turn;
+    unsigned large_reads; /* in this turn */
     /* Every socket is read into these, so an idle connection needs no buffer. */
     char received[KM_KIB(256)];
     char decrypted[KM_KIB(256 + 17)]; /* a read may also complete a record that an earlier one began */

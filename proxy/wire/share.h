@@ -48,6 +48,11 @@ void km_share_withdraw(km_share *share, km_job *job);
 
 #define KM_SHARE_SPENT_REASON "this run is at its limit of 256 MiB in the proxy"
 
+/* While it is ample, memory may be spent on speed. */
+static inline bool km_share_is_ample(const km_share *share) {
+    return share->bytes < share->max_bytes / 16;
+}
+
 /* The budget is defended in three steps. When it is tight, data moves in small pieces. */
 static inline bool km_share_is_tight(const km_share *share) {
     return share->bytes > share->max_bytes / 2;

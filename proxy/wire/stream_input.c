@@ -5,6 +5,9 @@
 
 /* TLS answers some messages by itself, which no back-pressure would stop. */
 #define MAX_PROVOKED_BYTES KM_KIB(4)
+#define USUAL_PIECE_BYTES KM_KIB(64)
+
+enum { LARGE_READS_A_TURN = 16 };
 
 void km_stream_fail(km_stream *stream, const char *cause) {
     if (stream->failure == NULL)
@@ -110,16 +113,21 @@ static void take_eof(km_stream *stream) {
     stream->is_eof_confirmed = stream->cipher.ssl == NULL;
 }
 
-/* Large pieces make a download cheaper. A client's are smaller, since each may hold thousands of requests. */
+/* Large pieces make a download cheaper. They are for a few origins at a time, since what a turn reads counts
+ * against the budget only at its end, and never for a client, who could fit thousands of requests in one. */
 static size_t piece_size(const km_stream *stream) {
-    if (km_share_is_tight(stream->share))
+    const km_share *share = stream->share;
+    if (km_share_is_tight(share))
         return KM_KIB(4);
-    return stream->is_accepted ? KM_KIB(64) : sizeof stream->share->loop->received;
+    bool may_be_large = !stream->is_accepted && !stream->is_paused && km_share_is_ample(share) &&
+                        share->loop->large_reads < LARGE_READS_A_TURN;
+    return may_be_large ? sizeof share->loop->received : USUAL_PIECE_BYTES;
 }
 
 void km_stream_receive(km_stream *stream) {
     km_loop *loop = stream->share->loop;
     ssize_t got = recv(stream->fd, loop->received, piece_size(stream), 0);
+    loop->large_reads += got > (ssize_t)USUAL_PIECE_BYTES;
     stream->share->effort += 1 + (size_t)KM_MAX(got, 0) / KM_BYTES_AN_EFFORT;
     if (got < 0 && errno != EAGAIN && errno != EINTR)
         km_stream_fail(stream, strerror(errno));

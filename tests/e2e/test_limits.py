@@ -122,7 +122,7 @@ def test_an_upstream_connection_is_closed_30_s_after_its_last_use_and_never_in_u
     timed.advance(MAX_WAIT_S - 10)
     assert (client.ask().status, len(world.api.connections)) == (200, 2)
     for _ in range(2):
-        timed.advance(MAX_WAIT_S / 2 + 1)
+        timed.advance(MAX_WAIT_S // 2 + 1)
     assert (client.ask().status, len(world.api.connections)) == (200, 3)
 
 

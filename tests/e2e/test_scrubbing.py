@@ -273,6 +273,13 @@ def test_websocket_messages_are_scrubbed_across_fragments(inside, world):
     assert "sec-websocket-extensions" not in world.api.requests[0].headers
 
 
+def test_only_a_websocket_frame_over_256_kib_comes_in_fragments(inside, world):
+    largest = b"." * 256 * 1024
+    client, _ = open_websocket(inside, world, frame(2, largest), frame(2, largest + b"!"))
+    assert [read_frame(client.reader) for _ in range(3)] == [
+        (2, largest, True), (2, largest, False), (0, b"!", True)]
+
+
 def test_websocket_compression_is_refused_when_the_origin_insists(inside, world):
     insists = SWITCH[:-2] + b"Sec-WebSocket-Extensions: permessage-deflate\r\n\r\n"
     assert open_websocket(inside, world, switch=insists)[1].refusal == (502, "upstream-protocol")

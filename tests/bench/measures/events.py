@@ -51,9 +51,9 @@ class Origin(Server):
         due = time.monotonic()
         for number in range(events * STREAMS):
             if number % STREAMS_A_BEAT == 0:
-                due = max(due + STREAMS_A_BEAT / STREAMS / EVENTS_A_SECOND, time.monotonic())
                 time.sleep(max(0, due - time.monotonic()))
                 turn.wait()
+                due = time.monotonic() + STREAMS_A_BEAT / STREAMS / EVENTS_A_SECOND
             self.streams[number % STREAMS].sendall(_CHUNK)
 
 

@@ -12,7 +12,7 @@ TAKES_TURNS = True
 
 
 def measure(contestant, seconds):
-    warm_up_s = 2 if contestant.IS_SLOW else 1
+    warm_up_s = 2 if contestant.IS_SLOW else round(1 / contestant.share_of_time)
     wrk.start(contestant, CONNECTIONS, warm_up_s + seconds)
     time.sleep(warm_up_s - wrk.MARGIN_S)
     each_ns = contestant.cpu_ns_for_each_during(seconds)

@@ -96,7 +96,7 @@ static void an_exec_that_cannot_be_recorded_is_not_allowed(void **state) {
 static void an_owner_gets_a_reply_only_if_it_fails(void **state) {
     KM_AUTO(launcher_close) launcher from;
     start(&from, *state);
-    send_report(&from, "'op':'owner','conn':1,'pid':7");
+    send_report(&from, "'op':'owner','conn':99,'pid':7");
     send_report(&from, LS);
     expect_next(&from, "decision", "allow");
     report(&from, "'op':'owner'", "owner lacks a member");
@@ -121,7 +121,6 @@ static void a_malformed_report_is_refused_and_leaves_no_record(void **state) {
     start(&from, *state);
     for (size_t i = 0; i < KM_COUNT(malformed); i++)
         report(&from, malformed[i], "lacks a member");
-    report(&from, "'op':'owner','conn':99", NULL);
     assert_int_equal(count_in_log(*state, "\n"), 1);
 }
 
