@@ -33,4 +33,5 @@ def write_report(path):
             done = subprocess.run(["perf", "report", "-i", path, "--stdio", "--sort", "comm,dso,symbol",
                                    *detail], stdout=text, stderr=subprocess.PIPE, text=True)
             assert done.returncode == 0, f"perf can't read {path}: {done.stderr}"
-    return path.with_suffix(".txt")
+    has_samples = b"# Samples" in path.with_suffix(".txt").read_bytes()
+    return path.with_suffix(".txt") if has_samples else "none, as perf left no samples; try again"

@@ -15,14 +15,9 @@ def start(client, connections, seconds, path="/v1/messages"):
 
 
 def finish(client, seconds, reply_bytes=stage.REPLY_BYTES):
-    """Gives the `requests` that were answered, the `bytes` that came, and the latency's `median_us`."""
+    """Gives the `requests` that were answered, and the `bytes` that came."""
     totals = SimpleNamespace(**json.loads(client.finish_client(seconds + TIMEOUT_S)[-1]))
     assert totals.refused == 0, f"requests were refused, or reached the origin without the key: {totals}"
     assert totals.broken == 0, f"connections failed: {totals}"
     assert totals.bytes >= totals.requests * reply_bytes > 0, f"replies are missing: {totals}"
     return totals
-
-
-def load(client, connections, seconds):
-    start(client, connections, seconds)
-    return finish(client, seconds)

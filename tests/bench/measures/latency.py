@@ -1,21 +1,31 @@
 """How long a client waits for an answer when nothing else is going on."""
 
-from bench import wrk
+import statistics
+
+from bench import stage
 from bench.contestants import Direct
+from harness.network import TIMEOUT_S
 
 TITLE = "Median latency on one connection (1 KiB reply)"
 UNIT = "µs"
 MUST, AIM = 1.1, 0.9
+TAKES_TURNS = True
 
 
 def measure(contestant, seconds):
-    totals = wrk.load(contestant, 1, seconds)
-    contestant.require_logged(totals.requests)
-    return totals.median_us
+    """Not by wrk, which makes up slow requests for the time that it was paused."""
+    times = contestant.workplace.write("times", "", mode=0o666)
+    contestant.run_client(
+        f"h2load --h1 -c 1 -D {seconds} --log-file {times.name} --tls13-ciphers {stage.CIPHER} "
+        f'--groups {stage.GROUP} -H "x-api-key: $KEY" {contestant.url()}', seconds + TIMEOUT_S)
+    requests = [line.split() for line in times.read_text().splitlines()]
+    assert {status for _, status, *_ in requests} == {"200"}, f"requests to {contestant.NAME} failed"
+    contestant.require_logged(len(requests))
+    return statistics.median(int(time_us) for _, _, time_us, *_ in requests)
 
 
-def direct(stage, seconds):
-    with Direct(stage) as contestant:
+def direct(the_stage, seconds):
+    with Direct(the_stage) as contestant:
         return measure(contestant, seconds)
 
 
