@@ -59,7 +59,8 @@ KM_RESULT km_session_report(km_session *session, const char *op, const json_t *r
         return km_fail(err, KM_E_CONTROL, "%s is out of turn", op);
     if (!km_run_may_log_reports(session->run))
         return km_fail(err, KM_E_CAP_REACHED, "the run has been ended, and is past its log cap");
-    if (strcmp(op, "owner") == 0) /* itself an answer; a reply would wake the launcher for nothing */
+    /* That one is itself an answer, and a reply would wake the launcher for nothing. */
+    if (take != NULL && strcmp(op, "owner") == 0)
         return take(session->run, request, NULL, err);
     json_int_t id = json_integer_value(json_object_get(request, "id"));
     owed_reply *owed = KM_NEW(owed_reply);
