@@ -11,7 +11,6 @@ enum {
     MAX_ESCAPE_BYTES = 6,      /* a byte can become \u00XX */
     RESERVED_BYTES = 64 << 10, /* of a record, for keymoat's own names, words and numbers */
     MAX_CONTINUATION_BYTES = 3,
-    MAX_NAME_BYTES = 64,
 };
 
 /* A field whose value is being written. */
@@ -25,15 +24,9 @@ typedef struct {
 
 static km_buffer *add_name(km_chain *chain, const char *name) {
     km_buffer *out = &chain->log->gathered;
-    char *start = km_buffer_reserve(out, MAX_NAME_BYTES + sizeof ",\"\":");
-    char *end = start;
-    *end++ = ',';
-    *end++ = '"';
-    for (size_t i = 0; name[i] != '\0' && i < MAX_NAME_BYTES; i++)
-        *end++ = name[i];
-    *end++ = '"';
-    *end++ = ':';
-    km_buffer_commit(out, (size_t)(end - start));
+    km_buffer_add_text(out, ",\"");
+    km_buffer_add_text(out, name);
+    km_buffer_add_text(out, "\":");
     return out;
 }
 

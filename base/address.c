@@ -48,11 +48,9 @@ static void format_v4(const uint8_t *bytes, char *text) {
     for (size_t i = 0; i < sizeof(struct in_addr); i++) {
         if (i > 0)
             *text++ = '.';
-        if (bytes[i] >= 100)
-            *text++ = (char)('0' + bytes[i] / 100);
-        if (bytes[i] >= 10)
-            *text++ = (char)('0' + bytes[i] / 10 % 10);
-        *text++ = (char)('0' + bytes[i] % 10);
+        km_digits room;
+        km_slice digits = km_slice_of_number(bytes[i], &room);
+        text = mempcpy(text, digits.ptr, digits.len);
     }
     *text = '\0';
 }

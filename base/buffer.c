@@ -73,7 +73,9 @@ void km_buffer_clear(km_buffer *buffer) {
     km_buffer_consume(buffer, km_buffer_len(buffer));
 }
 
-void km_buffer_free_data(km_buffer *buffer) {
+void km_buffer_drop(km_buffer *buffer) {
+    if (buffer->data == NULL)
+        return;
     wipe(buffer, 0, buffer->capacity);
     free(buffer->data);
     *buffer = (km_buffer){.is_sensitive = buffer->is_sensitive};

@@ -61,10 +61,5 @@ void km_buffer_pass(km_buffer *buffer, size_t len);
 void km_buffer_truncate(km_buffer *buffer, size_t len);
 /* Empties it and keeps the memory. */
 void km_buffer_clear(km_buffer *buffer);
-void km_buffer_free_data(km_buffer *buffer);
-
 /* Empties it and frees the memory; it can be used again. Also for KM_AUTO. */
-static inline void km_buffer_drop(km_buffer *buffer) {
-    if (buffer->data != NULL)
-        km_buffer_free_data(buffer);
-}
+void km_buffer_drop(km_buffer *buffer);

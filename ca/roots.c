@@ -106,7 +106,6 @@ static void load_subject(X509_STORE *store, const X509_NAME *subject) {
     DL_FOREACH_SAFE(lazy->waiting, root, following)
         if (X509_NAME_cmp(root->subject, subject) == 0) {
             add_entry(store, &root->entry);
-            /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it loses track of the list's ends */
             DL_DELETE(lazy->waiting, root);
             free_root(root);
         }
