@@ -59,8 +59,7 @@ class Comparison:
         self.samplers = {kind.NAME: functools.partial(_sample_of, kind, self.measure)
                          for kind in kinds} | self.samplers
         self.slow = [kind.NAME for kind in kinds if kind.IS_SLOW]
-        if getattr(self.measure, "TAKES_TURNS", False):
-            self.side_by_side = [kind for kind in kinds if not kind.IS_SLOW]
+        self.side_by_side = [kind for kind in kinds if not kind.IS_SLOW]
         self.subjects, self.bar = [Keymoat.NAME], [name for name in peers.TO_BEAT if name in against]
 
     def take_round(self, number, stage, seconds):

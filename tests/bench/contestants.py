@@ -44,6 +44,10 @@ class Client:
         self.start_client(command)
         return self.finish_client(timeout)
 
+    def run_h2load(self, options, timeout):
+        return self.run_client(f"h2load {options} --tls13-ciphers {stage.CIPHER} --groups {stage.GROUP} "
+                               f'-H "x-api-key: $KEY" {self.url()}', timeout)
+
     def start_script(self, name, *arguments):
         """One of bench/inside."""
         self.start_client(" ".join(map(str, ["python3 -ES", name, *arguments])))
@@ -55,8 +59,8 @@ class Client:
 
 
 class Contestant(Client, contextlib.ExitStack):
-    """`start` sets `shell`, `log` and `pids`, the processes whose time counts. The load is on while `turn` is
-    set, which is for its `share_of_time`."""
+    """`start` sets `shell`, `log`, `pids`, the processes whose time counts, and `shell_pid`, the clients'
+    parent. The load is on while `turn` is set, which is for its `share_of_time`."""
 
     IS_SLOW = False  # then it gets fewer rounds
 
@@ -69,10 +73,6 @@ class Contestant(Client, contextlib.ExitStack):
         self.start(the_stage, **settings)
         stage.pin(stage.family(self.shell), stage.OTHER_CORES)
         stage.pin(self.pids, stage.PROXY_CORES)
-
-    @property
-    def shell_pid(self):
-        return self.shell.pid
 
     def cpu_ns(self):
         return cpu_ns_of(self.pids)
@@ -106,7 +106,6 @@ class Contestant(Client, contextlib.ExitStack):
 class Keymoat(Contestant):
     NAME = "keymoat"
     REQUEST_IN_LOG = b'"kind":"response"'
-    shell_pid = None  # its `shell` is the launcher
 
     def start(self, the_stage, hosts=(), rules=(), more_keys=None):
         """The key is also for `hosts`, `rules` come before the origin's, and `more_keys` are by name."""
@@ -135,6 +134,7 @@ class Direct(Contestant):
     def start(self, the_stage):
         self.port, self.pids = self.origin_port, []
         self.shell = self.workplace.start_outside(["sh"], env={"KEY": stage.REAL_KEY})
+        self.shell_pid = self.shell.pid
 
     def require_logged(self, requests):
         pass

@@ -19,6 +19,7 @@ class Peer(Contestant):
         self.log = self.workplace.write("access.log", "", mode=0o666)  # Squid opens it as another user
         self.pids = stage.family(self.serve(the_stage.authority.leaf([self.host]), the_stage.authority.path))
         self.shell = self.workplace.start_outside(["sh"], env={"KEY": "f" * len(REAL_KEY)})
+        self.shell_pid = self.shell.pid
 
     def start_logging_to_stdout(self, argv):
         with open(self.log, "ab") as log:

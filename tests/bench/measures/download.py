@@ -8,7 +8,6 @@ CONNECTIONS, RECORD_BYTES = 4, 16384
 TITLE = "CPU per MB of base64 text downloaded"
 UNIT = "ms"
 MUST, AIM = 1, 0.7
-TAKES_TURNS = True
 
 
 def measure(contestant, seconds):

@@ -11,7 +11,6 @@ STREAMS, EVENTS_A_SECOND, STREAMS_A_BEAT = 100, 40, 5
 TITLE = f"CPU per streamed event ({STREAMS} streams, each with {EVENTS_A_SECOND} events a second)"
 UNIT = "µs"
 MUST, AIM = 1, 0.7
-TAKES_TURNS = True
 
 _HEAD = (b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\n"
          b"X-Accel-Buffering: no\r\n\r\n")  # without which nginx would hold events back

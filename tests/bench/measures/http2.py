@@ -9,15 +9,12 @@ CONNECTIONS, STREAMS = 4, 16
 TITLE = f"CPU per HTTP/2 request (1 KiB reply, {CONNECTIONS} connections of {STREAMS} streams)"
 UNIT = "µs"
 MUST, AIM = 1, 0.7
-TAKES_TURNS = True
 UNABLE = {"squid": "it has no HTTP/2"}
 
 
 def load(contestant, extent, timeout):
     """Gives the number of requests that were answered."""
-    report = "\n".join(contestant.run_client(
-        f"h2load -c {CONNECTIONS} -m {STREAMS} {extent} --tls13-ciphers {stage.CIPHER} "
-        f'--groups {stage.GROUP} -H "x-api-key: $KEY" {contestant.url()}', timeout))
+    report = "\n".join(contestant.run_h2load(f"-c {CONNECTIONS} -m {STREAMS} {extent}", timeout))
     answered = re.search(r"(\d+) succeeded, 0 failed, 0 errored, 0 timeout\n.* 0 3xx, 0 4xx, 0 5xx", report)
     assert answered and "Application protocol: h2\n" in report, f"HTTP/2 requests failed: {report}"
     requests, body_bytes = int(answered[1]), int(re.search(r"\((\d+)\) data", report)[1])

@@ -8,7 +8,6 @@ CONNECTIONS = 64
 TITLE = f"CPU per keep-alive request (1 KiB reply, {CONNECTIONS} connections)"
 UNIT = "µs"
 MUST, AIM = 1, 0.7
-TAKES_TURNS = True
 
 
 def measure(contestant, seconds):

@@ -2,22 +2,18 @@
 
 import statistics
 
-from bench import stage
 from bench.contestants import Direct
 from harness.network import TIMEOUT_S
 
 TITLE = "Median latency on one connection (1 KiB reply)"
 UNIT = "µs"
 MUST, AIM = 1.1, 0.9
-TAKES_TURNS = True
 
 
 def measure(contestant, seconds):
     """Not by wrk, which makes up slow requests for the time that it was paused."""
     times = contestant.workplace.write("times", "", mode=0o666)
-    contestant.run_client(
-        f"h2load --h1 -c 1 -D {seconds} --log-file {times.name} --tls13-ciphers {stage.CIPHER} "
-        f'--groups {stage.GROUP} -H "x-api-key: $KEY" {contestant.url()}', seconds + TIMEOUT_S)
+    contestant.run_h2load(f"--h1 -c 1 -D {seconds} --log-file {times.name}", seconds + TIMEOUT_S)
     requests = [line.split() for line in times.read_text().splitlines()]
     assert {status for _, status, *_ in requests} == {"200"}, f"requests to {contestant.NAME} failed"
     contestant.require_logged(len(requests))

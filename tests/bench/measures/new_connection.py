@@ -5,7 +5,6 @@ from harness.network import TIMEOUT_S
 TITLE = "CPU per new TLS connection (a full handshake and one request)"
 UNIT = "µs"
 MUST, AIM = 1, 0.7
-TAKES_TURNS = True
 
 
 def measure(contestant, seconds):
