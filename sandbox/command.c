@@ -14,8 +14,6 @@
 
 /* Returns the errno. */
 static int execute(const km_plan *plan) {
-    /* Unlike init, it must let the gate look in. No other process is there yet that could. */
-    prctl(PR_SET_DUMPABLE, 1, 0, 0, 0);
     km_default_signals_restore();
     environ = plan->environment.items;
     execvp(plan->argv.items[0], plan->argv.items);
@@ -28,6 +26,9 @@ _Noreturn void km_command_execute(const km_sandbox *sandbox) {
     km_error err = {0};
     if (km_failed(km_drop_capabilities(&err)) || km_failed(km_terminal_give_to_command(sandbox, &err)))
         km_reaper_abort(channel, KM_EXIT_NO_SANDBOX, &err);
+    /* Unlike init, it must let the gate and the count of `disk` look in. Nothing of the task's can: a command
+     * is alone until its exec, and the kernel keeps gVisor's user namespace out of the deputy's. */
+    prctl(PR_SET_DUMPABLE, 1, 0, 0, 0);
     const char *program = plan->argv.items[0];
     errno = km_uses_gvisor(plan) ? km_deputy_run(sandbox) : execute(plan);
     if (errno != ENOENT && errno != ENOTDIR) {

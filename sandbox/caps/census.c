@@ -66,8 +66,8 @@ static void walk(km_tally *tally, const km_writable *top, const struct stat *sta
     }
 }
 
-km_census km_census_take(const km_writables *writables, int processes) {
-    KM_AUTO(km_tally_drop) km_tally tally = {.writables = writables};
+km_census km_census_take(const km_writables *writables, const km_holders *holders) {
+    KM_AUTO(km_tally_drop) km_tally tally = {.writables = writables, .holders = holders};
     const km_writable *end = writables->items + writables->count;
     struct stat status;
     for (const km_writable *each = writables->items; each < end; each++) /* one may lie within another */
@@ -78,7 +78,7 @@ km_census km_census_take(const km_writables *writables, int processes) {
             tally.census.is_partial = true;
         else if (S_ISDIR(status.st_mode))
             walk(&tally, each, &status);
-    if (processes >= 0)
-        km_deleted_add(&tally, processes);
+    if (holders != NULL)
+        km_deleted_add(&tally);
     return tally.census;
 }

@@ -23,5 +23,11 @@ typedef struct {
     bool is_partial; /* the sandbox may hold space where the count could not look */
 } km_census;
 
-/* `processes` is the sandbox's /proc, for the deleted files that are still in use; or -1. */
-km_census km_census_take(const km_writables *writables, int processes);
+/* Those who can keep a deleted file in use. */
+typedef struct {
+    int processes; /* the sandbox's /proc */
+    bool is_gvisor;
+} km_holders;
+
+/* `holders` is NULL when no process is there. */
+km_census km_census_take(const km_writables *writables, const km_holders *holders);

@@ -16,8 +16,11 @@ static void add_if_deleted(km_tally *tally, const struct stat *file) {
         km_tally_add(tally, file);
 }
 
-/* A descriptor that was sent, and not yet received, is in no table. */
-static bool has_descriptors_in_flight(int task, const char *socket) {
+/* A descriptor that was sent, and not yet received, is in no table. gVisor's gofer sends one for each file
+ * that is opened, while those that the command sends never leave the table of gVisor's kernel. */
+static bool hides_descriptors_in_flight(const km_tally *tally, int task, const char *socket) {
+    if (tally->holders->is_gvisor)
+        return false;
     KM_AUTO(km_free_drop) char *name = km_format("fdinfo/%s", socket);
     return km_setting_number(task, name, "scm_fds:", 0) > 0;
 }
@@ -35,7 +38,7 @@ static void add_descriptors(km_tally *tally, int task) {
         if (fstatat(dirfd(table), number, &file, 0) < 0)
             is_hidden |= errno == EACCES;
         else if (S_ISSOCK(file.st_mode))
-            is_hidden |= has_descriptors_in_flight(task, number);
+            is_hidden |= hides_descriptors_in_flight(tally, task, number);
         else
             add_if_deleted(tally, &file);
     }
@@ -95,7 +98,8 @@ static void add_process(km_tally *tally, int processes, const char *id) {
 }
 
 /* keymoat's own standard streams, such as a here-document, are not the sandbox's files. Nor has init any. */
-void km_deleted_add(km_tally *tally, int processes) {
+void km_deleted_add(km_tally *tally) {
+    int processes = tally->holders->processes;
     struct stat stream;
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         if (fstat(fd, &stream) == 0)

@@ -3,5 +3,5 @@
 
 #include "sandbox/caps/tally.h"
 
-/* `processes` is the sandbox's /proc. Only files on the devices that the tally knows are added. */
-void km_deleted_add(km_tally *tally, int processes);
+/* Only files on the devices that the tally knows are added. */
+void km_deleted_add(km_tally *tally);

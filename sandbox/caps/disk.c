@@ -10,15 +10,12 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "sandbox/caps/errand.h"
+#include "sandbox/gvisor/gvisor.h"
 
 enum { LOOK_MS = 10, MOMENT_MS = 50, MIN_REST_MS = 500, MAX_URGENT_REST_MS = 1000 };
 /* The rest after a census, in multiples of the time that it took. A sandbox can make that long. */
 enum { ROUTINE_REST = 10, URGENT_REST = 2 };
 enum { LAST_SHARE = 16 };
-
-static uint64_t excess(uint64_t amount, uint64_t over) {
-    return amount - KM_MIN(amount, over);
-}
 
 static bool shares_device_with_earlier(const km_writables *writables, size_t index) {
     struct stat own;
@@ -36,8 +33,8 @@ static km_fullness measure_fullness(const km_writables *writables) {
         struct statvfs system;
         if (shares_device_with_earlier(writables, i) || fstatvfs(writables->items[i].fd, &system) < 0)
             continue;
-        sum.used += excess(system.f_blocks, system.f_bfree) * system.f_frsize +
-                    excess(system.f_files, system.f_ffree) * KM_ENTRY_BYTES;
+        sum.used += km_excess(system.f_blocks, system.f_bfree) * system.f_frsize +
+                    km_excess(system.f_files, system.f_ffree) * KM_ENTRY_BYTES;
         sum.available += system.f_bavail * system.f_frsize;
     }
     return sum;
@@ -68,51 +65,47 @@ static void rest_after(km_disk *disk, km_deadline start, bool was_false_alarm) {
 KM_RESULT km_disk_open(const km_sandbox *sandbox, uint64_t limit, km_freezer *freezer, km_disk **out,
                        km_error *err) {
     km_disk *disk = *out = KM_NEW(km_disk);
-    *disk = (km_disk){
-        .limit = limit, .processes = -1, .freezer = freezer, .census = {.errand = -1, .result = -1}};
+    *disk = (km_disk){.limit = limit,
+                      .holders = {-1, km_uses_gvisor(sandbox->plan)},
+                      .freezer = freezer,
+                      .census = {.errand = -1, .result = -1}};
     KM_TRY(open_writables(sandbox, &disk->writables, err));
     km_deadline start = km_deadline_after(0);
-    disk->first_bytes = km_census_take(&disk->writables, -1).bytes;
+    disk->growth.first_bytes = km_census_take(&disk->writables, NULL).bytes;
     rest_after(disk, start, false);
     return KM_OK;
 }
 
 KM_RESULT km_disk_attend(km_disk *disk, const km_sandbox *sandbox, km_error *err) {
     disk->at_start = disk->latest = measure_fullness(&disk->writables);
-    disk->used_if_sure = disk->at_start.used;
-    disk->processes = openat(sandbox->handles[KM_HANDLE_ROOT], "proc", O_PATH | O_NOFOLLOW | O_CLOEXEC);
-    return disk->processes < 0 ? km_fail_errno(err, "cannot open the sandbox's /proc") : KM_OK;
+    disk->growth.used_if_sure = disk->at_start.used;
+    disk->holders.processes =
+        openat(sandbox->handles[KM_HANDLE_ROOT], "proc", O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    return disk->holders.processes < 0 ? km_fail_errno(err, "cannot open the sandbox's /proc") : KM_OK;
 }
 
 /* With no freezer, files that are always on the move could evade every census. They can't fill the disk. */
 static bool is_nearly_full(const km_disk *disk) {
     return disk->freezer->cgroup == NULL && disk->latest.available < disk->at_start.available / LAST_SHARE &&
-           excess(disk->latest.used, disk->at_start.used) > disk->limit;
+           km_excess(disk->latest.used, disk->at_start.used) > disk->limit;
 }
 
 static void look(km_disk *disk) {
     km_fullness now = measure_fullness(&disk->writables);
-    disk->risen += excess(now.used, disk->latest.used);
+    disk->risen += km_excess(now.used, disk->latest.used);
     disk->latest = now;
     disk->next_look = km_deadline_after(disk->limit == UINT64_MAX ? MIN_REST_MS : LOOK_MS);
     disk->is_over |= is_nearly_full(disk);
 }
 
-static void accept_census(km_disk *disk, km_census census, uint64_t used) {
-    disk->growth = excess(census.bytes, disk->first_bytes);
-    if (census.is_partial) {
-        disk->growth =
-            KM_MAX(disk->growth, excess(disk->sure_growth + disk->latest.used, disk->used_if_sure));
-    } else {
-        disk->sure_growth = disk->growth;
-        disk->used_if_sure = used;
-    }
+static bool is_charged_too_much(const km_disk *disk) {
+    return disk->growth.charged > disk->limit;
 }
 
 static _Noreturn void take_census(const km_disk *disk, pid_t launcher, int result) {
     KM_AUTO(km_free_drop) int *keep = km_resize(NULL, disk->writables.count + 2, sizeof *keep);
     keep[0] = result;
-    keep[1] = disk->processes;
+    keep[1] = disk->holders.processes;
     for (size_t i = 0; i < disk->writables.count; i++)
         keep[i + 2] = disk->writables.items[i].fd;
     km_error unused;
@@ -120,7 +113,7 @@ static _Noreturn void take_census(const km_disk *disk, pid_t launcher, int resul
         km_failed(km_fd_close_others(keep, disk->writables.count + 2, &unused)))
         _exit(1);
     prctl(PR_SET_NAME, "keymoat-count", 0, 0, 0);
-    km_census census = km_census_take(&disk->writables, disk->processes);
+    km_census census = km_census_take(&disk->writables, &disk->holders);
     _exit(write(result, &census, sizeof census) != sizeof census);
 }
 
@@ -144,11 +137,11 @@ static km_census read_census(const km_disk *disk) {
  * So only a whole census of a frozen sandbox needs no second. */
 static void finish_census(km_disk *disk) {
     km_census census = read_census(disk);
-    bool needs_no_second = disk->growth > disk->limit || (disk->census.holds_freeze && !census.is_partial);
+    bool needs_no_second = is_charged_too_much(disk) || (disk->census.holds_freeze && !census.is_partial);
     look(disk);
-    accept_census(disk, census, disk->census.used);
-    disk->is_over |= disk->growth > disk->limit && needs_no_second;
-    rest_after(disk, disk->census.start, disk->census.is_urgent && disk->growth <= disk->limit);
+    km_growth_accept(&disk->growth, census, disk->census.used, disk->latest.used);
+    disk->is_over |= is_charged_too_much(disk) && needs_no_second;
+    rest_after(disk, disk->census.start, disk->census.is_urgent && disk->growth.suspected <= disk->limit);
     if (census.is_partial)
         disk->next_urgent_census.ms += MOMENT_MS;
     stop_census(disk);
@@ -183,8 +176,8 @@ void km_disk_advance(km_disk *disk, const struct pollfd *polled) {
     else if (km_deadline_left_ms(disk->next_look) == 0)
         look(disk);
     bool is_idle = disk->census.result < 0;
-    bool is_urgent =
-        disk->growth + disk->risen > disk->limit && km_deadline_left_ms(disk->next_urgent_census) == 0;
+    bool is_urgent = disk->growth.suspected + disk->risen > disk->limit &&
+                     km_deadline_left_ms(disk->next_urgent_census) == 0;
     bool is_worth_restarting = disk->freezer->cgroup != NULL && disk->freezer->depth == 0;
     if (disk->is_over)
         return;
@@ -197,8 +190,8 @@ void km_disk_conclude(km_disk *disk) {
     if (disk->is_over)
         return;
     disk->latest = measure_fullness(&disk->writables);
-    accept_census(disk, km_census_take(&disk->writables, -1), disk->latest.used);
-    disk->is_over = disk->growth > disk->limit;
+    km_growth_accept_last(&disk->growth, km_census_take(&disk->writables, NULL), disk->latest.used);
+    disk->is_over = is_charged_too_much(disk);
 }
 
 void km_disk_close(km_disk *disk) {
@@ -208,6 +201,6 @@ void km_disk_close(km_disk *disk) {
     for (size_t i = 0; i < disk->writables.count; i++)
         km_fd_drop(&disk->writables.items[i].fd);
     free(disk->writables.items);
-    km_fd_drop(&disk->processes);
+    km_fd_drop(&disk->holders.processes);
     free(disk);
 }

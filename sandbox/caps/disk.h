@@ -4,8 +4,8 @@
  * only say when a census is urgent, and stand in for what a census could not see. */
 #pragma once
 
-#include "sandbox/caps/census.h"
 #include "sandbox/caps/freezer.h"
+#include "sandbox/caps/growth.h"
 #include "sandbox/duty.h"
 #include "sandbox/sandbox.h"
 
@@ -15,17 +15,15 @@ typedef struct {
 } km_fullness;
 
 typedef struct {
-    uint64_t growth; /* the latest figure */
+    km_growth growth;
     bool is_over;
 
     uint64_t limit;
     km_writables writables;
-    int processes; /* the sandbox's /proc */
+    km_holders holders;
     km_freezer *freezer;
-    uint64_t first_bytes;
     km_fullness at_start, latest;
-    uint64_t risen;                     /* by how much they have filled since the last census began */
-    uint64_t sure_growth, used_if_sure; /* as of the last census that saw everything */
+    uint64_t risen; /* by how much they have filled since the last census began */
     km_deadline next_look, next_census, next_urgent_census;
 
     struct {

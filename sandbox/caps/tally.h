@@ -7,6 +7,7 @@
 
 typedef struct {
     const km_writables *writables;
+    const km_holders *holders;
     km_census census;
     void *seen; /* a tree of search.h */
 } km_tally;

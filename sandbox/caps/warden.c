@@ -100,7 +100,7 @@ static void judge_hits(km_warden *self) {
 static void judge_disk(km_warden *self) {
     if (self->disk != NULL && self->disk->is_over)
         end_run(self, KM_CAP_DISK,
-                self->disk->growth > self->disk->limit
+                self->disk->growth.charged > self->disk->limit
                     ? "its writable folders grew by more, so it was killed; the files remain"
                     : "the file system of its writable folders grew by more and is nearly full, so it was "
                       "killed");
@@ -123,7 +123,8 @@ static json_t *usage_of(const km_warden *self) {
     add_figure(usage, "memory_peak", self->reading.memory_peak);
     add_figure(usage, "processes", self->reading.processes);
     add_figure(usage, "processes_peak", self->reading.processes_peak);
-    add_figure(usage, "disk", self->disk != NULL ? self->disk->growth + self->own_bytes : KM_UNMEASURED);
+    add_figure(usage, "disk",
+               self->disk != NULL ? self->disk->growth.charged + self->own_bytes : KM_UNMEASURED);
     return usage;
 }
 

@@ -9,6 +9,7 @@ from harness import cgroups
 from harness.network import small_disk
 from harness.process import ordinary_user, stat_of
 from test_caps import assert_killed_by, caps
+from test_gvisor import gvisor, needs_runsc
 
 CAP = caps(disk="2M")
 ALERT = {"tasks": {"default": {"monitor": {"disk": {"over": "512K"}}}}}
@@ -20,7 +21,12 @@ way, size = sys.argv[1], int(sys.argv[2])
 libc = ctypes.CDLL(None)
 
 def nameless():
-    return os.open(".", os.O_TMPFILE | os.O_RDWR)
+    try:
+        return os.open(".", os.O_TMPFILE | os.O_RDWR)
+    except OSError:  # gVisor has none
+        fd = os.open("nameless", os.O_CREAT | os.O_RDWR)
+        os.unlink("nameless")
+        return fd
 
 def fill(fd):
     os.posix_fallocate(fd, 0, size)
@@ -157,6 +163,27 @@ def test_root_counts_what_an_ordinary_user_cannot_see(keymoat, way):
 @pytest.mark.parametrize("way", IN_ROOTS_VIEW + OUT_OF_VIEW)
 def test_space_that_is_out_of_view_is_taken_from_the_file_systems_figures(keymoat, disk, way):
     assert_is_caught(keymoat.start(hoard(way, 3 << 20), CAP, cwd=disk))
+
+
+@needs_runsc
+@pytest.mark.both_users
+@pytest.mark.parametrize("way", ["deleted-and-mapped", "deleted-and-in-flight"])
+def test_gvisors_kernel_keeps_in_view_what_its_command_hides(keymoat, way):
+    assert_is_caught(keymoat.start(hoard(way, 3 << 20), CAP, policy=gvisor()))
+
+
+@needs_runsc
+@on_own_disk
+def test_gvisors_own_processes_do_not_get_a_run_charged_for_the_writes_of_others(keymoat, disk):
+    """The alert waits a second, in which several counts follow the other writes."""
+    run = keymoat.start("echo ready; read go; head -c 1M /dev/zero >new; cat", CAP, cwd=disk,
+                        policy=gvisor(monitor={"disk": {"over": "512K", "within": "1s"}}))
+    assert run.read_line() == "ready"
+    (disk.parent / "elsewhere").write_bytes(bytes(8 << 20))
+    run.write("go\n")
+    run.wait_for_record(kind="alert", signal="disk")
+    result = run.wait()
+    assert (result.status, result.log.where(kind="cap")) == (0, [])
 
 
 @on_own_disk

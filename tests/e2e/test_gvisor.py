@@ -252,9 +252,11 @@ def test_a_rogue_runsc_is_bound_by_the_hosts_kernel(keymoat):
     result = run_on_changed_host(keymoat, f"mount('{rogue}', '{RUNSC}')", "true", ["--policy", policy])
     assert (result.status, result.stdout.split()) == (125, ["root", "no-variables", "create"])
     assert "runsc could not start gVisor" in result.stderr
-    control = keymoat.outside(["unshare", "-Urm", "sh", "-c", "mount -t tmpfs -o ro none locked && "
+    control = keymoat.outside(["unshare", "-Urmpf", "--mount-proc", "sh", "-c",
+                               "sleep 30 & mount -t tmpfs -o ro none locked && "
                                f"mount -t tmpfs none hidden && {rogue}"])
-    assert control.stdout.split() == "root create setuid setgid capability unlock uncover".split()
+    assert control.stdout.split() == ("root create setuid setgid capability unlock uncover "
+                                      "deputy-memory deputy-descriptors").split()
 
 
 @needs_runsc
@@ -311,7 +313,7 @@ def test_best_effort_skips_the_cap_on_processes(keymoat):
 def test_the_disk_cap_covers_the_sandboxs_own_folders(keymoat):
     fill = "for f in /tmp/f /dev/shm/f; do head -c 1M /dev/zero > $f && ! head -c 5M /dev/zero > $f"
     result = keymoat.run(f"{fill} && rm $f && echo full; done", policy=gvisor(caps={"disk": "4M"}))
-    assert result.stdout == "full\nfull\n"
+    assert (result.status, result.stdout) == (0, "full\nfull\n"), result.stderr
 
 
 @pytest.mark.parametrize("task, name", [
