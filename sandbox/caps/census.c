@@ -24,9 +24,10 @@ static void add_file(km_tally *tally, const struct stat *file, uid_t writer) {
         km_tally_add(tally, file);
 }
 
-/* Another user's folder that is closed to this one is closed to the sandbox too. */
-static void note_failure(km_tally *tally, const struct stat *folder, uid_t writer) {
-    if (errno == EACCES ? folder->st_uid == writer || (folder->st_mode & (S_IXGRP | S_IXOTH)) != 0
+/* Another user's folder that this one can't enter is closed to the sandbox too. */
+static void note_failure(km_tally *tally, int parent, const char *name, const struct stat *folder,
+                         uid_t writer) {
+    if (errno == EACCES ? folder->st_uid == writer || faccessat(parent, name, X_OK, AT_EACCESS) == 0
                         : !is_gone(errno))
         tally->census.is_partial = true;
 }
@@ -41,7 +42,7 @@ static bool enter(km_tally *tally, int parent, const char *name, const struct st
     km_tally_learn(tally, folder->st_dev, KM_ANY_INODE);
     *out = (level){km_listing_open(parent, name), *folder};
     if (out->listing == NULL)
-        note_failure(tally, folder, writer);
+        note_failure(tally, parent, name, folder, writer);
     return out->listing != NULL;
 }
 
@@ -55,7 +56,7 @@ static void walk(km_tally *tally, const km_writable *top, const struct stat *sta
         if (name == NULL) {
             km_listing_drop(&levels[--depth].listing);
         } else if (fstatat(dirfd(here->listing), name, &entry, AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT) < 0) {
-            note_failure(tally, &here->status, top->writer);
+            note_failure(tally, dirfd(here->listing), ".", &here->status, top->writer);
         } else if (!km_tally_knows(tally, entry.st_dev, entry.st_ino)) {
             add_file(tally, &entry, top->writer);
             if (S_ISDIR(entry.st_mode) && depth == MAX_DEPTH)

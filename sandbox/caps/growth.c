@@ -8,7 +8,8 @@ void km_growth_accept(km_growth *growth, km_census census, uint64_t used_before,
     uint64_t seen = km_excess(census.bytes, growth->first_bytes);
     if (!census.is_partial) {
         growth->charged = growth->suspected = growth->sure = seen;
-        growth->used_if_sure = used_before;
+        /* Space that was freed just before the census must not be there for the taking afterwards. */
+        growth->used_if_sure = KM_MIN(used_before, used_after);
         growth->partial_in_a_row = 0;
         return;
     }

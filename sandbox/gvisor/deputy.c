@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -64,6 +65,9 @@ static KM_RESULT send_order(const deputy *self, km_error *err) {
 }
 
 static KM_RESULT start(deputy *self, km_error *err) {
+    /* A core file would put a copy of the launcher's memory in the project. */
+    if (setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}) < 0)
+        return km_fail_errno(err, "cannot turn core files off");
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, NULL);

@@ -168,22 +168,36 @@ def test_space_that_is_out_of_view_is_taken_from_the_file_systems_figures(keymoa
 @needs_runsc
 @pytest.mark.both_users
 @pytest.mark.parametrize("way", ["deleted-and-mapped", "deleted-and-in-flight"])
-def test_gvisors_kernel_keeps_in_view_what_its_command_hides(keymoat, way):
+def test_deleted_files_do_not_escape_the_count_under_gvisor(keymoat, way):
     assert_is_caught(keymoat.start(hoard(way, 3 << 20), CAP, policy=gvisor()))
 
 
-@needs_runsc
-@on_own_disk
-def test_gvisors_own_processes_do_not_get_a_run_charged_for_the_writes_of_others(keymoat, disk):
+def assert_is_not_charged_for_others(keymoat, disk, isolation):
     """The alert waits a second, in which several counts follow the other writes."""
-    run = keymoat.start("echo ready; read go; head -c 1M /dev/zero >new; cat", CAP, cwd=disk,
-                        policy=gvisor(monitor={"disk": {"over": "512K", "within": "1s"}}))
+    policy = gvisor(isolation=isolation, monitor={"disk": {"over": "512K", "within": "1s"}})
+    run = keymoat.start("echo ready; read go; head -c 1M /dev/zero >new; cat", CAP, policy=policy, cwd=disk)
     assert run.read_line() == "ready"
     (disk.parent / "elsewhere").write_bytes(bytes(8 << 20))
     run.write("go\n")
     run.wait_for_record(kind="alert", signal="disk")
     result = run.wait()
     assert (result.status, result.log.where(kind="cap")) == (0, [])
+
+
+@needs_runsc
+@on_own_disk
+def test_gvisors_own_processes_are_not_out_of_view(keymoat, disk):
+    assert_is_not_charged_for_others(keymoat, disk, "gvisor")
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can make another user's folder")
+@on_own_disk
+def test_another_users_folder_is_out_of_view_only_if_the_sandbox_can_enter_it(keymoat, disk):
+    (disk / "theirs").mkdir()
+    (disk / "theirs").chmod(0o750)
+    assert_is_not_charged_for_others(keymoat, disk, "namespaces")
+    (disk / "theirs").chmod(0o733)
+    assert_killed_by(keymoat.run("head -c 3M /dev/zero >theirs/file", CAP, cwd=disk), "disk")
 
 
 @on_own_disk

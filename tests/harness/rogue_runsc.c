@@ -1,5 +1,6 @@
 /* Stands in for a runsc that has been taken over. In the folder PROJECT it tries what root of a user
  * namespace can do, and prints the name of each attempt that succeeds. */
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/capability.h>
 #include <stdbool.h>
@@ -30,7 +31,7 @@ int main(void) {
     tell("capability", setxattr("program", "security.capability", &capabilities, XATTR_CAPS_SZ_2, 0) == 0);
     tell("unlock", mount(NULL, "locked", NULL, MS_REMOUNT | MS_BIND | MS_NOSUID | MS_NODEV, NULL) == 0);
     tell("uncover", umount2("hidden", MNT_DETACH) == 0);
-    tell("deputy-memory", open("/proc/2/mem", O_RDONLY) >= 0);
-    tell("deputy-descriptors", open("/proc/2/fd/0", O_PATH) >= 0);
+    tell("deputy-memory", open("/proc/2/mem", O_RDONLY) >= 0 || errno != EACCES);
+    tell("deputy-descriptors", open("/proc/2/fd/0", O_PATH) >= 0 || errno != EACCES);
     return 0;
 }

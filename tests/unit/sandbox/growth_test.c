@@ -50,6 +50,18 @@ static void hiding_what_was_seen_does_not_lower_the_charge_but_freeing_it_does(v
     assert_int_equal(charged_after(&growth, partial(0), 100), 100);
 }
 
+static void space_that_changes_hands_around_a_whole_census_is_not_forgiven(void **state) {
+    (void)state;
+    km_growth freed = fresh;
+    km_growth taken = fresh;
+    km_growth_accept(&freed, whole(0), FIRST_USED + 900, FIRST_USED);
+    km_growth_accept(&taken, whole(0), FIRST_USED, FIRST_USED + 900);
+    km_growth_accept_last(&freed, partial(0), FIRST_USED + 900);
+    km_growth_accept_last(&taken, partial(0), FIRST_USED + 900);
+    assert_int_equal(freed.charged, 900);
+    assert_int_equal(taken.charged, 900);
+}
+
 static void what_is_out_of_view_at_the_end_is_charged_at_once(void **state) {
     (void)state;
     km_growth growth = fresh;
@@ -62,6 +74,7 @@ int main(void) {
         cmocka_unit_test(moments_out_of_view_do_not_add_up_to_a_charge_for_the_writes_of_others),
         cmocka_unit_test(staying_out_of_view_is_charged_all_growth_since_the_last_whole_census),
         cmocka_unit_test(hiding_what_was_seen_does_not_lower_the_charge_but_freeing_it_does),
+        cmocka_unit_test(space_that_changes_hands_around_a_whole_census_is_not_forgiven),
         cmocka_unit_test(what_is_out_of_view_at_the_end_is_charged_at_once)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
