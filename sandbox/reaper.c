@@ -33,23 +33,26 @@ static _Noreturn void abort_restless(int channel) {
     km_reaper_abort(channel, KM_EXIT_CAPPED, &err);
 }
 
-static void report(int status, int channel) {
+/* A stop during a standstill is init's own doing. The launcher would answer it after `fg` with a second
+ * SIGCONT, which can cancel the next Ctrl-Z. */
+static void report(int status, int channel, const km_standstill *standstill) {
     if (!WIFSTOPPED(status)) {
         km_note_send(channel, &(km_note){.kind = KM_NOTE_EXITED, .value = status}, NULL);
         _exit(0);
     }
-    km_note_offer(channel, &(km_note){.kind = KM_NOTE_STOPPED});
+    if (!standstill->is_on)
+        km_note_offer(channel, &(km_note){.kind = KM_NOTE_STOPPED});
 }
 
 /* A flood of children must not keep init from its other work, so it goes on in a later turn. */
-static void reap(pid_t command, int channel) {
+static void reap(pid_t command, int channel, const km_standstill *standstill) {
     for (int i = 0; i < MAX_REAPED_AT_ONCE; i++) {
         int status = 0;
         pid_t child = waitpid(-1, &status, WNOHANG | WUNTRACED);
         if (child <= 0)
             return;
         if (child == command)
-            report(status, channel);
+            report(status, channel, standstill);
     }
     kill(getpid(), SIGCHLD);
 }
@@ -99,7 +102,7 @@ _Noreturn void km_reaper_run(const km_sandbox *sandbox) {
         if (poll(watched, KM_COUNT(watched), km_standstill_timeout_ms(&standstill)) < 0 && errno != EINTR)
             abort_with_errno(channel, "wait");
         if (watched[0].revents != 0 && read(children, &signal, sizeof signal) > 0)
-            reap(command, channel);
+            reap(command, channel, &standstill);
         if (watched[1].revents != 0)
             obey(sandbox, command, &standstill);
         if (!km_standstill_holds(&standstill))

@@ -101,9 +101,13 @@ void km_outer_hold(km_outer *outer, bool adds_returns) {
     tcsetattr(outer->input, TCSANOW, &raw);
 }
 
-void km_outer_release(km_outer *outer) {
+bool km_outer_has_held_modes(const km_outer *outer) {
     struct termios now = {0};
-    if (outer->is_held && tcgetattr(outer->input, &now) == 0 && km_modes_eq(&now, &outer->held_modes))
+    return outer->is_held && tcgetattr(outer->input, &now) == 0 && km_modes_eq(&now, &outer->held_modes);
+}
+
+void km_outer_release(km_outer *outer) {
+    if (km_outer_has_held_modes(outer))
         tcsetattr(outer->input, TCSANOW, &outer->users_modes);
     outer->is_held = false;
     held = NULL;

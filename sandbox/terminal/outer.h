@@ -24,6 +24,8 @@ bool km_outer_is_foreground(const km_outer *outer);
  * that. Until the release, a signal that kills keymoat restores the modes first, and `outer` must not move.
  */
 void km_outer_hold(km_outer *outer, bool adds_returns);
+/* Whether it is held, and no other program has set its own modes since. */
+bool km_outer_has_held_modes(const km_outer *outer);
 /* Restores the modes, unless another program has set its own meanwhile. */
 void km_outer_release(km_outer *outer);
 void km_outer_close(km_outer *outer);

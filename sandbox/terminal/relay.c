@@ -191,8 +191,10 @@ void km_relay_pause(km_relay *relay, bool is_hurried) {
     km_outer_release(&relay->outer);
 }
 
+/* A needless moment in line mode would pass a key that is typed just then as a line ended by Ctrl-D. */
 void km_relay_resume(km_relay *relay) {
-    km_outer_release(&relay->outer);
+    if (!km_outer_has_held_modes(&relay->outer))
+        km_outer_release(&relay->outer);
     km_relay_resize(relay);
     follow(relay);
 }

@@ -2,6 +2,8 @@
 
 import contextlib
 import os
+import re
+import resource
 import select
 import shutil
 import signal
@@ -15,7 +17,7 @@ from harness import cgroups
 from harness.clients import CLIENTS, REAL_KEY, WITH_KEY, Reply, request
 from harness.files import SECRET, assert_blocked, assert_stops, assert_undone, run_on_changed_host
 from harness.network import TIMEOUT_S
-from harness.process import descendants, stat_of
+from harness.process import descendants, is_at_rest, stat_of
 from harness.streams import read_all
 from harness.terminal import PROMPT, Terminal, wait_until
 
@@ -23,6 +25,18 @@ RUNSC = shutil.which("runsc", path="/usr/local/bin:/usr/bin")
 needs_runsc = pytest.mark.skipif(RUNSC is None, reason="runsc is not installed, or not made for this machine")
 needs_cgroups = pytest.mark.skipif(not cgroups.are_ours(), reason="needs root, and cgroup controllers")
 both_users = pytest.mark.both_users
+
+# Each signal puts a byte in the pipe.
+ECHOES = """
+import os, signal, sys
+signals, noted = os.pipe2(os.O_NONBLOCK)
+signal.set_wakeup_fd(noted)
+signal.signal(signal.SIGCONT, lambda *_: None)
+print("ready")
+for line in sys.stdin:
+    print("got", line)
+print("continued", len(os.read(signals, 100)), "times")
+"""
 
 
 def gvisor(**task):
@@ -136,22 +150,36 @@ def test_a_shell_on_a_terminal_has_job_control(keymoat):
         assert run.wait().status == 130
 
 
-@needs_runsc
-@both_users
-def test_ctrl_z_suspends_the_job_and_fg_resumes_it(keymoat):
+def suspend_and_resume(keymoat, times, redirect=""):
+    """Gives what the command says at the end."""
     with contextlib.closing(Terminal()) as terminal:
-        terminal.start_shell(keymoat)
-        keymoat.write("echoes", 'echo ready; while read -r line; do echo "got $line"; done')
-        terminal.type(f"{keymoat.binary} run --policy {keymoat.write_policy(gvisor())} -- sh echoes\n")
+        shell = terminal.start_shell(keymoat)
+        keymoat.write("echoes", ECHOES)
+        policy = keymoat.write_policy(gvisor())
+        terminal.type(f"{keymoat.binary} run --policy {policy} -- python3 -uIS echoes {redirect}\n")
         terminal.expect("ready")
-        for _ in range(3):
+        for _ in range(times):
+            wait_until(lambda: is_at_rest(shell.pid))  # or a late SIGCONT of runsc's could cancel the key
             terminal.type("\x1a")
             terminal.expect("Stopped")
             terminal.expect(PROMPT)
             terminal.type("fg\nmore\n")  # a key that is waiting makes any stale report of a stop count
             terminal.expect("got more")
         terminal.type("\x04")
-        terminal.expect(PROMPT)
+        return terminal.expect(PROMPT)
+
+
+@needs_runsc
+@both_users
+def test_ctrl_z_suspends_the_job_and_fg_resumes_it(keymoat):
+    assert "continued" in suspend_and_resume(keymoat, 3)
+
+
+@needs_runsc
+@both_users
+def test_keymoat_sends_one_sigcont_for_each_fg(keymoat):
+    """With a stream that is no terminal, runsc adds none of its own."""
+    assert "continued 8 times" in suspend_and_resume(keymoat, 8, "2>/dev/null")
 
 
 @needs_runsc
@@ -199,6 +227,20 @@ def test_a_port_is_published_and_nothing_outlives_sigkill(keymoat):
     assert "runsc" in below.values() and "python3" not in below.values()
     run.signal(signal.SIGKILL)
     wait_until(lambda: not any(map(is_running, below)))
+
+
+@needs_runsc
+def test_the_deputy_and_runsc_can_leave_no_core_file(keymoat):
+    most = resource.getrlimit(resource.RLIMIT_CORE)[1]
+    if most == 0:
+        pytest.skip("core files are off for good here")
+    run = started(keymoat, "echo ready; cat",
+                  preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_CORE, (most, most)))
+    runsc, = (pid for pid, name in descendants(run.pid).items() if name == "runsc")
+    deputy = int(stat_of(runsc)[1][1])
+    for pid in (deputy, runsc):
+        assert re.search(r"core file size +0 +0 ", Path(f"/proc/{pid}/limits").read_text())
+    assert run.wait().status == 0
 
 
 @needs_runsc

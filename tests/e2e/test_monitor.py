@@ -1,9 +1,7 @@
 """The monitor's signals and actions."""
 
 import os
-import re
 import signal
-from pathlib import Path
 
 import pytest
 
@@ -11,7 +9,7 @@ from harness import cgroups
 from harness.clients import REAL_KEY, output_of, script
 from harness.clock import InsideWithClock
 from harness.inside import Inside
-from harness.process import stat_of
+from harness.process import is_pending, stat_of
 from harness.streams import read_all
 from test_relay import DB, TCP, serve  # noqa: F401 (a fixture)
 
@@ -110,10 +108,6 @@ def test_usage_is_on_record_now_and_then_and_at_the_end(keymoat, with_cgroups):
         sample = timed.run.wait_for_record(kind="usage")
         last = timed.finish()[-1]
     assert 0 < sample["cpu_ms"] <= last["cpu_ms"] and 0 < sample["memory"] <= last["memory_peak"]
-
-
-def is_pending(pid, number):
-    return int(re.search(r"ShdPnd:\s(\w+)", Path(f"/proc/{pid}/status").read_text())[1], 16) >> number - 1 & 1
 
 
 def start_frozen(keymoat):

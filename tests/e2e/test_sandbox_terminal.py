@@ -6,6 +6,7 @@ import hashlib
 import os
 import select
 import signal
+import struct
 import termios
 import threading
 from pathlib import Path
@@ -13,7 +14,7 @@ from subprocess import DEVNULL
 
 import pytest
 
-from harness.process import descendants, stat_of
+from harness.process import descendants, is_pending, stat_of
 from harness.terminal import PROMPT, Terminal, wait_until
 
 both_users = pytest.mark.both_users
@@ -232,6 +233,24 @@ def test_a_full_screen_program_suspends_itself_and_learns_the_new_size(keymoat, 
     terminal.resize(120, 40)
     terminal.type("fg\r")
     terminal.expect("40 120")
+
+
+def test_sigcont_sets_the_terminals_modes_only_if_a_shell_has_changed_them(keymoat, terminal):
+    """Any moment in line mode could add a Ctrl-D to a key. In packet mode, the pty tells of each change."""
+    users_modes = terminal.modes
+    run = keymoat.start("echo ready; read go; touch heard; exec sleep 99", **terminal.settings)
+    terminal.expect("ready\r\n")
+    wait_until(lambda: terminal.is_raw)
+    fcntl.ioctl(terminal.master, termios.TIOCPKT, struct.pack("i", 1))
+    run.signal(signal.SIGCONT)
+    wait_until(lambda: not is_pending(run.pid, signal.SIGCONT))
+    terminal.type("\r")
+    wait_until((keymoat.project / "heard").exists)
+    assert select.select([], [], [terminal.master], 0)[2] == []
+    termios.tcsetattr(terminal.slave, termios.TCSANOW, users_modes)
+    assert select.select([], [], [terminal.master], 0)[2] == [terminal.master]
+    run.signal(signal.SIGCONT)
+    wait_until(lambda: terminal.is_raw)
 
 
 def test_the_command_cannot_stop_the_job_unasked(keymoat, terminal):

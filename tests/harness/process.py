@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import signal
 import subprocess
 import threading
@@ -53,6 +54,18 @@ def descendants(pid):
     for child, _ in found:
         found.extend(children.pop(child, []))
     return dict(found)
+
+
+def is_pending(pid, number):
+    return int(re.search(r"ShdPnd:\s(\w+)", Path(f"/proc/{pid}/status").read_text())[1], 16) >> number - 1 & 1
+
+
+def is_at_rest(pid):
+    """Whether no thread of any process below this one has work to do."""
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+        threads = [thread for each in descendants(pid) for thread in os.listdir(f"/proc/{each}/task")]
+        return all(stat_of(thread)[1][0] not in "RD" for thread in threads * 2)
+    return False
 
 
 def descriptors_of(pid):
