@@ -1,6 +1,7 @@
 #include "sandbox/gvisor/guest.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
@@ -65,6 +66,18 @@ static KM_RESULT take_ids(const order *wanted, km_error *err) {
     KM_TRY(map_id("/proc/self/gid_map", wanted->gid, err));
     KM_TRY(km_drop_bounding_set(err));
     return km_drop_capabilities(err);
+}
+
+/* runsc makes each of the host's descriptors non-blocking as it takes it in. So where two streams are one
+ * file, it takes the second for non-blocking, and the command would get EAGAIN. This leaves the host's alone.
+ */
+static KM_RESULT make_streams_blocking(km_error *err) {
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+        int flags = fcntl(fd, F_GETFL);
+        if (flags < 0 || fcntl(fd, F_SETFL, flags & ~O_NONBLOCK) < 0)
+            return km_fail_errno(err, "cannot make descriptor %d blocking", fd);
+    }
+    return KM_OK;
 }
 
 static _Noreturn void execute(const order *wanted, int line) {
@@ -133,6 +146,7 @@ static KM_RESULT serve(order *wanted, km_error *err) {
     KM_AUTO(km_fd_drop) int line = -1;
     KM_TRY(km_line_dial(&line, err));
     KM_TRY(take_order(line, wanted, err));
+    KM_TRY(make_streams_blocking(err));
     KM_TRY(take_ids(wanted, err));
     if (chdir(wanted->folder) < 0)
         return km_fail_errno(err, "cannot enter the working directory %s", wanted->folder);

@@ -106,6 +106,16 @@ def test_files_as_streams_keep_their_offsets_and_order(keymoat):
 
 
 @needs_runsc
+@pytest.mark.parametrize("streams", ["> ../out 2>&1", "2>&1 | cat", "2> /dev/null", "< /dev/null", ""])
+def test_the_commands_streams_are_blocking_even_if_they_are_one_file(keymoat, streams):
+    keymoat.write("flags", "import os; print(*map(os.get_blocking, range(3)), file=open('seen', 'w'))")
+    with contextlib.closing(Terminal()) as terminal:
+        run = f"{keymoat.binary} run --policy {keymoat.write_policy(gvisor())} --"
+        keymoat.outside(f"{run} python3 -IS flags {streams}", **terminal.settings)
+    assert (keymoat.project / "seen").read_text() == "True True True\n"
+
+
+@needs_runsc
 @both_users
 def test_the_callers_pipes_and_sockets_stay_blocking(keymoat):
     reader, writer = os.pipe()
