@@ -24,11 +24,14 @@ static void add_file(km_tally *tally, const struct stat *file, uid_t writer) {
         km_tally_add(tally, file);
 }
 
+static bool is_closed(int parent, const char *name) {
+    return faccessat(parent, name, X_OK, AT_EACCESS) < 0 && errno == EACCES;
+}
+
 /* Another user's folder that this one can't enter is closed to the sandbox too. */
 static void note_failure(km_tally *tally, int parent, const char *name, const struct stat *folder,
                          uid_t writer) {
-    if (errno == EACCES ? folder->st_uid == writer || faccessat(parent, name, X_OK, AT_EACCESS) == 0
-                        : !is_gone(errno))
+    if (errno == EACCES ? folder->st_uid == writer || !is_closed(parent, name) : !is_gone(errno))
         tally->census.is_partial = true;
 }
 

@@ -182,7 +182,7 @@ def suspend_and_resume(keymoat, times, redirect=""):
 @needs_runsc
 @both_users
 def test_ctrl_z_suspends_the_job_and_fg_resumes_it(keymoat):
-    assert "continued" in suspend_and_resume(keymoat, 3)
+    assert re.search(r"continued \d+ times", suspend_and_resume(keymoat, 3))
 
 
 @needs_runsc
