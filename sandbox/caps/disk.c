@@ -98,7 +98,7 @@ static void look(km_disk *disk) {
     disk->is_over |= is_nearly_full(disk);
 }
 
-static bool is_charged_too_much(const km_disk *disk) {
+bool km_disk_is_charged_too_much(const km_disk *disk) {
     return disk->growth.charged > disk->limit;
 }
 
@@ -137,10 +137,11 @@ static km_census read_census(const km_disk *disk) {
  * So only a whole census of a frozen sandbox needs no second. */
 static void finish_census(km_disk *disk) {
     km_census census = read_census(disk);
-    bool needs_no_second = is_charged_too_much(disk) || (disk->census.holds_freeze && !census.is_partial);
+    bool needs_no_second =
+        km_disk_is_charged_too_much(disk) || (disk->census.holds_freeze && !census.is_partial);
     look(disk);
     km_growth_accept(&disk->growth, census, disk->census.used, disk->latest.used);
-    disk->is_over |= is_charged_too_much(disk) && needs_no_second;
+    disk->is_over |= km_disk_is_charged_too_much(disk) && needs_no_second;
     rest_after(disk, disk->census.start, disk->census.is_urgent && disk->growth.suspected <= disk->limit);
     if (census.is_partial)
         disk->next_urgent_census.ms += MOMENT_MS;
@@ -191,7 +192,7 @@ void km_disk_conclude(km_disk *disk) {
         return;
     disk->latest = measure_fullness(&disk->writables);
     km_growth_accept_last(&disk->growth, km_census_take(&disk->writables, NULL), disk->latest.used);
-    disk->is_over = is_charged_too_much(disk);
+    disk->is_over = km_disk_is_charged_too_much(disk);
 }
 
 void km_disk_close(km_disk *disk) {

@@ -41,6 +41,8 @@ KM_RESULT km_disk_attend(km_disk *disk, const km_sandbox *sandbox, km_error *err
 /* As for a duty, with one entry. */
 void km_disk_watch(const km_disk *disk, km_wait *wait);
 void km_disk_advance(km_disk *disk, const struct pollfd *polled);
+/* By the latest census. `is_over` may wait for a second, or be set by a file system that is nearly full. */
+bool km_disk_is_charged_too_much(const km_disk *disk);
 /* Takes the last census, once no process is left. */
 void km_disk_conclude(km_disk *disk);
 /* Also for NULL. */

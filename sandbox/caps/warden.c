@@ -100,7 +100,7 @@ static void judge_hits(km_warden *self) {
 static void judge_disk(km_warden *self) {
     if (self->disk != NULL && self->disk->is_over)
         end_run(self, KM_CAP_DISK,
-                self->disk->growth.charged > self->disk->limit
+                km_disk_is_charged_too_much(self->disk)
                     ? "its writable folders grew by more, so it was killed; the files remain"
                     : "the file system of its writable folders grew by more and is nearly full, so it was "
                       "killed");

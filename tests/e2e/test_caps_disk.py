@@ -172,16 +172,20 @@ def test_deleted_files_do_not_escape_the_count_under_gvisor(keymoat, way):
     assert_is_caught(keymoat.start(hoard(way, 3 << 20), CAP, policy=gvisor()))
 
 
+def assert_goes_on_to_an_alert_but_no_cap(run):
+    run.write("go\n")
+    run.wait_for_record(kind="alert", signal="disk")
+    result = run.wait()
+    assert (result.status, result.log.where(kind="cap")) == (0, [])
+
+
 def assert_is_not_charged_for_others(keymoat, disk, isolation):
     """The alert waits a second, in which several counts follow the other writes."""
     policy = gvisor(isolation=isolation, monitor={"disk": {"over": "512K", "within": "1s"}})
     run = keymoat.start("echo ready; read go; head -c 1M /dev/zero >new; cat", CAP, policy=policy, cwd=disk)
     assert run.read_line() == "ready"
     (disk.parent / "elsewhere").write_bytes(bytes(8 << 20))
-    run.write("go\n")
-    run.wait_for_record(kind="alert", signal="disk")
-    result = run.wait()
-    assert (result.status, result.log.where(kind="cap")) == (0, [])
+    assert_goes_on_to_an_alert_but_no_cap(run)
 
 
 @needs_runsc
@@ -223,10 +227,7 @@ def test_what_was_there_or_is_written_elsewhere_or_linked_is_not_counted(keymoat
     keymoat.write(keymoat.folder / "elsewhere", bytes(8 << 20))
     if keymoat.user != os.geteuid():
         (keymoat.project / "another-users").write_bytes(bytes(8 << 20))
-    run.write("go\n")
-    run.wait_for_record(kind="alert", signal="disk")
-    result = run.wait()
-    assert (result.status, result.log.where(kind="cap")) == (0, [])
+    assert_goes_on_to_an_alert_but_no_cap(run)
 
 
 @on_own_disk

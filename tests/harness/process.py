@@ -61,7 +61,8 @@ def is_pending(pid, number):
 
 
 def is_at_rest(pid):
-    """Whether no thread of any process below this one has work to do."""
+    """Whether no thread of any process below this one has work to do.
+    Each is looked at twice, since one can wake another that was seen before it."""
     with contextlib.suppress(FileNotFoundError, ProcessLookupError):
         threads = [thread for each in descendants(pid) for thread in os.listdir(f"/proc/{each}/task")]
         return all(stat_of(thread)[1][0] not in "RD" for thread in threads * 2)
